@@ -1,0 +1,112 @@
+/** The default agent as one stage. Copy it to make your own. */
+import {
+  answer,
+  askApproval,
+  chain,
+  closeAbandonedCalls,
+  deadline,
+  idleTimeout,
+  loop,
+  mapRequest,
+  requestFrames,
+  retry,
+  withPrompt,
+  withTools,
+  wrap,
+  error,
+  type Approver,
+  type Clock,
+  type Layer,
+  type Params,
+  type RetryOptions,
+  type Stage,
+} from 'it-harness'
+import type { Parts } from 'it-harness/extensions'
+import { history, type History, type Locker } from 'it-harness/sessions'
+
+export interface AgentComposition extends Parts {
+  model: Stage
+  /** Model calls in one run: 25 by default. */
+  maxIterations?: number
+  /** Keeps the conversation of each run that names a `session`. */
+  sessions?: History & Locker
+  /** Settings for every run. A run's own go over them. */
+  settings?: Params
+  /** The deadline of a run: 10 minutes by default. */
+  timeoutMs?: number | false
+  /** How long a provider may be silent: 5 minutes by default. */
+  idleTimeoutMs?: number | false
+  /** Options for the default retry, a layer to use in its place, or none. */
+  retry?: RetryOptions | Layer | false
+  /** Marks the system prompt and the last message for the provider's cache. On by default. */
+  cache?: boolean
+  /** 8 by default. */
+  toolConcurrency?: number
+  /** 2 minutes by default. */
+  toolTimeoutMs?: number
+  /** How much of a tool's result the model sees: 64 KiB by default. */
+  maxResultBytes?: number
+  /** Decides approvals as they come up. Without it, a run ends with such calls pending. */
+  approve?: Approver
+  clock?: Clock
+}
+
+/** `extensions` add their parts after the agent's own. */
+export function composeAgent(options: AgentComposition, extensions: readonly Parts[] = []): Stage {
+  const { model, system, sessions, cache, approve, clock, timeoutMs = 600_000, idleTimeoutMs } = options
+  const all = <Part>(pick: (parts: Parts) => readonly Part[] | undefined): Part[] =>
+    [options, ...extensions].flatMap((parts) => pick(parts) ?? [])
+
+  const tools = withTools(
+    all((parts) => parts.tools),
+    {
+      layers: [...all((parts) => parts.toolLayers), ...(approve ? [askApproval(approve)] : [])],
+      concurrency: options.toolConcurrency,
+      timeoutMs: options.toolTimeoutMs,
+      maxResultBytes: options.maxResultBytes,
+      clock,
+    },
+  )
+  const turn = wrap(
+    model,
+    tools,
+    withPrompt({ system, cache, additions: extensions.map((each) => each.system) }),
+    ...all((parts) => parts.modelLayers),
+    ...retryLayers(options),
+    ...all((parts) => parts.attemptLayers),
+    ...(idleTimeoutMs === false ? [] : [idleTimeout(idleTimeoutMs, { clock })]),
+  )
+  return wrap(
+    loop(chain(turn, ...all((parts) => parts.stages))),
+    withDefaults(options),
+    ...all((parts) => parts.layers),
+    ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock })]),
+    sessions ? history(sessions) : refuseSessions,
+    mapRequest(({ messages, params }) => ({
+      messages: closeAbandonedCalls(messages, 'The call was not run.'),
+      params,
+    })),
+  )
+}
+
+function retryLayers({ retry: choice, clock }: AgentComposition): Layer[] {
+  if (choice === false) return []
+  return [typeof choice === 'function' ? choice : retry({ clock, ...choice })]
+}
+
+function withDefaults({ settings, maxIterations }: AgentComposition): Layer {
+  if (maxIterations !== undefined && !(maxIterations >= 0 && Math.floor(maxIterations) === maxIterations)) {
+    throw new RangeError(`maxIterations must be a whole number, not ${maxIterations}`)
+  }
+  return mapRequest(({ messages, params }) => ({ messages, params: { maxIterations, ...settings, ...params } }))
+}
+
+/** A session that nothing stores would lose its conversation without a word. */
+function refuseSessions(inner: Stage): Stage {
+  const message = 'This run names a session, but the agent has no `sessions` store'
+  return answer((request, run) =>
+    request.params.session === undefined
+      ? inner(requestFrames(request), run)
+      : [error({ message, source: 'agent', kind: 'invalid_request', retryable: false })],
+  )
+}

@@ -1,0 +1,17 @@
+/** Checks of configuration, made where a stage is built. */
+
+export function assertFunction(value: unknown, what: string): void {
+  if (typeof value === 'function') return
+  const got = value instanceof Promise ? 'a promise (await it first)' : typeof value
+  throw new TypeError(`${what} must be a function, not ${got}`)
+}
+
+/** `Infinity` passes, as "no limit". */
+export function assertPositive(value: unknown, what: string): void {
+  if (typeof value === 'number' && value > 0) return
+  throw new RangeError(`${what} must be a positive number, not ${String(value)}`)
+}
+
+export function isCount(value: unknown): value is number {
+  return typeof value === 'number' && value >= 0 && Math.floor(value) === value
+}

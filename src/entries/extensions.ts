@@ -1,0 +1,1 @@
+export type { Extension, Parts } from '../extensions/extension.ts'

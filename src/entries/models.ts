@@ -1,0 +1,2 @@
+export * from '../models/providers.ts'
+export * from '../models/roles.ts'

@@ -1,0 +1,184 @@
+import { truncated } from './errors.ts'
+import { usageOf } from './guards.ts'
+import {
+  appendMessage,
+  callsOf,
+  openCalls,
+  textOf,
+  toMessage,
+  type AssistantBlock,
+  type AssistantMessage,
+  type Message,
+  type Reasoning,
+  type ToolCall,
+} from './messages.ts'
+import type { PendingCall } from './params.ts'
+import { toResultBlock } from './tool-output.ts'
+import type { ErrorContent, Frame, FrameInput, StopReason, Terminal } from './types.ts'
+import { addUsage, type Usage } from './usage.ts'
+
+export interface Result {
+  /** `text`, `reasoning` and `toolCalls` are those of the last model call. */
+  text: string
+  reasoning: string
+  toolCalls: ToolCall[]
+  /** All that the run added. Its own input is not among them. */
+  messages: Message[]
+  usage: Usage
+  reason: StopReason
+  iterations: number
+  error?: ErrorContent
+  /** Why the run ended, in words: a refusal, or the reason of a guard or a cancel. */
+  detail?: string
+  /** The calls that wait for a result or an approval. */
+  pending?: PendingCall[]
+  /** A structured answer. */
+  output?: unknown
+}
+
+export interface Fold {
+  add(frame: Frame): void
+  /** The result so far. Without a terminal it is a `truncated` error. */
+  result(): Result
+}
+
+export const CANCELLED_OUTPUT = 'The call was cancelled before it finished.'
+
+/**
+ * The one place where frames become messages. `onMessage` hears each message when it becomes final,
+ * and each tool result by itself.
+ */
+export function createFold(onMessage?: (message: Message) => void): Fold {
+  const messages: Message[] = []
+  let draft: AssistantBlock[] = []
+  let last: AssistantMessage = { role: 'assistant', content: [] }
+  let usage: Usage = { inputTokens: 0, outputTokens: 0 }
+  let iterations = 0
+  let refusal: string | undefined
+  let terminal: Terminal | undefined
+
+  function keep(message: Message): void {
+    appendMessage(messages, message)
+    onMessage?.(message)
+  }
+
+  function commit(message: AssistantMessage): void {
+    last = message
+    draft = []
+    iterations++
+    if (message.interrupted ? textOf(message) !== '' : message.content.length > 0) keep(message)
+  }
+
+  /** A simple model may send no STEP. What follows its output then makes it final. */
+  function commitDraft(): void {
+    if (draft.length > 0) commit({ role: 'assistant', content: draft })
+  }
+
+  /** Keeps the text that was shown and closes open calls, so that the messages stay valid. */
+  function interrupt(): void {
+    for (const call of openCalls(messages)) {
+      keep({ role: 'tool', content: [toResultBlock({ ...call, output: CANCELLED_OUTPUT, isError: true })] })
+    }
+    if (draft.length > 0) commit(interrupted(draft))
+  }
+
+  function add(frame: Frame): void {
+    switch (frame.type) {
+      case 'TEXT':
+        return addText(draft, frame.content.text)
+      case 'REASONING':
+        return addReasoning(draft, frame.content)
+      case 'TOOL':
+        if (frame.content.phase === 'call') {
+          const { id, name, input, malformed } = frame.content
+          draft.push({ type: 'tool_call', id, name, input, ...(malformed !== undefined && { malformed }) })
+        } else if (frame.content.phase === 'result') {
+          commitDraft()
+          keep({ role: 'tool', content: [toResultBlock(frame.content)] })
+        }
+        return
+      case 'MESSAGE':
+        commitDraft()
+        return keep(toMessage(frame.content))
+      case 'STEP':
+        refusal = frame.content.refusal
+        commit({ role: 'assistant', content: draft })
+        break
+      case 'RESET':
+        draft = []
+        break
+      case 'END':
+        terminal = frame
+        commitDraft()
+        break
+      case 'ERROR':
+      case 'ABORT':
+        terminal = frame
+        interrupt()
+        break
+      default:
+    }
+    usage = addUsage(usage, usageOf(frame))
+  }
+
+  function result(): Result {
+    const reply = draft.length > 0 ? interrupted(draft) : last
+    return {
+      text: textOf(reply),
+      reasoning: reply.content.map((block) => (block.type === 'reasoning' ? block.text : '')).join(''),
+      toolCalls: callsOf(reply),
+      messages: draft.length > 0 && textOf(reply) !== '' ? [...messages, reply] : [...messages],
+      usage,
+      iterations,
+      ...outcome(terminal ?? truncated('harness'), messages, refusal),
+    }
+  }
+
+  return { add, result }
+}
+
+function addText(draft: AssistantBlock[], text: string): void {
+  const open = draft.at(-1)
+  if (open?.type === 'text') open.text += text
+  else if (text !== '') draft.push({ type: 'text', text })
+}
+
+function addReasoning(draft: AssistantBlock[], piece: Reasoning): void {
+  const open = draft.at(-1)
+  if (open?.type === 'reasoning' && open.opaque === undefined) {
+    Object.assign(open, piece, { text: open.text + piece.text })
+  } else if (piece.text !== '' || piece.opaque !== undefined) {
+    draft.push({ type: 'reasoning', ...piece })
+  }
+}
+
+/** Calls that no STEP made final never run, so they are not kept. */
+function interrupted(draft: AssistantBlock[]): AssistantMessage {
+  const content = draft.filter(({ type }) => type !== 'tool_call').map((block) => ({ ...block }))
+  return { role: 'assistant', content, interrupted: true }
+}
+
+type Outcome = Pick<Result, 'reason' | 'error' | 'detail' | 'pending' | 'output'>
+
+function outcome({ type, content }: Terminal, messages: Message[], refusal: string | undefined): Outcome {
+  if (type === 'ERROR') return { reason: 'error', error: content }
+  if (type === 'ABORT') {
+    if (content?.error) return { reason: 'error', error: content.error }
+    return { reason: 'aborted', ...(content?.reason !== undefined && { detail: content.reason }) }
+  }
+  const detail = content?.detail ?? refusal
+  const pending = content?.pending ?? openCalls(messages).map((call) => ({ ...call, awaiting: 'result' as const }))
+  return {
+    reason: content?.reason ?? 'end',
+    ...(detail !== undefined && { detail }),
+    ...(pending.length > 0 && { pending }),
+    ...(content?.output !== undefined && { output: content.output }),
+  }
+}
+
+/** Reads frames to their end and folds them. */
+export async function collect(frames: FrameInput): Promise<Result> {
+  const fold = createFold()
+  for await (const frame of frames) fold.add(frame)
+  return fold.result()
+}

@@ -1,0 +1,162 @@
+/** Messages: the conversation as plain data, in one shape for every provider. */
+
+export interface TextBlock {
+  type: 'text'
+  text: string
+  /** Asks the provider to cache the prompt up to and including this block. */
+  cachePoint?: boolean
+}
+
+/** An attachment. Exactly one of `data` (base64), `url` and `text` holds it. */
+export interface MediaBlock {
+  type: 'image' | 'document' | 'audio' | 'video'
+  mediaType?: string
+  data?: string
+  url?: string
+  text?: string
+  name?: string
+  cachePoint?: boolean
+}
+
+export type ContentBlock = TextBlock | MediaBlock
+
+/** Who made a piece of opaque data. Only the same provider gets it back. */
+export interface Origin {
+  provider: string
+  model: string
+}
+
+export interface Reasoning {
+  text: string
+  /**
+   * Provider data that must go back unchanged: a signature, encrypted reasoning, a server-tool block.
+   * It closes the reasoning before it, and stands alone (with empty text) where there is none.
+   */
+  opaque?: unknown
+  origin?: Origin
+}
+
+export interface ToolCall {
+  id: string
+  name: string
+  input: unknown
+  /** The arguments as the model wrote them, when they were not JSON. Such a call never runs. */
+  malformed?: string
+}
+
+export interface ReasoningBlock extends Reasoning {
+  type: 'reasoning'
+}
+
+export interface ToolCallBlock extends ToolCall {
+  type: 'tool_call'
+}
+
+/** A tool's result as the model sees it. */
+export interface ToolResultBlock {
+  type: 'tool_result'
+  id: string
+  name: string
+  output: string | ContentBlock[]
+  isError?: boolean
+  cachePoint?: boolean
+}
+
+export type AssistantBlock = TextBlock | ReasoningBlock | ToolCallBlock
+
+export interface UserMessage {
+  role: 'user'
+  content: ContentBlock[]
+}
+
+export interface AssistantMessage {
+  role: 'assistant'
+  content: AssistantBlock[]
+  /** The model was stopped while writing this. Only its text is sent back. */
+  interrupted?: boolean
+}
+
+export interface ToolMessage {
+  role: 'tool'
+  content: ToolResultBlock[]
+}
+
+export type Message = UserMessage | AssistantMessage | ToolMessage
+
+/** A message as it is convenient to write: a string stands for one text block. */
+export type MessageInput = Message | { role: 'user' | 'assistant'; content: string }
+
+const ROLES = new Set<unknown>(['user', 'assistant', 'tool'])
+
+/** Gives the full form of a message, and throws a TypeError for anything that is not one. */
+export function toMessage(input: MessageInput): Message {
+  if (!ROLES.has(input?.role)) {
+    throw new TypeError(
+      `A message's role must be user, assistant or tool, not ${JSON.stringify(input?.role)}. ` +
+        'A system prompt is the "system" setting.',
+    )
+  }
+  const { role, content } = input
+  if (typeof content === 'string' && role !== 'tool') {
+    return { ...input, role, content: [{ type: 'text', text: content }] }
+  }
+  if (!Array.isArray(content) || content.some((block) => typeof block?.type !== 'string')) {
+    throw new TypeError(`The content of a ${role} message must be an array of blocks, each with a type`)
+  }
+  return input as Message
+}
+
+/** The text blocks of a message, joined. */
+export function textOf(message: { content: readonly Message['content'][number][] }): string {
+  let text = ''
+  for (const block of message.content) if (block.type === 'text') text += block.text
+  return text
+}
+
+export function callsOf(message: AssistantMessage): ToolCall[] {
+  return message.content.filter((block) => block.type === 'tool_call').map(({ type: _, ...call }) => call)
+}
+
+/** The calls of the last assistant message that no later message answers. */
+export function openCalls(messages: readonly Message[]): ToolCall[] {
+  const answered = new Set<string>()
+  for (let index = messages.length - 1; index >= 0; index--) {
+    const message = messages[index]!
+    if (message.role === 'assistant') return callsOf(message).filter(({ id }) => !answered.has(id))
+    if (message.role === 'tool') for (const { id } of message.content) answered.add(id)
+  }
+  return []
+}
+
+/** Appends to a conversation. Adjacent tool results become one message, in the order of their calls. */
+export function appendMessage(messages: Message[], message: Message): void {
+  const last = messages.at(-1)
+  if (message.role !== 'tool' || last?.role !== 'tool') {
+    messages.push(message)
+    return
+  }
+  const caller = messages.at(-2)
+  const order = new Map(caller?.role === 'assistant' ? callsOf(caller).map(({ id }, at) => [id, at]) : [])
+  const rank = ({ id }: ToolResultBlock): number => order.get(id) ?? order.size
+  const content = [...last.content, ...message.content].sort((a, b) => rank(a) - rank(b))
+  messages[messages.length - 1] = { role: 'tool', content }
+}
+
+/** Gives an error result to each call that the conversation moved on from. Calls at its very end stay open. */
+export function closeAbandonedCalls(messages: readonly Message[], output: string): Message[] {
+  const closed: Message[] = []
+  for (const message of messages) {
+    if (message.role !== 'tool' && closed.at(-1)?.role !== 'user') {
+      const content = openCalls(closed).map(({ id, name }) => ({
+        type: 'tool_result',
+        id,
+        name,
+        output,
+        isError: true,
+      }))
+      if (content.length > 0) appendMessage(closed, { role: 'tool', content } as ToolMessage)
+    }
+    appendMessage(closed, message)
+  }
+  return closed
+}

@@ -1,0 +1,61 @@
+import type { TextBlock, ToolCall } from './messages.ts'
+
+export type JsonSchema = Record<string, unknown>
+
+/** What a model is told about a tool. */
+export interface ToolSpec {
+  name: string
+  description?: string
+  inputSchema: JsonSchema
+}
+
+/** A call that a run left open, for its caller to settle. */
+export interface PendingCall extends ToolCall {
+  awaiting: 'result' | 'approval'
+  /** The calls inside a sub-agent that this call is waiting for. */
+  children?: PendingCall[]
+  /** Plain data that the tool gets back when the call resumes. */
+  state?: unknown
+}
+
+/** An answer to a request for approval. It holds only for this id, tool and input. */
+export interface Decision extends ToolCall {
+  approved: boolean
+  reason?: string
+  /** The ids of the sub-agent calls that lead to this one, outermost first. */
+  path?: string[]
+}
+
+/** The settings that PARAM frames carry. Stages may add keys of their own; values are plain data. */
+export interface Params {
+  system?: string | TextBlock[]
+  /** Follows an agent's system prompt, outside its cached part. */
+  systemSuffix?: string
+  tools?: ToolSpec[]
+  toolChoice?: 'auto' | 'none' | 'required' | { name: string }
+  maxTokens?: number
+  temperature?: number
+  stopSequences?: string[]
+  /** `false` turns thinking off. */
+  reasoning?: false | { effort?: 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max'; budgetTokens?: number }
+  /** Asks for JSON in the provider's native structured mode. */
+  outputSchema?: { name: string; schema: JsonSchema }
+  /** Extra fields for the request body, by provider name. */
+  providerOptions?: Record<string, Record<string, unknown>>
+  maxIterations?: number
+  session?: string
+  /** The caller's own facts about the run. Tools, layers and sub-agents see them; models do not. */
+  metadata?: Record<string, unknown>
+  /** Names a model call for observers. */
+  label?: string
+  /** The calls that an earlier run left open, to resume them. */
+  pending?: PendingCall[]
+  decisions?: Decision[]
+  [key: string]: unknown
+}
+
+/** A system prompt as blocks. An empty one has none. */
+export function systemBlocks(system: Params['system']): TextBlock[] {
+  if (!system) return []
+  return typeof system === 'string' ? [{ type: 'text', text: system }] : system
+}

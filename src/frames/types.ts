@@ -1,0 +1,107 @@
+import type { Message, Reasoning, ToolCall } from './messages.ts'
+import type { PendingCall } from './params.ts'
+import type { Usage } from './usage.ts'
+
+export const FrameType = {
+  TEXT: 'TEXT',
+  TOOL: 'TOOL',
+  PARAM: 'PARAM',
+  ERROR: 'ERROR',
+  END: 'END',
+  CANCEL: 'CANCEL',
+  ABORT: 'ABORT',
+  REASONING: 'REASONING',
+  MESSAGE: 'MESSAGE',
+  STEP: 'STEP',
+  RESET: 'RESET',
+  STATE: 'STATE',
+  EVENT: 'EVENT',
+} as const
+
+export type FrameType = keyof typeof FrameType
+
+/** Stages may add reasons of their own. A loop stops at any that it does not know. */
+export type StopReason =
+  'end' | 'tool_use' | 'max_tokens' | 'refusal' | 'pause' | 'max_iterations' | 'aborted' | 'error' | (string & {})
+
+export type ErrorKind =
+  | 'auth'
+  | 'rate_limit'
+  | 'quota'
+  | 'overloaded'
+  | 'context_overflow'
+  | 'invalid_request'
+  | 'not_found'
+  | 'server'
+  | 'network'
+  | 'timeout'
+  | 'truncated'
+  | (string & {})
+
+export interface ErrorContent {
+  message: string
+  /** The provider or stage that failed. */
+  source: string
+  kind?: ErrorKind
+  retryable?: boolean
+  status?: number
+  retryAfterMs?: number
+  /** Set by the layer that gave up retrying, so that no layer outside it starts again. */
+  attempts?: number
+  cause?: ErrorContent
+  usage?: Usage
+}
+
+export interface ToolResult {
+  id: string
+  name: string
+  /** All of the output: a string, any JSON value, or content blocks. */
+  output: unknown
+  isError?: boolean
+  /** How much of the output the model sees, where that is not the default. */
+  maxBytes?: number
+}
+
+export interface LifecycleState {
+  iteration: number
+  running: boolean
+  aborted: boolean
+  completed: boolean
+  maxIterations: number
+}
+
+/** The content of each frame type. Wherever `usage` appears it is new, so a reader adds it up. */
+export interface FrameContent {
+  TEXT: { text: string }
+  REASONING: Reasoning
+  TOOL:
+    | { phase: 'input'; id: string; name: string; text: string }
+    | ({ phase: 'call' } & ToolCall)
+    | ({ phase: 'result' } & ToolResult)
+  MESSAGE: Message
+  PARAM: { key: string; value: unknown }
+  /** One model call is complete, and what it produced is final. */
+  STEP: { reason: StopReason; usage?: Usage; model?: string; provider?: string; refusal?: string }
+  /** Retracts the model's output since the last STEP. */
+  RESET: { reason?: string; error?: ErrorContent; attempt?: number; delayMs?: number; usage?: Usage }
+  /** `detail` says why in words; `output` is a structured answer. */
+  END: { reason: StopReason; detail?: string; pending?: PendingCall[]; output?: unknown; usage?: Usage }
+  ERROR: ErrorContent
+  CANCEL: { reason?: string }
+  ABORT: { reason?: string; error?: ErrorContent; usage?: Usage }
+  STATE: LifecycleState & { name?: string }
+  /** A fact for observers, such as progress or a sub-agent's frame. It never becomes a message. */
+  EVENT: { name: string; data?: unknown; usage?: Usage }
+}
+
+/** `Frame` is any frame, and `Frame<'TEXT'>` one of that type. */
+export type Frame<Type extends FrameType = FrameType> = {
+  [T in Type]: { type: T; content: FrameContent[T] }
+}[Type]
+
+export type Terminal = Frame<'END' | 'ERROR' | 'ABORT'>
+
+export type Frames = AsyncIterable<Frame>
+
+/** What a stage reads: a stream, or frames that are already at hand. */
+export type FrameInput = Frames | Iterable<Frame>

@@ -1,0 +1,47 @@
+import { mapRequest, type ModelRequest } from '../core/request.ts'
+import type { Layer } from '../core/types.ts'
+import type { Message } from '../frames/messages.ts'
+import { systemBlocks, type Params } from '../frames/params.ts'
+
+export interface PromptOptions {
+  /** The system prompt of a request that has none of its own. */
+  system?: Params['system']
+  /** Follows the system prompt, whichever it is. */
+  additions?: Params['system'][]
+  /** Marks the system prompt and the last message for caching, unless the request has marks. On by default. */
+  cache?: boolean
+}
+
+/** Builds the prompt of each model call. It changes the request alone, so none of this is stored. */
+export function withPrompt({ system, additions = [], cache = true }: PromptOptions = {}): Layer {
+  return mapRequest(({ messages, params: { systemSuffix, ...params } }) => {
+    const blocks = [params.system ?? system, ...additions].flatMap(systemBlocks)
+    const plain = { messages, params: { ...params, system: blocks } }
+    const marked = cache && !hasCachePoints(plain) ? withCachePoints(plain) : plain
+    // The suffix changes from run to run, so it follows the cached part.
+    const whole = [...systemBlocks(marked.params.system), ...systemBlocks(systemSuffix)]
+    return { messages: marked.messages, params: { ...params, system: whole.length > 0 ? whole : undefined } }
+  })
+}
+
+function hasCachePoints({ messages, params }: ModelRequest): boolean {
+  const isMarked = (block: object): boolean =>
+    ('cachePoint' in block && block.cachePoint === true) ||
+    ('output' in block && Array.isArray(block.output) && block.output.some(isMarked))
+  return systemBlocks(params.system).some(isMarked) || messages.some(({ content }) => content.some(isMarked))
+}
+
+function withCachePoints({ messages, params }: ModelRequest): ModelRequest {
+  const last = messages.at(-1)
+  const isMarkable = last !== undefined && last.role !== 'assistant'
+  return {
+    messages: isMarkable
+      ? messages.with(-1, { ...last, content: markLast<object>(last.content) } as Message)
+      : messages,
+    params: { ...params, system: markLast(systemBlocks(params.system)) },
+  }
+}
+
+function markLast<Block extends object>(blocks: Block[]): Block[] {
+  return blocks.length > 0 ? blocks.with(-1, { ...blocks.at(-1)!, cachePoint: true }) : blocks
+}

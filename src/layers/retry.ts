@@ -1,0 +1,63 @@
+import { assertPositive } from '../core/checks.ts'
+import { answer, forward, requestFrames } from '../core/request.ts'
+import type { Layer } from '../core/types.ts'
+import { aborted } from '../frames/errors.ts'
+import { error, reset } from '../frames/factories.ts'
+import type { ErrorContent } from '../frames/types.ts'
+import { sleep, systemClock, type Clock } from '../streams/clock.ts'
+
+export interface RetryOptions {
+  /** The first attempt included: 8 by default. */
+  maxAttempts?: number
+  /** The first wait, which then doubles: 500 ms by default. Each wait is 50 to 100% of its value. */
+  baseDelayMs?: number
+  /** 30 seconds by default. */
+  maxDelayMs?: number
+  /** The longest that a provider's retry-after is obeyed: 60 seconds by default. */
+  maxRetryAfterMs?: number
+  /** Your own rule. Return nothing to leave it to the error's `retryable`. */
+  shouldRetry?(error: ErrorContent, attempt: number): boolean | undefined
+  clock?: Clock
+  random?(): number
+}
+
+/**
+ * Repeats a model call that failed before or during its stream. A RESET retracts the failed attempt.
+ * It goes upstream of the tools, and never repeats what a STEP has made final.
+ */
+export function retry(options: RetryOptions = {}): Layer {
+  const { maxAttempts = 8, baseDelayMs = 500, maxDelayMs = 30_000, maxRetryAfterMs = 60_000 } = options
+  const { shouldRetry, clock = systemClock, random = Math.random } = options
+  assertPositive(maxAttempts, 'retry: maxAttempts')
+
+  function delayAfter(failure: ErrorContent, attempt: number): number {
+    const backoff = Math.min(baseDelayMs * 2 ** (attempt - 1), maxDelayMs) * (0.5 + random() / 2)
+    return Math.round(Math.max(backoff, Math.min(failure.retryAfterMs ?? 0, maxRetryAfterMs)))
+  }
+
+  return (inner) =>
+    answer(async function* (request, run) {
+      for (let attempt = 1; ; attempt++) {
+        let isFinal = false
+        const terminal = yield* forward(inner(requestFrames(request), run), ({ type }) => (isFinal ||= type === 'STEP'))
+        // An error that counts its attempts has been retried further in.
+        if (terminal.type !== 'ERROR' || isFinal || terminal.content.attempts !== undefined) return yield terminal
+
+        const { usage, ...failure } = terminal.content
+        const isWanted = shouldRetry?.(failure, attempt) ?? failure.retryable
+        if (!isWanted && attempt === 1) return yield terminal
+        if (!isWanted || attempt >= maxAttempts) {
+          const message = attempt > 1 ? `${failure.message} (after ${attempt} attempts)` : failure.message
+          return yield error({ ...terminal.content, message, attempts: attempt, cause: failure })
+        }
+
+        const delayMs = delayAfter(failure, attempt)
+        yield reset({ reason: 'retry', error: failure, attempt, delayMs, ...(usage && { usage }) })
+        try {
+          await sleep(delayMs, run?.signal, clock)
+        } catch {
+          return yield aborted(run!.signal)
+        }
+      }
+    })
+}

@@ -1,0 +1,35 @@
+import type { Message } from '../frames/messages.ts'
+import type { PendingCall } from '../frames/params.ts'
+
+/** One record of a session. A store keeps it as JSON and need not look inside. */
+export type SessionEntry =
+  | { type: 'message'; message: Message }
+  /** The run ended with these calls waiting for a result or an approval. */
+  | { type: 'pending'; calls: PendingCall[] }
+  /** A layer's own record, such as a summary. It is no part of the conversation. */
+  | { type: 'note'; name: string; data: unknown }
+
+export interface History {
+  /** Resolves when the entries are durable. */
+  append(session: string, entries: readonly SessionEntry[]): Promise<void>
+  /** In the order they were appended. A session that does not exist has none. */
+  read(session: string): Promise<SessionEntry[]>
+}
+
+export interface Locker {
+  /** Waits for the session's turn, and gives the function that releases it. Rejects when the signal fires first. */
+  lock(session: string, options?: { signal?: AbortSignal }): Promise<() => Promise<void>>
+}
+
+export interface SessionInfo {
+  id: string
+  /** Milliseconds since the epoch. */
+  updatedAt: number
+}
+
+export interface SessionStore extends History, Locker {
+  /** The most recently updated first. */
+  list(): Promise<SessionInfo[]>
+  /** Says whether there was such a session. */
+  delete(session: string): Promise<boolean>
+}

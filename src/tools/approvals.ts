@@ -1,0 +1,55 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { ToolCall } from '../frames/messages.ts'
+import type { Decision, PendingCall } from '../frames/params.ts'
+import type { ToolContext, ToolLayer } from './tool.ts'
+
+/** A call that waits for a decision. `path` holds the ids of the sub-agent calls that lead to it. */
+export type ApprovalRequest = ToolCall & { path?: string[] }
+
+/** Says yes or no. A reason for a no reaches the model. */
+export type Approver = (
+  call: ApprovalRequest,
+  context: ToolContext,
+) => boolean | Pick<Decision, 'approved' | 'reason'> | Promise<boolean | Pick<Decision, 'approved' | 'reason'>>
+
+/** The calls among `pending` that wait for a decision, those inside sub-agents included. */
+export function awaitingApproval(pending: readonly PendingCall[] = []): ApprovalRequest[] {
+  return pending.flatMap(({ id, name, input, awaiting, children }): ApprovalRequest[] => {
+    if (!children) return awaiting === 'approval' ? [{ id, name, input }] : []
+    return awaitingApproval(children).map((inner) => ({ ...inner, path: [id, ...(inner.path ?? [])] }))
+  })
+}
+
+export function approve({ id, name, input, path }: ApprovalRequest): Decision {
+  return { id, name, input, approved: true, ...(path && { path }) }
+}
+
+export function deny(call: ApprovalRequest, reason?: string): Decision {
+  return { ...approve(call), approved: false, ...(reason !== undefined && { reason }) }
+}
+
+/** The decisions about a call or about calls inside it. One for other arguments is not about it. */
+export function decisionsFor(call: ToolCall, decisions: readonly Decision[] = []): Decision[] {
+  return decisions.filter(({ id, name, input, path }) =>
+    path?.length ? path[0] === call.id : id === call.id && name === call.name && isDeepStrictEqual(input, call.input),
+  )
+}
+
+/** Asks at once for each approval, so that the run does not end with the call pending. */
+export function askApproval(approver: Approver): ToolLayer {
+  return (next) => async (call, context) => {
+    let result = await next(call, context)
+    while (result.pending) {
+      const resumed = { ...call, ...result.pending }
+      const decisions: Decision[] = []
+      for (const request of awaitingApproval([resumed])) {
+        const said = await approver(request, context)
+        const { approved, reason } = typeof said === 'object' ? said : { approved: said, reason: undefined }
+        decisions.push(approved === true ? approve(request) : deny(request, reason))
+      }
+      if (decisions.length === 0) break
+      result = await next(call, { ...context, resumed, decisions })
+    }
+    return result
+  }
+}
