@@ -21,7 +21,7 @@ import {
   type RetryOptions,
   type Stage,
 } from 'it-harness'
-import type { Parts } from 'it-harness/extensions'
+import { hookLayers, type Parts } from 'it-harness/extensions'
 import { history, type History, type Locker } from 'it-harness/sessions'
 
 export interface AgentComposition extends Parts {
@@ -54,8 +54,10 @@ export interface AgentComposition extends Parts {
 /** `extensions` add their parts after the agent's own. */
 export function composeAgent(options: AgentComposition, extensions: readonly Parts[] = []): Stage {
   const { model, system, sessions, cache, approve, clock, timeoutMs = 600_000, idleTimeoutMs } = options
+  const given = [options, ...extensions]
+  const everyPart: Parts[] = [hookLayers(...given.flatMap(({ hooks }) => hooks ?? [])), ...given]
   const all = <Part>(pick: (parts: Parts) => readonly Part[] | undefined): Part[] =>
-    [options, ...extensions].flatMap((parts) => pick(parts) ?? [])
+    everyPart.flatMap((parts) => pick(parts) ?? [])
 
   const tools = withTools(
     all((parts) => parts.tools),
@@ -82,6 +84,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     ...all((parts) => parts.layers),
     ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock })]),
     sessions ? history(sessions) : refuseSessions,
+    ...all((parts) => parts.loopLayers),
     mapRequest(({ messages, params }) => ({
       messages: closeAbandonedCalls(messages, 'The call was not run.'),
       params,

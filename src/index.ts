@@ -58,6 +58,7 @@ export {
 } from './core/request.ts'
 export * from './core/stage.ts'
 export * from './core/start.ts'
+export * from './core/steerable.ts'
 export * from './core/supervise.ts'
 export type * from './core/types.ts'
 

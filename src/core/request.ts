@@ -61,7 +61,8 @@ export function createRequestReader(): RequestReader {
         words += frame.content.text
         return
       case 'MESSAGE':
-        return void append(toMessage(frame.content))
+        append(toMessage(frame.content))
+        return
       case 'PARAM':
         request.params = { ...request.params, [frame.content.key]: frame.content.value }
         return

@@ -1,13 +1,19 @@
 import type { Layer, Stage } from '../core/types.ts'
 import type { Params } from '../frames/params.ts'
 import type { Tool, ToolLayer } from '../tools/tool.ts'
+import { modelHooks, toolHooks } from './call-hooks.ts'
+import { listHooks, type Hooks } from './hooks.ts'
+import { contextHooks, turnHooks } from './run-hooks.ts'
 
 /** What an agent is made of, by where it goes. In each list of layers the first is outermost. */
 export interface Parts {
   tools?: readonly Tool[]
   system?: Params['system']
+  hooks?: Hooks
   /** Around the whole run, outside its history: they see the new input alone, before it is stored. */
   layers?: readonly Layer[]
+  /** Around the loop, inside its history: they see the whole conversation, and what they give is stored. */
+  loopLayers?: readonly Layer[]
   /** Around each model call, outside its retries. */
   modelLayers?: readonly Layer[]
   /** Around each attempt of a model call. */
@@ -24,4 +30,18 @@ export interface Extension extends Parts {
   /** Higher goes first, and ties keep their order. 0 by default. */
   priority?: number
   close?(): void | Promise<void>
+}
+
+/** Hooks as the layers that they stand for. Those of one name run in the order given. */
+export function hookLayers(
+  ...sets: Hooks[]
+): Required<Pick<Parts, 'layers' | 'loopLayers' | 'modelLayers' | 'toolLayers'>> {
+  const hooks = listHooks(sets)
+  const any = (...names: (keyof Hooks)[]): boolean => names.some((name) => hooks[name].length > 0)
+  return {
+    layers: sets.length > 0 ? [turnHooks(hooks)] : [],
+    loopLayers: any('beforeContext', 'onError') ? [contextHooks(hooks)] : [],
+    modelLayers: any('beforeLLM', 'afterLLM', 'beforeResponse') ? [modelHooks(hooks)] : [],
+    toolLayers: any('beforeTool', 'afterTool') ? [toolHooks(hooks)] : [],
+  }
 }

@@ -2,6 +2,7 @@
 import PQueue from 'p-queue'
 import { assertFunction, assertPositive } from '../core/checks.ts'
 import type { ModelRequest } from '../core/request.ts'
+import type { Run } from '../core/types.ts'
 import { describeError } from '../frames/errors.ts'
 import { toolResult } from '../frames/factories.ts'
 import type { ToolCall } from '../frames/messages.ts'
@@ -35,7 +36,7 @@ export interface Job {
 export type CallRunner = (
   jobs: Job[],
   request: ModelRequest,
-  signal: AbortSignal | undefined,
+  run: Run | undefined,
 ) => AsyncGenerator<Frame, PendingCall[]>
 
 const BUFFERED_EVENTS = 16
@@ -50,7 +51,8 @@ export function createCallRunner(tools: readonly Tool[], options: ToolOptions): 
   const handle = layers.reduceRight((next, layer) => layer(next), createHandler([...byName.keys()], timeoutMs, clock))
   const limit = maxResultBytes === undefined ? {} : { maxBytes: Math.min(maxResultBytes, Number.MAX_SAFE_INTEGER) }
 
-  return async function* (jobs, request, parent) {
+  return async function* (jobs, request, run) {
+    const parent = run?.signal
     const controller = new AbortController()
     const { signal } = controller
     const stopListening = onAbort(parent, () => controller.abort(parent?.reason))
@@ -66,7 +68,7 @@ export function createCallRunner(tools: readonly Tool[], options: ToolOptions): 
       // A tool that only the request declares belongs to the caller.
       const isCallers = !tool && request.params.tools?.some(({ name }) => name === call.name)
       if (isCallers && call.malformed === undefined) return { pending: { awaiting: 'result' } }
-      const context = { signal, id: call.id, tool, request, emit, decisions, resumed }
+      const context = { signal, id: call.id, tool, request, run, emit, decisions, resumed }
       return raceSignal(handle(call, context), signal, 2 * TOOL_GRACE_MS)
     }
 

@@ -81,7 +81,7 @@ async function* answerCalls(
     // A simple model sends no STEP, and its calls must be final before they run.
     if (committed < calls.length) yield { type: 'STEP', content: { reason: 'tool_use' } }
     const jobs = calls.map((call) => ({ call }))
-    yield finish(yield* runCalls(jobs, request, run?.signal), run, terminal)
+    yield finish(yield* runCalls(jobs, request, run), run, terminal)
   } else {
     const output = `The call was not run, because the reply ended with "${terminal.content.reason}".`
     for (const call of calls) yield toolResult(call, output, { isError: true })
@@ -106,7 +106,7 @@ async function* resume(
   const undecided = jobs
     .filter((job) => job.decisions.length === 0)
     .map(({ call, resumed }): PendingCall => resumed ?? { ...call, awaiting: 'result' })
-  yield finish([...undecided, ...(yield* runCalls(decided, request, run?.signal))], run)
+  yield finish([...undecided, ...(yield* runCalls(decided, request, run))], run)
 }
 
 function finish(pending: PendingCall[], run: Run | undefined, modelEnd?: Frame<'END'>): Terminal {

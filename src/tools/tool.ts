@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { assertFunction, assertPositive } from '../core/checks.ts'
 import type { ModelRequest } from '../core/request.ts'
+import type { Run } from '../core/types.ts'
 import { describeError } from '../frames/errors.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, JsonSchema, PendingCall, ToolSpec } from '../frames/params.ts'
@@ -14,6 +15,8 @@ export interface ToolContext {
   id: string
   /** The request that the model was answering. The run's metadata is in `request.params`. */
   request: ModelRequest
+  /** The run that the call is part of, for layers. Use `signal` above, which is the call's own. */
+  run?: Run
   /** Sends an EVENT to the run's reader. It waits while the reader is behind. */
   emit(frame: Frame<'EVENT'>): Promise<void>
   /** How this call was left, when it is being resumed. */

@@ -1,0 +1,131 @@
+/** The hooks that go around each model call and each tool call. */
+import { answer, requestFrames } from '../core/request.ts'
+import type { Layer } from '../core/types.ts'
+import { aborted } from '../frames/errors.ts'
+import { end, reset, step, text, toolCall } from '../frames/factories.ts'
+import { collect } from '../frames/fold.ts'
+import { isProvisional, isToolCall, usageOf } from '../frames/guards.ts'
+import type { Frame, FrameInput, StopReason } from '../frames/types.ts'
+import { raceSignal } from '../streams/signals.ts'
+import type { ToolLayer } from '../tools/tool.ts'
+import { contextOf, type HookContext, type HookLists, type ModelReply, type ReplyChange } from './hooks.ts'
+
+/** `beforeLLM`, `afterLLM` and `beforeResponse`. */
+export function modelHooks(hooks: HookLists): Layer {
+  return (inner) =>
+    answer(async function* (request, run) {
+      const context = contextOf(run)
+      let supplied: Frame[] | undefined
+      for (const hook of hooks.beforeLLM) {
+        const change = await raceSignal(hook(request, context), run?.signal)
+        if (change === undefined) continue
+        if (typeof change !== 'string' && 'messages' in change) request = change
+        else {
+          const output = withChange([], change)
+          supplied = [...output, step(reasonFor(output, 'end')), end(reasonFor(output, 'end'))]
+          break
+        }
+      }
+      const reply = supplied ?? inner(requestFrames(request), run)
+      yield* hooks.afterLLM.length + hooks.beforeResponse.length > 0 ? review(reply, hooks, context) : reply
+    })
+}
+
+async function* review(reply: FrameInput, hooks: HookLists, context: HookContext): AsyncGenerator<Frame> {
+  const isHeld = hooks.beforeResponse.length > 0
+  let output: Frame[] = []
+  let reason: StopReason | undefined
+  for await (const frame of reply) {
+    if (isProvisional(frame)) {
+      output.push(frame)
+      if (!isHeld) yield frame
+    } else if (frame.type === 'STEP' || (frame.type === 'END' && output.length > 0)) {
+      let revised: Frame[]
+      try {
+        revised = await raceSignal(revise(output, frame, hooks, context), context.signal)
+      } catch (thrown) {
+        const usage = usageOf(frame)
+        if (context.signal.aborted) return yield aborted(context.signal, usage)
+        yield reset({ reason: 'hook', ...(usage && { usage }) })
+        throw thrown
+      }
+      if (revised !== output && !isHeld) yield reset({ reason: 'hook' })
+      if (revised !== output || isHeld) yield* revised
+      reason = revised === output ? frame.content.reason : reasonFor(revised, frame.content.reason)
+      output = []
+      yield { ...frame, content: { ...frame.content, reason } } as Frame
+    } else {
+      if (frame.type === 'RESET') output = []
+      yield frame.type === 'END' && reason
+        ? end(reason, { ...frame.content, reason } as Frame<'END'>['content'])
+        : frame
+    }
+  }
+}
+
+/** Gives `output` itself when no hook changed it. */
+async function revise(
+  output: Frame[],
+  last: Frame<'STEP' | 'END'>,
+  hooks: HookLists,
+  context: HookContext,
+): Promise<Frame[]> {
+  async function reply(): Promise<ModelReply> {
+    const { text, reasoning, toolCalls, usage } = await collect([...output, last])
+    return { text, reasoning, toolCalls, usage, reason: last.content.reason }
+  }
+
+  for (const hook of hooks.afterLLM) {
+    const change = await hook(await reply(), context)
+    if (change !== undefined) output = withChange(output, change)
+  }
+  if (output.some(isToolCall) || last.content.reason === 'pause') return output
+  for (const hook of hooks.beforeResponse) {
+    const change = await hook((await reply()).text, context)
+    if (change !== undefined) output = withChange(output, change)
+  }
+  return output
+}
+
+/** Reasoning stays, since a provider wants it back with its calls. */
+function withChange(output: Frame[], change: ReplyChange): Frame[] {
+  const { text: words, toolCalls } = typeof change === 'string' ? { text: change } : change
+  if (typeof words !== 'string' && !Array.isArray(toolCalls)) {
+    throw new TypeError('A hook that changes a reply must return a string, { text } or { toolCalls }')
+  }
+  const only = (wanted: Frame['type']): Frame[] => output.filter(({ type }) => type === wanted)
+  return [
+    ...only('REASONING'),
+    ...(words === undefined ? only('TEXT') : [text(words)]),
+    ...(toolCalls?.map(toolCall) ?? only('TOOL')),
+  ]
+}
+
+function reasonFor(output: Frame[], given: StopReason): StopReason {
+  if (given !== 'end' && given !== 'tool_use') return given
+  return output.some(isToolCall) ? 'tool_use' : 'end'
+}
+
+/** `beforeTool` and `afterTool`. */
+export function toolHooks({ beforeTool, afterTool }: HookLists): ToolLayer {
+  return (next) => async (call, toolContext) => {
+    const context = contextOf(toolContext.run)
+    let supplied: { output: unknown } | undefined
+    for (const hook of beforeTool) {
+      const change = await hook(call, context)
+      if (change === undefined) continue
+      if ('output' in change) {
+        supplied = change
+        break
+      }
+      call = { id: call.id, name: call.name, input: change.input }
+    }
+    let result = supplied ? { ...supplied, pending: undefined } : await next(call, toolContext)
+    if (result.pending) return result
+    for (const hook of afterTool) {
+      const { output, isError }: { output: unknown; isError?: boolean } = result
+      result = { ...result, ...(await hook({ ...call, output, isError }, context)) }
+    }
+    return result
+  }
+}

@@ -1,0 +1,80 @@
+import { readFile, stat } from 'node:fs/promises'
+import { join, resolve } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { describeError } from '../frames/errors.ts'
+import type { Extension } from './extension.ts'
+
+type Loaded = Extension | null | undefined | false
+
+/** Returns nothing to opt out. */
+export type ExtensionFactory<Config> = (config: Config) => Loaded | Promise<Loaded>
+
+/** A path names a folder with an `extension.json`, or a module whose default export is one of the others. */
+export type ExtensionSource<Config> = Extension | ExtensionFactory<Config> | string
+
+const MANIFEST = 'extension.json'
+const MANIFEST_VERSION = 1
+
+interface Manifest extends Pick<Extension, 'name' | 'priority' | 'system'> {
+  manifestVersion?: number
+  /** The module, relative to the folder. */
+  main?: string
+}
+
+/** Loads in order. When one fails, those before it are closed. */
+export async function loadExtensions<Config = Record<string, unknown>>(
+  sources: readonly ExtensionSource<Config>[],
+  config: Config = {} as Config,
+): Promise<Extension[]> {
+  const loaded: Extension[] = []
+  for (const [index, source] of sources.entries()) {
+    try {
+      const extension = await (typeof source === 'string' ? loadPath(source, config) : build(source, config))
+      if (!extension) continue
+      loaded.push(extension)
+      if (typeof extension.name !== 'string' || extension.name === '') throw new TypeError('it needs a name')
+    } catch (thrown) {
+      await Promise.allSettled(loaded.map(async (each) => each.close?.()))
+      const which = typeof source === 'string' ? source : index + 1
+      throw new Error(`Extension ${which} did not load: ${describeError(thrown)}`, { cause: thrown })
+    }
+  }
+  return loaded
+}
+
+async function build<Config>(source: unknown, config: Config): Promise<Loaded> {
+  if (typeof source === 'function') return (source as ExtensionFactory<Config>)(config)
+  if (typeof source === 'object' && source !== null) return source as Extension
+  throw new TypeError('it must be an extension or a function that makes one, as the default export of a module')
+}
+
+async function loadModule<Config>(path: string, config: Config): Promise<Loaded> {
+  const exported = (await import(pathToFileURL(resolve(path)).href)) as { default?: unknown }
+  return build(exported.default, config)
+}
+
+async function loadPath<Config>(path: string, config: Config): Promise<Loaded> {
+  if (!(await stat(path)).isDirectory()) return loadModule(path, config)
+  const { main, name, priority, system } = await readManifest(join(path, MANIFEST))
+  const built = main === undefined ? {} : await loadModule(join(path, main), config)
+  return built && { priority, system, ...built, name }
+}
+
+async function readManifest(file: string): Promise<Manifest> {
+  const json = new TextDecoder().decode(await readFile(file))
+  let manifest: Manifest
+  try {
+    manifest = JSON.parse(json) as Manifest
+  } catch (thrown) {
+    throw new SyntaxError(`${MANIFEST} is not JSON in UTF-8: ${describeError(thrown)}`)
+  }
+  if ((manifest?.manifestVersion ?? MANIFEST_VERSION) !== MANIFEST_VERSION) {
+    throw new RangeError(
+      `${MANIFEST} has manifestVersion ${manifest.manifestVersion}, and this release reads ${MANIFEST_VERSION}`,
+    )
+  }
+  if (typeof manifest?.name !== 'string') throw new TypeError(`${MANIFEST} needs a "name"`)
+  if (typeof (manifest.main ?? manifest.system) !== 'string')
+    throw new TypeError(`${MANIFEST} needs a "main" or a "system"`)
+  return manifest
+}
