@@ -1,6 +1,6 @@
 /** Runs test files in this process, and fails when a declared test did not pass or something is left running. */
 import { run } from 'uvu/run'
-import { counts } from './suite.ts'
+import { counts } from './counts.ts'
 
 const LINGER_MS = 10_000
 

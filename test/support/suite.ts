@@ -1,9 +1,8 @@
 /** uvu's `suite`, with a time limit on each test and a count that shows tests which never ran. */
 import { suite as uvuSuite } from 'uvu'
+import { counts } from './counts.ts'
 
 const DEFAULT_TIMEOUT_MS = 30_000
-
-export const counts = { declared: 0, passed: 0, brokenHooks: 0 }
 
 type Body = () => unknown
 
