@@ -1,3 +1,7 @@
+export { deadline } from './deadline.ts'
+export { fallback } from './fallback.ts'
+export { idleTimeout } from './idle-timeout.ts'
+export { limiter, type LimiterOptions } from './limiter.ts'
 export { withPrompt, type PromptOptions } from './prompt.ts'
 export { retry, type RetryOptions } from './retry.ts'
-export { deadline, idleTimeout } from './timeouts.ts'
+export { hasImageInput, route } from './route.ts'

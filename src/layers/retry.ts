@@ -1,10 +1,12 @@
-import { assertPositive } from '../core/checks.ts'
-import { answer, forward, requestFrames } from '../core/request.ts'
+import { assertFunction } from '../core/checks.ts'
+import { answer, forward } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
 import { error, reset } from '../frames/factories.ts'
 import type { ErrorContent } from '../frames/types.ts'
 import { sleep, systemClock, type Clock } from '../streams/clock.ts'
+import { takeOverIdleTimeouts } from './idle-timeout.ts'
+import { assertAtLeastOne, isFinal } from './shared.ts'
 
 export interface RetryOptions {
   /** The first attempt included: 8 by default. */
@@ -28,36 +30,47 @@ export interface RetryOptions {
 export function retry(options: RetryOptions = {}): Layer {
   const { maxAttempts = 8, baseDelayMs = 500, maxDelayMs = 30_000, maxRetryAfterMs = 60_000 } = options
   const { shouldRetry, clock = systemClock, random = Math.random } = options
-  assertPositive(maxAttempts, 'retry: maxAttempts')
+  assertAtLeastOne(maxAttempts, 'retry: maxAttempts')
+  for (const [name, ms] of Object.entries({ baseDelayMs, maxDelayMs, maxRetryAfterMs })) {
+    if (typeof ms !== 'number' || !(ms >= 0)) throw new RangeError(`retry: ${name} must be 0 or more, not ${ms}`)
+  }
+  if (shouldRetry !== undefined) assertFunction(shouldRetry, 'retry: shouldRetry')
 
   function delayAfter(failure: ErrorContent, attempt: number): number {
-    const backoff = Math.min(baseDelayMs * 2 ** (attempt - 1), maxDelayMs) * (0.5 + random() / 2)
-    return Math.round(Math.max(backoff, Math.min(failure.retryAfterMs ?? 0, maxRetryAfterMs)))
+    const backoff = Math.min(baseDelayMs * 2 ** Math.min(attempt - 1, 64), maxDelayMs) * (0.5 + random() / 2)
+    return Math.round(Math.max(backoff, Math.min(failure.retryAfterMs || 0, maxRetryAfterMs)))
   }
 
   return (inner) =>
     answer(async function* (request, run) {
-      for (let attempt = 1; ; attempt++) {
-        let isFinal = false
-        const terminal = yield* forward(inner(requestFrames(request), run), ({ type }) => (isFinal ||= type === 'STEP'))
-        // An error that counts its attempts has been retried further in.
-        if (terminal.type !== 'ERROR' || isFinal || terminal.content.attempts !== undefined) return yield terminal
+      const { call, release } = takeOverIdleTimeouts(run)
+      try {
+        for (let attempt = 1; ; attempt++) {
+          let isKept = false
+          const terminal = yield* forward(call(inner, request), (frame) => (isKept ||= isFinal(frame)))
+          // An error that counts its attempts has been retried further in.
+          if (terminal.type !== 'ERROR' || isKept || terminal.content.attempts !== undefined) return yield terminal
 
-        const { usage, ...failure } = terminal.content
-        const isWanted = shouldRetry?.(failure, attempt) ?? failure.retryable
-        if (!isWanted && attempt === 1) return yield terminal
-        if (!isWanted || attempt >= maxAttempts) {
-          const message = attempt > 1 ? `${failure.message} (after ${attempt} attempts)` : failure.message
-          return yield error({ ...terminal.content, message, attempts: attempt, cause: failure })
-        }
+          const { usage, ...failure } = terminal.content
+          if (run?.signal?.aborted) return yield aborted(run.signal, usage)
+          const isWanted = shouldRetry?.(failure, attempt) ?? failure.retryable
+          if (!isWanted && !failure.retryable && attempt === 1) return yield terminal
+          if (!isWanted || attempt >= maxAttempts) {
+            const message = attempt > 1 ? `${failure.message} (after ${attempt} attempts)` : failure.message
+            return yield error({ ...terminal.content, message, attempts: attempt, cause: failure })
+          }
 
-        const delayMs = delayAfter(failure, attempt)
-        yield reset({ reason: 'retry', error: failure, attempt, delayMs, ...(usage && { usage }) })
-        try {
-          await sleep(delayMs, run?.signal, clock)
-        } catch {
-          return yield aborted(run!.signal)
+          const delayMs = delayAfter(failure, attempt)
+          yield reset({ reason: 'retry', error: failure, attempt, delayMs, ...(usage && { usage }) })
+          try {
+            if (delayMs > 0) await sleep(delayMs, run?.signal, clock)
+            run?.signal?.throwIfAborted()
+          } catch {
+            return yield aborted(run!.signal)
+          }
         }
+      } finally {
+        release()
       }
     })
 }

@@ -1,0 +1,23 @@
+/** What the layers that repeat or redirect a model call have in common. */
+import type { ModelInfo, Stage } from '../core/types.ts'
+import type { Frame } from '../frames/types.ts'
+
+/** No RESET retracts such a frame, so the call that made it cannot be repeated. */
+export function isFinal(frame: Frame): boolean {
+  return (
+    frame.type === 'STEP' || frame.type === 'MESSAGE' || (frame.type === 'TOOL' && frame.content.phase === 'result')
+  )
+}
+
+/** The first model's name, with native structured output only if whichever model answers has it. */
+export function commonInfo(models: Stage[]): ModelInfo | undefined {
+  const info = models[0]?.info
+  return info?.structuredOutput
+    ? { ...info, structuredOutput: models.every((each) => each.info?.structuredOutput) }
+    : info
+}
+
+export function assertAtLeastOne(value: unknown, what: string): void {
+  if (value === Infinity || (Number.isInteger(value) && (value as number) > 0)) return
+  throw new RangeError(`${what} must be a whole number, 1 or more, not ${String(value)}`)
+}
