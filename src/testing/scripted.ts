@@ -1,30 +1,13 @@
 import { withInfo } from '../core/compose.ts'
 import { answer, type ModelRequest } from '../core/request.ts'
-import type { Run, Stage } from '../core/types.ts'
-import { aborted } from '../frames/errors.ts'
+import type { Stage } from '../core/types.ts'
+import { aborted, truncated } from '../frames/errors.ts'
 import { end, error, reasoning, step, text, toolCall, toolInput } from '../frames/factories.ts'
-import { callsOf, type Message, type ToolCall } from '../frames/messages.ts'
-import type { ErrorContent, Frame, StopReason } from '../frames/types.ts'
-import type { Usage } from '../frames/usage.ts'
+import type { Frame } from '../frames/types.ts'
+import { sleep } from '../streams/clock.ts'
 import { noop, raceSignal } from '../streams/signals.ts'
-
-export interface Reply {
-  /** An array gives the exact pieces. */
-  text?: string | string[]
-  reasoning?: string | string[]
-  calls?: { name: string; input?: unknown; id?: string }[]
-  usage?: Usage
-  reason?: StopReason
-  /** Fails after the output above. */
-  error?: string | Partial<ErrorContent>
-  /** Goes silent after the output above, until it is stopped. */
-  hang?: boolean
-}
-
-type FixedLine = string | string[] | Reply
-
-/** The reply to one model call. A function in last place answers all the calls that are left. */
-export type ScriptLine = FixedLine | ((request: ModelRequest) => FixedLine | Promise<FixedLine>)
+import { track } from './scope.ts'
+import { argumentsOf, createPlayer, toFailure, type ScriptLine, type Take } from './script.ts'
 
 export type ScriptedModel = Stage & {
   /** Every request so far. */
@@ -35,78 +18,43 @@ export type ScriptedModel = Stage & {
 
 const INFO = { provider: 'scripted', model: 'scripted' }
 
+export const CONNECTION_RESET = toFailure({ message: 'The connection was reset', kind: 'network' })
+
 /** A model that gives these replies, one for each call. It refuses what real providers refuse. */
 export function scripted(...script: ScriptLine[]): ScriptedModel {
   const requests: ModelRequest[] = []
-  let used = 0
+  const takeFor = createPlayer(script)
 
   const model = answer(async function* (request, run) {
+    const signal = run?.signal
     requests.push(request)
-    const problem = findProblem(request.messages)
-    if (problem) return yield refusal(problem, 'invalid_request')
-    const last = script.at(-1)
-    const line = script[used++] ?? (typeof last === 'function' ? last : undefined)
-    if (line === undefined) {
-      return yield refusal(`The script ran out: it has ${script.length} replies, and this is call ${used}`, 'script')
-    }
-    let fixed: FixedLine
+    track({ what: 'a model call', kind: 'io', isOpen: () => false })
+    let take: Take
     try {
-      fixed = typeof line === 'function' ? await raceSignal(line(request), run?.signal) : line
+      take = await raceSignal(takeFor(request), signal)
     } catch (thrown) {
-      if (run?.signal?.aborted) return yield aborted(run.signal)
-      throw thrown
+      if (signal?.aborted) return yield aborted(signal)
+      throw thrown // A failed assertion in a script is the test's to see.
     }
-    yield* play(typeof fixed === 'string' || Array.isArray(fixed) ? { text: fixed } : fixed, request, run)
+    for (const frame of outputOf(take)) {
+      if (take.delayMs) await sleep(take.delayMs, signal).catch(noop)
+      if (signal?.aborted) break
+      yield frame
+    }
+    if (take.hang) await sleep(Infinity, signal).catch(noop)
+    yield* signal?.aborted ? [aborted(signal, take.usage)] : endingOf(take)
   })
   return Object.assign(withInfo(model, INFO), { requests, fresh: () => scripted(...script) })
 }
 
-async function* play(reply: Reply, { messages }: ModelRequest, run: Run | undefined): AsyncGenerator<Frame> {
-  const { usage } = reply
-  const calls = withIds(reply.calls ?? [], messages)
-  const output = [
-    ...[reply.reasoning ?? []].flat().map((piece) => reasoning(piece)),
-    ...[reply.text ?? []].flat().map((piece) => text(piece)),
-    ...calls.flatMap((call) => [toolInput(call, JSON.stringify(call.input)), toolCall(call)]),
-  ]
-  for (const frame of output) if (!run?.signal?.aborted) yield frame
-  if (reply.hang) await raceSignal(new Promise(noop), run?.signal).catch(noop)
-  if (run?.signal?.aborted) return yield aborted(run.signal, usage)
-  if (reply.error !== undefined) {
-    const given = typeof reply.error === 'string' ? { message: reply.error } : reply.error
-    return yield error({ message: 'Scripted failure', source: 'scripted', ...given, ...(usage && { usage }) })
-  }
-  const reason = reply.reason ?? (calls.length > 0 ? 'tool_use' : 'end')
-  yield step(reason, { ...INFO, ...(usage && { usage }) })
-  yield end(reason)
+export function* outputOf(take: Take): Generator<Frame> {
+  for (const piece of take.reasoning) yield reasoning(piece)
+  for (const piece of take.text) yield text(piece)
+  for (const call of take.calls) yield* [toolInput(call, argumentsOf(call)), toolCall(call)]
 }
 
-/** Ids depend on the conversation alone, so a retry or a concurrent run gets the same ones. */
-function withIds(calls: NonNullable<Reply['calls']>, messages: Message[]): ToolCall[] {
-  if (calls.length === 0) return []
-  const taken = new Set(
-    messages.flatMap((each) => (each.role === 'assistant' ? callsOf(each) : [])).map(({ id }) => id),
-  )
-  let count = taken.size
-  return calls.map(({ name, input = {}, id }) => {
-    while (id === undefined) if (!taken.has(`call_${++count}`)) id = `call_${count}`
-    return { id, name, input }
-  })
-}
-
-function findProblem(messages: Message[]): string | undefined {
-  if (messages.length === 0) return 'The request has no messages'
-  const open = new Set<string>()
-  for (const each of messages) {
-    if (each.role === 'tool') {
-      for (const { id } of each.content) if (!open.delete(id)) return `The result for ${id} answers no open call`
-    } else if (open.size > 0) break
-    else if (each.content.length === 0) return `The request has an empty ${each.role} message`
-    else if (each.role === 'assistant') for (const { id } of callsOf(each)) open.add(id)
-  }
-  return open.size > 0 ? `These tool calls have no result: ${[...open].join(', ')}` : undefined
-}
-
-function refusal(message: string, kind: string): Frame {
-  return error({ message, source: 'scripted', kind, retryable: false })
+export function endingOf({ usage, reason, cut, error: given }: Take): Frame[] {
+  const failure = given ?? (cut === 'reset' ? CONNECTION_RESET : cut && truncated('scripted').content)
+  if (failure) return [error({ source: 'scripted', ...failure, ...(usage && { usage }) })]
+  return [step(reason, { ...INFO, ...(usage && { usage }) }), end(reason)]
 }

@@ -1,0 +1,82 @@
+import type { Clock } from '../streams/clock.ts'
+import { noop } from '../streams/signals.ts'
+import { track } from './scope.ts'
+import { eventually, TIMEOUT_MS, turns, within } from './waiting.ts'
+
+export interface FakeClock extends Clock {
+  /** Moves time on. Timers fire in order, and what each sets off runs before the next. */
+  advance(ms: number): Promise<void>
+  /** Waits until there is a timer, jumps to the earliest, and gives the length of the jump. */
+  next(): Promise<number>
+  /** Awaits `work`, and jumps to the next timer whenever it stands still. Waiting for real I/O looks like that too. */
+  run<T>(work: PromiseLike<T>): Promise<T>
+  /** How many timers are set. */
+  readonly pending: number
+}
+
+interface Timer {
+  at: number
+  callback(): void
+}
+
+/** A clock that moves only when it is told to. `now` is where it starts. */
+export function fakeClock({ now = 0 }: { now?: number } = {}): FakeClock {
+  /** Earliest first, and in the order they were set. */
+  const timers: Timer[] = []
+
+  function after(ms: number, callback: () => void): () => void {
+    if (ms === Infinity) return noop
+    const timer = { at: now + (ms > 0 ? ms : 0), callback }
+    timers.splice(timers.findLastIndex(({ at }) => at <= timer.at) + 1, 0, timer)
+    track({ what: 'a timer of the fake clock', kind: 'timer', isOpen: () => timers.includes(timer) })
+    return () => {
+      const index = timers.indexOf(timer)
+      if (index >= 0) timers.splice(index, 1)
+    }
+  }
+
+  async function fireEarliest(): Promise<void> {
+    const { at, callback } = timers.shift()!
+    now = Math.max(now, at)
+    callback()
+    await turns()
+  }
+
+  async function advance(ms: number): Promise<void> {
+    if (!(ms >= 0 && ms < Infinity)) throw new RangeError(`advance: ms must be a finite number from 0 up, not ${ms}`)
+    await turns()
+    const target = now + ms
+    while (timers[0] && timers[0].at <= target) await fireEarliest()
+    now = Math.max(now, target)
+  }
+
+  async function next(): Promise<number> {
+    await turns()
+    if (!(await eventually(TIMEOUT_MS, () => timers.length > 0))) throw new Error('next: no timer was set')
+    const from = now
+    await fireEarliest()
+    return now - from
+  }
+
+  async function run<T>(work: PromiseLike<T>): Promise<T> {
+    let isSettled = false
+    const outcome = Promise.resolve(work)
+    const settled = outcome.then(noop, noop).then(() => (isSettled = true))
+    for (await turns(); !isSettled; await turns()) {
+      if (timers.length > 0) await fireEarliest()
+      else await within(1, settled)
+    }
+    return outcome
+  }
+
+  return {
+    now: () => now,
+    after,
+    advance,
+    next,
+    run,
+    get pending() {
+      return timers.length
+    },
+  }
+}

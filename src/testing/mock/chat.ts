@@ -1,0 +1,86 @@
+/** OpenAI's Chat Completions API. */
+import type { ModelRequest } from '../../core/request.ts'
+import type { ContentBlock, Message, TextBlock } from '../../frames/messages.ts'
+import { argumentsOf } from '../script.ts'
+import { errorBody, toContent, toSystem, toTools, toUsage } from './openai.ts'
+import { addResult, definedParams, demand, halves, toCall, type Protocol, type Wire } from './protocol.ts'
+
+const FINISH_REASONS: Record<string, string> = {
+  end: 'stop',
+  tool_use: 'tool_calls',
+  max_tokens: 'length',
+  refusal: 'content_filter',
+}
+
+function decode(body: Wire): ModelRequest {
+  demand(Array.isArray(body.messages), "Missing required parameter: 'messages'")
+  demand(body.tools?.length !== 0, "Invalid 'tools': empty array")
+  demand(body.tools || !body.tool_choice, "'tool_choice' is only allowed when 'tools' are specified")
+  const messages: Message[] = []
+  const system: ContentBlock[] = []
+  for (const { role, content, tool_calls: calls, tool_call_id: id } of body.messages as Wire[]) {
+    const blocks = toContent(content)
+    if (role === 'system' || role === 'developer') system.push(...blocks)
+    else if (role === 'user') messages.push({ role, content: blocks })
+    else {
+      demand(role === 'assistant' || role === 'tool', `Invalid role "${role}"`)
+      demand(
+        blocks.every(({ type }) => type === 'text'),
+        'Only a user message may hold an attachment',
+      )
+      demand(calls?.length !== 0, "Invalid 'tool_calls': empty array")
+      const made = ((calls ?? []) as Wire[]).map((call) =>
+        toCall(call.id, call.function?.name, call.function?.arguments),
+      )
+      if (role === 'tool') addResult(messages, id, blocks)
+      else messages.push({ role, content: [...(blocks as TextBlock[]), ...made] })
+    }
+  }
+  const params = definedParams({
+    system: toSystem(system),
+    tools: toTools(body.tools?.map((tool: Wire) => tool.function ?? {})),
+    maxTokens: body.max_completion_tokens ?? body.max_tokens,
+    temperature: body.temperature,
+    stopSequences: body.stop && [body.stop].flat(),
+  })
+  return { messages, params }
+}
+
+function data(value: Wire): string {
+  return `data: ${JSON.stringify(value)}\n\n`
+}
+
+export const chatProtocol: Protocol = {
+  name: 'chat',
+  path: '/chat/completions',
+  decode,
+  stream(take, { model, stream_options: options }) {
+    const head = { id: 'chatcmpl-mock', object: 'chat.completion.chunk', created: 0, model }
+    const chunk = (delta: Wire, reason: string | null = null): string =>
+      data({ ...head, choices: [{ index: 0, delta, finish_reason: reason }] })
+
+    function* output(): Generator<string> {
+      yield chunk({ role: 'assistant', content: '' })
+      for (const piece of take.reasoning) yield chunk({ reasoning_content: piece })
+      for (const piece of take.text) yield chunk({ content: piece })
+      for (const [index, call] of take.calls.entries()) {
+        const opening = { index, id: call.id, type: 'function', function: { name: call.name, arguments: '' } }
+        yield chunk({ tool_calls: [opening] })
+        for (const piece of halves(argumentsOf(call))) {
+          yield chunk({ tool_calls: [{ index, function: { arguments: piece } }] })
+        }
+      }
+    }
+
+    function* ending(): Generator<string> {
+      yield chunk({}, FINISH_REASONS[take.reason] ?? take.reason)
+      if (options?.include_usage)
+        yield data({ ...head, choices: [], usage: toUsage(take.usage, 'prompt', 'completion') })
+      yield 'data: [DONE]\n\n'
+    }
+
+    return { output: output(), ending }
+  },
+  errorBody,
+  errorEvent: (failure) => data(errorBody(failure)),
+}

@@ -1,0 +1,67 @@
+import type { ModelRequest } from '../../core/request.ts'
+import { appendMessage, callsOf } from '../../frames/messages.ts'
+import type { ContentBlock, Message, ToolCallBlock, ToolResultBlock } from '../../frames/messages.ts'
+import type { Params } from '../../frames/params.ts'
+import type { Usage } from '../../frames/usage.ts'
+import type { Failure, Take } from '../script.ts'
+
+/** JSON as a client sent it. */
+export type Wire = Record<string, any>
+
+/** One provider's API, from the server's side. */
+export interface Protocol {
+  name: 'messages' | 'chat' | 'responses'
+  path: string
+  /** Throws, in words for the client, where the provider would answer 400. */
+  decode(body: Wire): ModelRequest
+  /** The events of a reply, up to where it would end. */
+  stream(take: Take & { usage: Usage }, body: Wire): { output: Iterable<string>; ending(): Iterable<string> }
+  errorBody(failure: Failure): Wire
+  errorEvent(failure: Failure): string
+}
+
+export function demand(condition: unknown, problem: string): asserts condition {
+  if (!condition) throw new TypeError(problem)
+}
+
+export function demandToolNames(tools: { name: string }[] = []): void {
+  for (const { name } of tools) {
+    demand(typeof name === 'string' && /^[\w-]{1,64}$/.test(name), `tools: ${name} is not a valid tool name`)
+  }
+  demand(new Set(tools.map(({ name }) => name)).size === tools.length, 'tools: names must be unique')
+}
+
+/** A server-sent event that is named after its type. */
+export function named(type: string, data: Wire = {}): string {
+  return `event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`
+}
+
+/** Arguments come in two pieces, so that a client has to join them. */
+export function halves(whole: string): string[] {
+  const characters = Array.from(whole)
+  const middle = characters.length >> 1
+  return [characters.slice(0, middle).join(''), characters.slice(middle).join('')]
+}
+
+export function toCall(id: string, name: string, json: string): ToolCallBlock {
+  demand(id && name && typeof json === 'string', 'A tool call needs an id, a name, and arguments as a string')
+  try {
+    return { type: 'tool_call', id, name, input: JSON.parse(json) }
+  } catch {
+    return { type: 'tool_call', id, name, input: {}, malformed: json }
+  }
+}
+
+/** The wire leaves out the tool's name, so it is taken from the call. */
+export function addResult(messages: Message[], id: string, content: ContentBlock[], isError?: boolean): void {
+  const caller = messages.findLast((each) => each.role === 'assistant')
+  const name = (caller && callsOf(caller).find((call) => call.id === id)?.name) ?? ''
+  const texts = content.flatMap((block) => (block.type === 'text' ? [block.text] : []))
+  const output = texts.length === content.length ? texts.join('\n') : content
+  const result: ToolResultBlock = { type: 'tool_result', id, name, output, ...(isError && { isError }) }
+  appendMessage(messages, { role: 'tool', content: [result] })
+}
+
+export function definedParams(params: Params): Params {
+  return Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined && value !== null))
+}

@@ -1,0 +1,167 @@
+import type { ModelRequest } from '../../core/request.ts'
+import { describeError } from '../../frames/errors.ts'
+import { sleep } from '../../streams/clock.ts'
+import { noop, onAbort, raceSignal } from '../../streams/signals.ts'
+import { OVERLOADED, RATE_LIMITED, type Fault, type Faults } from '../faults.ts'
+import { track } from '../scope.ts'
+import { createPlayer, STATUS_OF_KIND, toFailure, type Failure, type ScriptLine, type Take } from '../script.ts'
+import { chatProtocol } from './chat.ts'
+import { listen, type MockServer } from './listen.ts'
+import { messagesProtocol } from './messages.ts'
+import { demand, type Protocol, type Wire } from './protocol.ts'
+import { responsesProtocol } from './responses.ts'
+
+/** A request as it arrived, and as the messages and settings that a script sees. */
+export interface MockRequest extends ModelRequest {
+  protocol: Protocol['name']
+  headers: Record<string, string>
+  body: Wire
+}
+
+export interface MockProvider {
+  /** Answers any URL that ends in /messages, /chat/completions or /responses. Nothing leaves the process. */
+  fetch: typeof fetch
+  /** Serves the same on a loopback port. */
+  listen(): Promise<MockServer>
+  /** Puts faults on the wire from now on. */
+  inject(faults: Pick<Faults, 'draw'>): MockProvider
+  /** Every request so far. One that could not be read has no messages. */
+  readonly requests: MockRequest[]
+  /** How many replies are neither finished nor dropped by their client. */
+  readonly openConnections: number
+}
+
+const PROTOCOLS = [messagesProtocol, chatProtocol, responsesProtocol]
+
+const FAULTY_ENDINGS: Partial<Record<Fault['kind'], Partial<Take>>> = {
+  cut: { cut: true },
+  reset: { cut: 'reset' },
+  stall: { hang: true },
+  overload: { error: OVERLOADED },
+}
+
+/** A provider that streams these replies, one for each request, and refuses what real providers refuse. */
+export function mockProvider(...script: ScriptLine[]): MockProvider {
+  const takeFor = createPlayer(script)
+  const requests: MockRequest[] = []
+  const connections = new Set<AbortController>()
+  let faults: Pick<Faults, 'draw'> | undefined
+
+  async function respond(incoming: Request, connection: AbortController): Promise<Response> {
+    const { pathname } = new URL(incoming.url)
+    const protocol = PROTOCOLS.find(({ path }) => incoming.method === 'POST' && pathname.endsWith(path))
+    if (!protocol) return refuse(chatProtocol, { message: `No route for ${incoming.method} ${pathname}`, status: 404 })
+    const headers = Object.fromEntries(incoming.headers)
+    const request: MockRequest = { messages: [], params: {}, protocol: protocol.name, headers, body: {} }
+    requests.push(request)
+    let take: Take
+    let fault: Fault | undefined
+    try {
+      const body = (request.body = (await incoming.json()) as Wire)
+      demand(typeof body.model === 'string' && body.model !== '', 'model: Field required')
+      demand(body.stream === true, 'The mock provider only streams: set stream to true')
+      Object.assign(request, protocol.decode(body))
+      fault = faults?.draw(request)
+      if (fault?.kind === 'rate_limit') return refuse(protocol, RATE_LIMITED)
+      take = await takeFor(request)
+    } catch (thrown) {
+      return refuse(protocol, toFailure({ message: describeError(thrown), status: 400 }))
+    }
+    if (take.error && !take.hasOutput) return refuse(protocol, take.error)
+    const body = toBody(eventsOf(protocol, take, request.body, fault, connection.signal), connection)
+    return new Response(body, { headers: { 'content-type': 'text/event-stream' } })
+  }
+
+  async function serve(input: string | URL | Request, init?: RequestInit): Promise<Response> {
+    const signal = init?.signal ?? (input instanceof Request ? input.signal : undefined)
+    signal?.throwIfAborted()
+    const incoming = new Request(input, { ...init, signal: null })
+    const connection = new AbortController()
+    connections.add(connection)
+    track({ what: 'a connection to the mock provider', kind: 'io', isOpen: () => connections.has(connection) })
+    const stopListening = onAbort(signal, () => connection.abort(signal?.reason))
+    onAbort(connection.signal, () => {
+      stopListening()
+      connections.delete(connection)
+    })
+    const response = await raceSignal(respond(incoming, connection), connection.signal)
+    if (!response.ok) connection.abort()
+    return response
+  }
+
+  const provider: MockProvider = {
+    fetch: serve,
+    listen: () => listen(serve),
+    inject(given) {
+      faults = given
+      return provider
+    },
+    requests,
+    get openConnections() {
+      return connections.size
+    },
+  }
+  return provider
+}
+
+function refuse(protocol: Protocol, failure: Failure): Response {
+  const { kind = '', retryable, retryAfterMs: wait } = failure
+  const status = failure.status ?? STATUS_OF_KIND[kind] ?? (retryable ? 500 : 400)
+  const headers =
+    wait === undefined ? undefined : { 'retry-after': `${Math.ceil(wait / 1000)}`, 'retry-after-ms': `${wait}` }
+  return Response.json(protocol.errorBody(failure), { status, headers })
+}
+
+async function* eventsOf(
+  protocol: Protocol,
+  take: Take,
+  body: Wire,
+  fault: Fault | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  const { output, ending } = protocol.stream(
+    { ...take, usage: take.usage ?? { inputTokens: 0, outputTokens: 0 } },
+    body,
+  )
+  let sent = 0
+  for (const event of output) {
+    const isDue = sent++ === fault?.after
+    if (isDue && fault?.kind !== 'duplicate') break
+    if (take.delayMs) await sleep(take.delayMs, signal)
+    yield event
+    if (isDue) yield event
+  }
+  const { hang, error, cut } = { ...take, ...(fault && FAULTY_ENDINGS[fault.kind]) }
+  if (hang) await sleep(Infinity, signal)
+  if (error) yield protocol.errorEvent(error)
+  else if (cut === 'reset')
+    throw new TypeError('terminated') // What Node's fetch says of a broken connection.
+  else if (!cut) yield* ending()
+}
+
+/** Makes an event only when the client asks for one. The connection closes with the body, and the body with it. */
+function toBody(events: AsyncGenerator<string>, connection: AbortController): ReadableStream<Uint8Array> {
+  const { signal } = connection
+  return new ReadableStream(
+    {
+      start(body) {
+        onAbort(signal, () => {
+          body.error(signal.reason) // This does nothing to a body that has closed.
+          events.return(undefined).catch(noop)
+        })
+      },
+      async pull(body) {
+        try {
+          const next = await events.next()
+          if (!next.done) return body.enqueue(Buffer.from(next.value))
+          body.close()
+          connection.abort()
+        } catch (thrown) {
+          connection.abort(thrown)
+        }
+      },
+      cancel: () => connection.abort(),
+    },
+    { highWaterMark: 0 },
+  )
+}

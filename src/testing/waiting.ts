@@ -1,0 +1,39 @@
+/** Waiting that a busy machine cannot fool: time is counted in turns of the event loop, which slow down with it. */
+import { runIn } from './scope.ts'
+
+// Taken now, so that a test runner's mock timers do not stop the kit.
+const { setImmediate, setTimeout, clearTimeout } = globalThis
+
+const TICK_MS = 10
+
+/** How long something that must happen may take. */
+export const TIMEOUT_MS = 2000
+
+export const LATE = Symbol('late')
+
+/** Lets everything run that waits for neither a timer nor I/O. */
+export async function turns(count = 3): Promise<void> {
+  for (let turn = 0; turn < count; turn++) await new Promise((resolve) => setImmediate(resolve))
+}
+
+/** The outcome of `work`, or LATE when the event loop has been free to run it for `ms`. */
+export function within<T>(ms: number, work: PromiseLike<T> | T): Promise<T | typeof LATE> {
+  return new Promise((resolve, reject) => {
+    let timer: NodeJS.Timeout
+    function wait(left: number): void {
+      if (left <= 0) resolve(LATE)
+      else timer = runIn(undefined, () => setTimeout(wait, TICK_MS, left - TICK_MS))
+    }
+    wait(ms)
+    Promise.resolve(work)
+      .finally(() => clearTimeout(timer))
+      .then(resolve, reject)
+  })
+}
+
+/** Whether `condition` comes to hold within `ms`. */
+export async function eventually(ms: number, condition: () => boolean): Promise<boolean> {
+  if (!condition()) await turns()
+  for (let left = ms; left > 0 && !condition(); left -= TICK_MS) await within(TICK_MS, new Promise(() => {}))
+  return condition()
+}
