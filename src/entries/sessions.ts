@@ -1,2 +1,5 @@
+export { readSession, type Session } from '../sessions/conversation.ts'
+export { fileSessions } from '../sessions/file-sessions.ts'
 export { history } from '../sessions/history.ts'
-export type { History, Locker, SessionEntry, SessionInfo, SessionStore } from '../sessions/store.ts'
+export { memorySessions } from '../sessions/memory-sessions.ts'
+export type { History, Locker, LockOptions, SessionEntry, SessionInfo, SessionStore } from '../sessions/store.ts'

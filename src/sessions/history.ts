@@ -1,36 +1,140 @@
-import { answer, requestFrames } from '../core/request.ts'
-import type { Layer } from '../core/types.ts'
-import { createFold } from '../frames/fold.ts'
-import type { Message } from '../frames/messages.ts'
-import type { History, Locker } from './store.ts'
+import { assertFunction } from '../core/checks.ts'
+import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
+import { supervise } from '../core/supervise.ts'
+import type { Layer, Run, Stage } from '../core/types.ts'
+import { aborted, describeError, HarnessError, truncated } from '../frames/errors.ts'
+import { abort, error } from '../frames/factories.ts'
+import { isTerminal, usageOf } from '../frames/guards.ts'
+import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
+import { noop, raceSignal } from '../streams/signals.ts'
+import { admit, refuse } from './admit.ts'
+import { replay, type Conversation } from './conversation.ts'
+import { createJournal } from './journal.ts'
+import { readAheadWhile } from './read-ahead.ts'
+import { omitRefused } from './refusals.ts'
+import type { History, Locker, SessionEntry } from './store.ts'
+import { awaitTurn } from './turns.ts'
 
-/** Puts the stored conversation before the request of a run that names a `session`, and saves what it adds. */
+/** After a cancel, how long the inner stage has to settle. Less than a run has, to leave time for the last write. */
+const SETTLE_MS = 300
+/** After a cancel, how long a reader waits for the store. The write goes on, and the lock is held until it ends. */
+const STORE_GRACE_MS = 500
+
+/** A session that is locked and read, with the request taken in but not yet stored. */
+interface Turn {
+  stored: SessionEntry[]
+  admitted: SessionEntry[]
+  conversation: Conversation
+  append(entries: SessionEntry[]): Promise<void>
+  release(): Promise<void>
+}
+
+/**
+ * Puts the stored conversation before the request of a run that names a `session`, and saves what the run adds
+ * as it happens. It goes outside the loop. Runs of one session take turns.
+ */
 export function history(store: History & Locker): Layer {
+  for (const method of ['append', 'read', 'lock'] as const) {
+    assertFunction(store?.[method], `The session store's ${method}`)
+  }
   return (inner) =>
     answer(async function* (request, run) {
-      const { session } = request.params
-      if (session === undefined) return yield* inner(requestFrames(request), run)
-      const release = await store.lock(session, { signal: run?.signal })
+      if (request.params.session === undefined) return yield* inner(requestFrames(request), run)
+      let turn: Turn
       try {
-        const stored = (await store.read(session)).flatMap((entry) => (entry.type === 'message' ? [entry.message] : []))
-        const unsaved: Message[] = [...request.messages]
-        const save = (): Promise<void> =>
-          store.append(
-            session,
-            unsaved.splice(0).map((message) => ({ type: 'message', message })),
-          )
-        const fold = createFold((message) => unsaved.push(message))
-        await save()
-        for await (const frame of inner(
-          requestFrames({ ...request, messages: [...stored, ...request.messages] }),
-          run,
-        )) {
-          fold.add(frame)
-          if (unsaved.length > 0) await save()
-          yield frame
-        }
-      } finally {
-        await release()
+        turn = await beginTurn(store, request, run?.signal)
+      } catch (thrown) {
+        return yield run?.signal?.aborted ? aborted(run.signal) : error(storeFailure('opened', thrown))
       }
+      yield* takeTurn(inner, turn, request, run)
     })
+}
+
+async function beginTurn(store: History & Locker, request: ModelRequest, signal?: AbortSignal): Promise<Turn> {
+  const { session } = request.params
+  if (typeof session !== 'string' || session === '') refuse('A session id must be a string that is not empty')
+  const release = await awaitTurn(store.lock(session, { signal }), signal)
+  try {
+    const stored = await raceSignal(store.read(session), signal)
+    const conversation = replay(stored)
+    const admitted = admit(conversation, request)
+    return { stored, admitted, conversation, release, append: (entries) => store.append(session, entries) }
+  } catch (thrown) {
+    await release()
+    throw thrown
+  }
+}
+
+async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: Run): AsyncGenerator<Frame> {
+  const { stored, admitted, conversation } = turn
+  const { messages, pending, notes } = conversation
+  const params = {
+    ...request.params,
+    ...(pending.length > 0 && { pending }),
+    ...(Object.keys(notes).length > 0 && { notes }),
+  }
+  let failure: ErrorContent | undefined
+  let terminal: Terminal | undefined
+  let released: Promise<void> | undefined
+  let isStoreStuck = false
+
+  const journal = createJournal(conversation, turn.append, (thrown) => {
+    failure = storeFailure('saved', thrown)
+    reply.cancel(failure.message)
+  })
+  // The supervisor feeds the journal, so a cancelled run is saved and unlocked whether or not anyone reads on.
+  const reply = supervise(
+    (signal) =>
+      omitRefused({
+        stored,
+        admitted,
+        ask: (fewer) => inner(requestFrames({ messages: fewer ?? messages, params }), { ...run, signal }),
+        onOmit: (omission) => journal.write([omission]),
+      }),
+    { signal: run?.signal, graceMs: SETTLE_MS, onFrame: journal.add, onClose: () => void (released = endTurn()) },
+  )
+
+  async function endTurn(): Promise<void> {
+    journal.add(abort()) // Ends a reply that threw.
+    await journal.saving
+    try {
+      await turn.release()
+    } catch (thrown) {
+      failure ??= storeFailure('unlocked', thrown)
+    }
+  }
+
+  async function waitFor(work: Promise<void> | undefined): Promise<void> {
+    if (!isStoreStuck) await raceSignal(work, run?.signal, STORE_GRACE_MS).catch(() => (isStoreStuck = true))
+  }
+
+  try {
+    journal.write(admitted)
+    for (const entry of admitted) if (entry.type === 'pending') conversation.add(entry)
+    await waitFor(journal.saving)
+    for await (const frame of readAheadWhile(reply, () => conversation.open.size > 0)) {
+      // Tools start at the read after their STEP, so they wait for this write too.
+      if (journal.saving) await waitFor(journal.saving)
+      if (isTerminal(frame)) terminal = frame
+      else yield frame
+    }
+  } finally {
+    await reply.return().catch(noop)
+    await waitFor(released)
+  }
+  terminal ??= truncated('history')
+  yield failure ? failed(terminal, failure, run?.signal) : terminal
+}
+
+function storeFailure(verb: string, thrown: unknown): ErrorContent {
+  if (thrown instanceof HarnessError) return thrown.content
+  const message = `The session could not be ${verb}: ${describeError(thrown)}`
+  return { message, source: 'history', kind: 'storage', retryable: false }
+}
+
+/** A cancelled run can end only with ABORT, which then carries the failure. */
+function failed(terminal: Terminal, failure: ErrorContent, signal: AbortSignal | undefined): Terminal {
+  const usage = usageOf(terminal)
+  if (signal?.aborted) return abort(describeError(signal.reason), { error: failure, ...(usage && { usage }) })
+  return error({ ...failure, ...(terminal.type === 'ERROR' && { cause: terminal.content }), ...(usage && { usage }) })
 }

@@ -3,9 +3,12 @@ import type { PendingCall } from '../frames/params.ts'
 
 /** One record of a session. A store keeps it as JSON and need not look inside. */
 export type SessionEntry =
-  | { type: 'message'; message: Message }
-  /** The run ended with these calls waiting for a result or an approval. */
+  /** `given` marks an assistant message that came in a request, so no model has accepted what precedes it. */
+  | { type: 'message'; message: Message; given?: true }
+  /** From here on these calls, and no others, wait for a result or an approval. */
   | { type: 'pending'; calls: PendingCall[] }
+  /** The provider refused these entries, or their attachments. Each is named by its index in the session. */
+  | { type: 'omit'; messages: number[]; attachments: number[] }
   /** A layer's own record, such as a summary. It is no part of the conversation. */
   | { type: 'note'; name: string; data: unknown }
 
@@ -16,9 +19,15 @@ export interface History {
   read(session: string): Promise<SessionEntry[]>
 }
 
+export interface LockOptions {
+  signal?: AbortSignal
+  /** Names the work that wants the lock. A store may hand it over at once from an earlier holder of that name. */
+  owner?: string
+}
+
 export interface Locker {
   /** Waits for the session's turn, and gives the function that releases it. Rejects when the signal fires first. */
-  lock(session: string, options?: { signal?: AbortSignal }): Promise<() => Promise<void>>
+  lock(session: string, options?: LockOptions): Promise<() => Promise<void>>
 }
 
 export interface SessionInfo {
@@ -30,6 +39,6 @@ export interface SessionInfo {
 export interface SessionStore extends History, Locker {
   /** The most recently updated first. */
   list(): Promise<SessionInfo[]>
-  /** Says whether there was such a session. */
+  /** Waits for the session's turn, and says whether there was such a session. */
   delete(session: string): Promise<boolean>
 }

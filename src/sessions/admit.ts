@@ -1,0 +1,65 @@
+/** What a new request adds to a session, before any model sees it. */
+import type { ModelRequest } from '../core/request.ts'
+import { HarnessError } from '../frames/errors.ts'
+import type { Message, ToolCall } from '../frames/messages.ts'
+import { decisionsFor } from '../tools/approvals.ts'
+import { closing, isEmpty, type Conversation } from './conversation.ts'
+import type { SessionEntry } from './store.ts'
+
+const NOT_RUN = 'The call was not run: a new message came first.'
+
+/** Adds the request to the conversation, and gives the entries to store. It throws for one that cannot follow. */
+export function admit(conversation: Conversation, { messages, params }: ModelRequest): SessionEntry[] {
+  const { open } = conversation
+  const entries: SessionEntry[] = []
+  const isDecided = (call: ToolCall): boolean => decisionsFor(call, params.decisions).length > 0
+  let isStoredStep = true
+
+  function keep(message: Message): void {
+    if (message.content.length === 0) return
+    const entry: SessionEntry = { type: 'message', message, ...(message.role === 'assistant' && { given: true }) }
+    entries.push(entry)
+    conversation.add(entry)
+  }
+
+  /** A stored call that is neither answered nor pending was left by a run that died. */
+  function closeInterrupted(): void {
+    const waiting = new Set(conversation.pending.map(({ id }) => id))
+    if (isStoredStep) keep(closing([...open.values()].filter(({ id }) => !waiting.has(id))))
+    isStoredStep = false
+  }
+
+  for (const message of messages) {
+    if (isEmpty(message)) refuse(`The request has an empty ${message.role} message`)
+    if (message.role === 'tool') {
+      const unanswered = new Set(open.keys())
+      const orphan = message.content.find(({ id }) => !unanswered.delete(id))
+      if (orphan) refuse(`The result for ${orphan.id} answers no call that is waiting in this session`)
+    } else {
+      if (conversation.pending.some(isDecided)) {
+        refuse('A new message closes the pending calls, so it cannot come with a decision. Send the decision first')
+      }
+      closeInterrupted()
+      keep(closing([...open.values()], NOT_RUN))
+    }
+    keep(message)
+  }
+  closeInterrupted()
+
+  if (
+    params.decisions?.length &&
+    open.size === 0 &&
+    (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
+  ) {
+    refuse('No call in this session is waiting for a decision')
+  }
+  // Stored before a decided call runs, so that after a crash it counts as interrupted and cannot be approved again.
+  if (conversation.pending.some(isDecided)) {
+    entries.push({ type: 'pending', calls: conversation.pending.filter((call) => !isDecided(call)) })
+  }
+  return entries
+}
+
+export function refuse(message: string): never {
+  throw new HarnessError({ message, source: 'history', kind: 'invalid_request', retryable: false })
+}

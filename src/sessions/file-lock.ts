@@ -1,0 +1,87 @@
+/**
+ * A lock between processes: a folder in which each contender puts a claim, and which it owns if that claim is alone.
+ * A dead owner's claim is removed by name, so two waiters that find it cannot remove each other's.
+ * proper-lockfile has that race, and its signal listeners end a process that handles Ctrl-C with `process.once`.
+ */
+import { randomUUID } from 'node:crypto'
+import { mkdir, readdir, readlink, rmdir, stat, utimes } from 'node:fs/promises'
+import { hostname } from 'node:os'
+import { join } from 'node:path'
+import { sleep } from '../streams/clock.ts'
+import { noop } from '../streams/signals.ts'
+import { fileNameOf, ignoring, OWNER_ONLY } from './files.ts'
+
+const HEARTBEAT_MS = 2_000
+const STALE_MS = 10_000
+const MAX_POLL_MS = 100
+
+export interface FileLock {
+  /** Rejects when another process has taken the lock, as it may after this one was frozen. */
+  confirm(): Promise<void>
+  release(): Promise<void>
+}
+
+export async function lockFile(path: string, signal?: AbortSignal): Promise<FileLock> {
+  const folder = `${path}.lock`
+  const scope = await pidScope()
+  const name = `${scope}.${process.pid}.${randomUUID()}`
+  const claim = join(folder, name)
+
+  async function hasRival(): Promise<boolean> {
+    for (const other of (await readdir(folder).catch(ignoring('ENOENT'))) ?? []) {
+      if (other === name || other.startsWith('.')) continue
+      if (await isAlive(folder, other, scope)) return true
+      await rmdir(join(folder, other)).catch(ignoring('ENOENT'))
+    }
+    return false
+  }
+
+  async function withdraw(): Promise<void> {
+    await rmdir(claim).catch(ignoring('ENOENT'))
+    await rmdir(folder).catch(noop) // It stays while it holds another's claim.
+  }
+
+  async function attempt(): Promise<boolean> {
+    if (await hasRival()) return false
+    // The last owner may remove the folder at this very moment.
+    if (!(await mkdir(claim, { recursive: true, mode: OWNER_ONLY.folder }).catch(ignoring('ENOENT')))) return false
+    if (!(await hasRival())) return true
+    await withdraw()
+    return false
+  }
+
+  async function confirm(): Promise<void> {
+    await utimes(claim, new Date(), new Date()).catch((cause: unknown) => {
+      throw new Error(`The lock on ${path} was lost`, { cause })
+    })
+  }
+
+  for (let waitMs = 5; !(await attempt()); waitMs = Math.min(2 * waitMs, MAX_POLL_MS)) {
+    await sleep(waitMs * Math.random(), signal)
+  }
+  const heartbeat = setInterval(() => void confirm().catch(noop), HEARTBEAT_MS).unref()
+  return {
+    confirm,
+    release() {
+      clearInterval(heartbeat)
+      return withdraw()
+    },
+  }
+}
+
+/** Names the processes whose ids this one can look up. Containers can share a host name and not their ids. */
+async function pidScope(): Promise<string> {
+  return fileNameOf(hostname() + (await readlink('/proc/self/ns/pid').catch(() => '')))
+}
+
+async function isAlive(folder: string, claim: string, ownScope: string): Promise<boolean> {
+  const [scope, pid] = claim.split('.')
+  try {
+    if (scope === ownScope) process.kill(Number(pid), 0)
+  } catch (thrown) {
+    if ((thrown as NodeJS.ErrnoException).code === 'ESRCH') return false
+  }
+  // An id that is in use proves nothing, since ids are reused.
+  const stats = await stat(join(folder, claim)).catch(ignoring('ENOENT'))
+  return stats !== undefined && Math.abs(Date.now() - stats.mtimeMs) < STALE_MS
+}

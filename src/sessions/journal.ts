@@ -1,0 +1,99 @@
+/** From a run's frames to a session's entries. */
+import { isDeepStrictEqual } from 'node:util'
+import { event } from '../frames/factories.ts'
+import { CANCELLED_OUTPUT, createFold } from '../frames/fold.ts'
+import { isTerminal } from '../frames/guards.ts'
+import type { Message } from '../frames/messages.ts'
+import type { PendingCall } from '../frames/params.ts'
+import type { Frame, Terminal } from '../frames/types.ts'
+import { closing, withoutCacheMarks, type Conversation } from './conversation.ts'
+import type { SessionEntry } from './store.ts'
+
+export interface Journal {
+  add(frame: Frame): void
+  write(entries: readonly SessionEntry[]): void
+  /** Resolves when all that was written so far is stored, or has failed. Absent when there is nothing to wait for. */
+  readonly saving: Promise<void> | undefined
+}
+
+/** An EVENT that `history` stores. Later runs of the session get the latest data as `params.notes[name]`. */
+export function note(name: string, data: unknown): Frame<'EVENT'> {
+  return event('note', { name, data })
+}
+
+/** Writes go one at a time, and what comes meanwhile goes in the next. After a failure none goes, to leave no gap. */
+export function createJournal(
+  conversation: Conversation,
+  append: (entries: SessionEntry[]) => Promise<void>,
+  onFailure: (thrown: unknown) => void,
+): Journal {
+  const resumed = conversation.pending
+  const unsaved: SessionEntry[] = []
+  const fold = createFold(keep)
+  let saving: Promise<void> | undefined
+  let hasFailed = false
+  let hasEnded = false
+
+  async function flush(): Promise<void> {
+    try {
+      await Promise.resolve() // The entries of one frame go together.
+      while (unsaved.length > 0) await append(unsaved.splice(0).map(toStored))
+    } catch (thrown) {
+      hasFailed = true
+      onFailure(thrown)
+    }
+    saving = undefined
+  }
+
+  function write(entries: readonly SessionEntry[]): void {
+    for (const entry of entries) unsaved.push(entry)
+    if (unsaved.length > 0 && !hasFailed) saving ??= flush()
+  }
+
+  function record(entry: SessionEntry): void {
+    conversation.add(entry)
+    write([entry])
+  }
+
+  function keep(message: Message): void {
+    if (message.content.length > 0) record({ type: 'message', message })
+  }
+
+  /** Leaves every call answered or pending. The fold knows only the calls of this run. */
+  function settleCalls(terminal: Terminal): void {
+    const open = [...conversation.open.values()]
+    if (terminal.type !== 'END') {
+      const abandoned = open.filter((call) => !conversation.pending.some(({ id }) => id === call.id))
+      return keep(closing(abandoned, CANCELLED_OUTPUT))
+    }
+    const known = [...(terminal.content?.pending ?? []), ...resumed]
+    const calls = open.map(
+      (call): PendingCall => known.find(({ id }) => id === call.id) ?? { ...call, awaiting: 'result' },
+    )
+    if (!isDeepStrictEqual(calls, conversation.pending)) record({ type: 'pending', calls })
+  }
+
+  function add(frame: Frame): void {
+    if (hasEnded) return
+    fold.add(frame)
+    if (isTerminal(frame)) {
+      hasEnded = true
+      settleCalls(frame)
+    } else if (frame.type === 'EVENT' && frame.content.name === 'note') {
+      const { name, data } = (frame.content.data ?? {}) as { name?: unknown; data?: unknown }
+      if (typeof name === 'string') record({ type: 'note', name, data })
+    }
+  }
+
+  return {
+    add,
+    write,
+    get saving() {
+      return saving
+    },
+  }
+}
+
+function toStored(entry: SessionEntry): SessionEntry {
+  return entry.type === 'message' ? { ...entry, message: withoutCacheMarks(entry.message) } : entry
+}

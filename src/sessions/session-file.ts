@@ -1,0 +1,126 @@
+/** One session as JSON Lines: a header, then an entry on each line. */
+import { open, readFile, type FileHandle } from 'node:fs/promises'
+import { dirname } from 'node:path'
+import { describeError } from '../frames/errors.ts'
+import { toMessage } from '../frames/messages.ts'
+import { assertVersion, ignoring, OWNER_ONLY } from './files.ts'
+import type { SessionEntry, SessionInfo } from './store.ts'
+
+const FORMAT = 'it-harness-session'
+const VERSION = 1
+const NEWLINE = 0x0a
+
+interface Header {
+  format: string
+  version: number
+  id: string
+}
+
+interface Contents {
+  header?: Header
+  entries: SessionEntry[]
+  /** Where a torn last line begins, or else the size. */
+  intactBytes: number
+}
+
+const utf8 = new TextDecoder('utf-8', { fatal: true })
+
+function parse(bytes: Buffer, path: string, { headerOnly = false } = {}): Contents {
+  const contents: Contents = { entries: [], intactBytes: 0 }
+  for (let line = 1; contents.intactBytes < bytes.length && !(headerOnly && contents.header); line++) {
+    const end = bytes.indexOf(NEWLINE, contents.intactBytes) + 1
+    let value: unknown
+    try {
+      const text = utf8.decode(bytes.subarray(contents.intactBytes, end || undefined))
+      if (text.trim() !== '') value = JSON.parse(text)
+      if (value !== undefined && contents.header) contents.entries.push(toEntry(value as SessionEntry))
+      else if (value !== undefined) contents.header = toHeader(value as Header)
+    } catch (thrown) {
+      if (end === 0 && value === undefined) break
+      throw new Error(`${path} is damaged at line ${line}: ${describeError(thrown)}`, { cause: thrown })
+    }
+    if (contents.header && !headerOnly) assertVersion(contents.header.version, VERSION, path)
+    contents.intactBytes = end || bytes.length
+  }
+  return contents
+}
+
+function toHeader(header: Header): Header {
+  if (header?.format === FORMAT && Number.isInteger(header.version)) return header
+  throw new TypeError('it is not the header of a session')
+}
+
+function toEntry(entry: SessionEntry): SessionEntry {
+  if (entry?.type === 'message') return { ...entry, message: toMessage(entry.message) }
+  const isEntry =
+    (entry?.type === 'pending' && Array.isArray(entry.calls)) ||
+    (entry?.type === 'omit' && Array.isArray(entry.messages) && Array.isArray(entry.attachments)) ||
+    (entry?.type === 'note' && typeof entry.name === 'string')
+  if (isEntry) return entry
+  throw new TypeError('it is not an entry of a session')
+}
+
+async function readAt(file: FileHandle, position: number, length: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position)
+  return buffer.subarray(0, bytesRead)
+}
+
+async function readHeader(file: FileHandle, path: string): Promise<Header | undefined> {
+  for (let length = 1024; ; length *= 4) {
+    const bytes = await readAt(file, 0, length)
+    const { header } = parse(bytes, path, { headerOnly: true })
+    if (header || bytes.length < length) return header
+  }
+}
+
+/** It never writes, so a torn last line is only passed over. */
+export async function readEntries(path: string): Promise<SessionEntry[]> {
+  const bytes = await readFile(path).catch(ignoring('ENOENT'))
+  return bytes ? parse(bytes, path).entries : []
+}
+
+export async function readInfo(path: string): Promise<SessionInfo | undefined> {
+  const file = await open(path).catch(ignoring('ENOENT'))
+  try {
+    const header = file && (await readHeader(file, path))
+    return header && { id: header.id, updatedAt: Math.floor((await file.stat()).mtimeMs) }
+  } finally {
+    await file?.close()
+  }
+}
+
+/** The caller holds the lock. Unless the last line is torn, only the header and the last byte are read. */
+export async function appendEntries(path: string, id: string, entries: readonly SessionEntry[]): Promise<void> {
+  const lines = entries.map((entry) => `${JSON.stringify(toEntry(entry))}\n`).join('')
+  const file = await open(path, 'a+', OWNER_ONLY.file)
+  try {
+    const header = await readHeader(file, path)
+    if (header) assertVersion(header.version, VERSION, path)
+    const separator = await mendLastLine(file, path)
+    const opening = header ? '' : `${JSON.stringify({ format: FORMAT, version: VERSION, id })}\n`
+    await file.appendFile(separator + opening + lines)
+    await file.datasync()
+    if (!header) await syncFolder(dirname(path))
+  } finally {
+    await file.close()
+  }
+}
+
+/** Cuts off a torn line. Gives the newline that a whole one lacks, as after an editor saved it. */
+async function mendLastLine(file: FileHandle, path: string): Promise<string> {
+  const { size } = await file.stat()
+  if (size === 0 || (await readAt(file, size - 1, 1))[0] === NEWLINE) return ''
+  const { intactBytes } = parse(await readFile(path), path)
+  if (intactBytes === size) return '\n'
+  await file.truncate(intactBytes)
+  return ''
+}
+
+/** A new file survives a power cut only once its folder is flushed. Some systems cannot do that. */
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path)
+  await folder
+    .sync()
+    .catch(ignoring('EPERM', 'EINVAL'))
+    .finally(() => folder.close())
+}
