@@ -1,1 +1,12 @@
-export {}
+export type { CallOptions } from './call-once.ts'
+export { extract, type ExtractOptions, type Extractor, type ExtractResult } from './extract.ts'
+export {
+  generateJsonMessage,
+  generateMessage,
+  generateObject,
+  generateText,
+  type GenerateObjectOptions,
+  type GenerateOptions,
+} from './generate.ts'
+export { invoke, type InvokeOptions, type InvokeResult } from './invoke.ts'
+export { partialObjects } from './partials.ts'

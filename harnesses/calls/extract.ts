@@ -1,0 +1,23 @@
+import type { Prompt, RunHandle } from 'it-harness'
+import { agent, type Agent, type AgentOptions, type AgentResult, type RunOptions } from '../agent.ts'
+import { markPartials } from './partials.ts'
+import { structured, type StructuredOptions } from './structured.ts'
+
+export interface ExtractOptions<Value> extends AgentOptions, StructuredOptions<Value> {}
+
+export interface ExtractResult<Value> extends AgentResult {
+  /** The validated answer. A run that gave none says why in `reason`. */
+  output?: Value
+}
+
+export type Extractor<Value> = { run(input: Prompt, options?: RunOptions): RunHandle<ExtractResult<Value>> } & Agent
+
+/** An agent whose final answer is a value of a schema. With `tools`, it uses them first. */
+export function extract<Value = unknown>(options: ExtractOptions<Value>): Extractor<Value> {
+  const { layer, field } = structured(options)
+  return agent({
+    ...options,
+    layers: [markPartials(field), ...(options.layers ?? [])],
+    modelLayers: [layer, ...(options.modelLayers ?? [])],
+  }) as Extractor<Value>
+}

@@ -1,0 +1,59 @@
+/** One call and one value, for code that wants no streams. */
+import { reask, type AssistantMessage, type Prompt, type ReaskOptions, type Result } from 'it-harness'
+import { callOnce, noAnswer, type CallOptions } from './call-once.ts'
+import { assertFilter, rejection, type Filter } from './filter.ts'
+import { structured, type StructuredOptions } from './structured.ts'
+
+export interface GenerateOptions<Value> extends CallOptions, ReaskOptions {
+  filter?: Filter<Value>
+}
+
+export interface GenerateObjectOptions<Value> extends CallOptions, StructuredOptions<Value> {}
+
+/** The text of the reply. It is never blank. */
+export function generateText(prompt: Prompt, options: GenerateOptions<string>): Promise<string> {
+  return generate(prompt, options, ({ text }) => (text.trim() === '' ? undefined : text))
+}
+
+/** The whole reply, with its reasoning and its calls, ready to be added to a conversation. */
+export function generateMessage(prompt: Prompt, options: GenerateOptions<AssistantMessage>): Promise<AssistantMessage> {
+  return generate(prompt, options, ({ text, toolCalls, messages }) =>
+    text.trim() === '' && toolCalls.length === 0 ? undefined : messages.findLast((each) => each.role === 'assistant'),
+  )
+}
+
+/** A value that has passed the schema. */
+export async function generateObject<Value = unknown>(
+  prompt: Prompt,
+  options: GenerateObjectOptions<Value>,
+): Promise<Value> {
+  const result = await callOnce(prompt, options, { layer: structured(options).layer })
+  if (result.output === undefined) throw noAnswer(result)
+  return result.output as Value
+}
+
+/** A message whose only text is the JSON of a value that has passed the schema. */
+export async function generateJsonMessage<Value>(
+  prompt: Prompt,
+  options: GenerateObjectOptions<Value>,
+): Promise<AssistantMessage> {
+  return { role: 'assistant', content: [{ type: 'text', text: JSON.stringify(await generateObject(prompt, options)) }] }
+}
+
+const ANSWERED = new Set(['end', 'max_tokens', 'tool_use'])
+
+async function generate<Value>(
+  prompt: Prompt,
+  options: GenerateOptions<Value>,
+  valueOf: (reply: Result) => Value | undefined,
+): Promise<Value> {
+  assertFilter(options.filter)
+  const layer = reask((reply) => {
+    const value = valueOf(reply)
+    return value === undefined ? { problem: 'The reply is empty.' } : rejection(options.filter, value, reply)
+  }, options)
+  const result = await callOnce(prompt, options, { layer })
+  const value = ANSWERED.has(result.reason) ? valueOf(result) : undefined
+  if (value === undefined) throw noAnswer(result)
+  return value
+}

@@ -1,0 +1,29 @@
+import type { Prompt, StopReason, ToolCall, ToolSpec, Usage } from 'it-harness'
+import { callOnce, noAnswer, type CallOptions } from './call-once.ts'
+
+export interface InvokeOptions extends CallOptions {
+  /** Declared to the model, and never run. */
+  tools?: readonly ToolSpec[]
+}
+
+export interface InvokeResult {
+  text: string
+  toolCalls: ToolCall[]
+  stopReason: StopReason
+  usage: Usage
+}
+
+/** One model call, for a loop of your own. */
+export async function invoke(messages: Prompt, options: InvokeOptions): Promise<InvokeResult> {
+  const tools = options.tools?.map(({ name, description, inputSchema }) => ({
+    name,
+    ...(description !== undefined && { description }),
+    inputSchema,
+  }))
+  const result = await callOnce(messages, options, { settings: { tools, maxIterations: 1 } })
+  const { text, toolCalls, stopReason, usage, iterations, pending } = result
+  if (iterations === 0 && pending) {
+    throw noAnswer({ ...result, detail: `these calls have no result: ${pending.map(({ id }) => id).join(', ')}` })
+  }
+  return { text, toolCalls, stopReason, usage }
+}

@@ -1,0 +1,86 @@
+/** From what a model wrote to the JSON values that it may have meant. */
+
+/** The start of an object or array. It does not match a bracket in prose, such as `[see below]`. */
+const OPENING = /\{\s*(?:["'“}]|\/[/*]|[\w$]+\s*:)|\[\s*(?:[-\d"'“[\]{]|true|false|null)/g
+const FENCED = /^[ \t]*```[\w-]*[ \t]*\r?\n(.*?)^[ \t]*```/gms
+const MAX_CANDIDATES = 10
+/** Repair can cost far more than parsing, so longer text must be JSON already. */
+const MAX_REPAIR_LENGTH = 256 * 1024
+
+/** The values in `reply`, the likeliest first. JSON that stops short is never completed, and gives none. */
+export async function salvageJson(reply: string): Promise<unknown[]> {
+  const whole = parseJson(reply.trim())
+  if (whole !== undefined) return [whole]
+
+  const text = reply.replace(/^\s*<think>.*?<\/think>/s, '')
+  const spans = findSpans(text)
+  if (!spans) return []
+  const fenced = [...text.matchAll(FENCED)].slice(-MAX_CANDIDATES).map(([, body]) => body!.trim())
+  // Where there are several, the last is the model's conclusion. An array in prose may be only a citation.
+  const rank = (span: string): number => (fenced.includes(span) ? 0 : 2) + (span.startsWith('{') ? 0 : 1)
+  const likely = spans.reverse().sort((a, b) => rank(a) - rank(b))
+  const peers = likely.filter((span) => rank(span) === rank(likely[0]!)).slice(0, MAX_CANDIDATES)
+  if (peers[0]?.startsWith('[')) peers.sort((a, b) => b.length - a.length)
+  const values = peers.length > 0 ? await Promise.all(peers.map(repair)) : fenced.map(parseJson)
+  return values.filter((value) => value !== undefined)
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+async function repair(span: string): Promise<unknown> {
+  const parsed = parseJson(span)
+  if (parsed !== undefined || span.length > MAX_REPAIR_LENGTH) return parsed
+  const { jsonrepair } = await import('jsonrepair')
+  try {
+    const repaired = jsonrepair(span)
+    // jsonrepair fills a missing value with null, and drops an ellipsis that stands for items left out.
+    const isInvented = count(repaired, /null/g) > count(span, /null|None|undefined/g)
+    const isAbridged = count(repaired, /\.\.\./g) < count(span, /\.\.\./g)
+    return isInvented || isAbridged ? undefined : JSON.parse(repaired)
+  } catch {
+    return undefined
+  }
+}
+
+function count(text: string, pattern: RegExp): number {
+  return text.match(pattern)?.length ?? 0
+}
+
+/** The outermost objects and arrays, or nothing if one is never closed. */
+function findSpans(text: string): string[] | undefined {
+  const spans: string[] = []
+  const opening = new RegExp(OPENING)
+  for (let match; (match = opening.exec(text));) {
+    const end = findEnd(text, match.index)
+    if (end === undefined) return undefined
+    spans.push(text.slice(match.index, end))
+    opening.lastIndex = end
+  }
+  return spans
+}
+
+const CLOSING_QUOTE: Record<string, string> = { '"': '"', "'": "'", '“': '”' }
+
+function findEnd(text: string, start: number): number | undefined {
+  let depth = 0
+  let quote: string | undefined
+  let previous = ''
+  for (let at = start; at < text.length; at++) {
+    const char = text[at]!
+    if (quote) {
+      if (char === '\\') at++
+      else if (char === quote) quote = undefined
+    } else if (char === '{' || char === '[') depth++
+    else if ((char === '}' || char === ']') && --depth === 0) return at + 1
+    // Elsewhere an apostrophe is part of a word, as in a comment.
+    else if (char !== "'" || '{[,:'.includes(previous)) quote = CLOSING_QUOTE[char]
+    if (char > ' ') previous = char
+  }
+  return undefined
+}

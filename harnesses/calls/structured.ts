@@ -1,0 +1,45 @@
+import { reask, wrap, type JsonSchema, type Layer, type ReaskOptions, type Result, type Verdict } from 'it-harness'
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import { answerSchema } from './answer-schema.ts'
+import { MODES } from './ask-for-json.ts'
+import { assertFilter, rejection, type Filter } from './filter.ts'
+
+export interface StructuredOptions<Value> extends ReaskOptions {
+  /** A Standard Schema (zod, valibot, arktype) or plain JSON Schema. */
+  schema: StandardSchemaV1<unknown, Value> | (JsonSchema & { '~standard'?: undefined })
+  /** What the model is told, for a Standard Schema that cannot describe itself. */
+  jsonSchema?: JsonSchema
+  /** What the model knows the answer by: `final_answer` by default. */
+  name?: string
+  description?: string
+  /** By default `'native'` where the model has it, and otherwise `'tool'`. `'prompt'` is for a model with neither. */
+  mode?: keyof typeof MODES
+  /** Judges a value that has passed the schema. */
+  filter?: Filter<Value>
+}
+
+/** A model layer. It makes a reply that calls no tool a value of the schema, which goes on its END as `output`. */
+export function structured<Value>(options: StructuredOptions<Value>): { layer: Layer; field?: string } {
+  const { name = 'final_answer', description, mode, filter } = options
+  if (mode !== undefined && !Object.hasOwn(MODES, mode)) {
+    throw new TypeError(`mode must be one of ${Object.keys(MODES).join(', ')}, not ${mode}`)
+  }
+  assertFilter(filter)
+  const { jsonSchema, field, read } = answerSchema<Value>(options.schema, options.jsonSchema)
+
+  async function judge(reply: Result): Promise<Verdict> {
+    if (reply.toolCalls.length > 0) return undefined
+    if (reply.reason === 'max_tokens') return { problem: 'The reply was cut off at its token limit.' }
+    if (reply.reason !== 'end') return { problem: `The reply ended with "${reply.reason}".` }
+    const checked = await read(reply.text)
+    if (checked.problems) return { problem: `The answer does not fit its schema:\n- ${checked.problems.join('\n- ')}` }
+    return (await rejection(filter, checked.value, reply)) ?? { output: checked.value }
+  }
+
+  const judging = reask(judge, options)
+  const layer: Layer = (model) => {
+    const ask = MODES[mode ?? (model.info?.structuredOutput ? 'native' : 'tool')]
+    return wrap(model, judging, ask({ name, description, schema: jsonSchema }))
+  }
+  return { layer, field }
+}

@@ -1,0 +1,56 @@
+/** The key and the stored form of a cached reply. */
+import { createHash } from 'node:crypto'
+import type { ModelRequest } from '../core/request.ts'
+import { end, reasoning, step, text, toolCall } from '../frames/factories.ts'
+import type { AssistantBlock } from '../frames/messages.ts'
+import type { Frame, StopReason } from '../frames/types.ts'
+
+const VERSION = 1
+
+export interface CacheEntry {
+  /** Milliseconds since the epoch. */
+  storedAt: number
+  reason: StopReason
+  provider?: string
+  model?: string
+  content: AssistantBlock[]
+  output?: unknown
+}
+
+/** A hash of all that can change the reply. */
+export function cacheKey(scope: unknown, { messages, params }: ModelRequest): string {
+  const { label: _label, session: _session, maxIterations: _maxIterations, ...settings } = params
+  const sorted = Object.entries(settings).sort(([a], [b]) => (a < b ? -1 : 1))
+  return createHash('sha256')
+    .update(JSON.stringify([scope, sorted, messages]))
+    .digest('hex')
+}
+
+export function encodeEntry(entry: CacheEntry): string {
+  return JSON.stringify({ version: VERSION, ...entry })
+}
+
+export function decodeEntry(stored: string): CacheEntry {
+  const entry = JSON.parse(stored) as CacheEntry & { version: number }
+  if (entry?.version > VERSION) throw new Error(`The entry has version ${entry.version}, and only ${VERSION} is known`)
+  const isBlock = (block: AssistantBlock): boolean =>
+    typeof (block?.type === 'tool_call' ? block.name : block?.text) === 'string'
+  if (entry?.version === VERSION && Array.isArray(entry.content) && entry.content.every(isBlock)) return entry
+  throw new Error('The entry is not a cached reply')
+}
+
+/** They report no usage, since nothing is billed. */
+export function entryFrames({ content, reason, provider, model, output }: CacheEntry): Frame[] {
+  return [
+    ...content.map(blockFrame),
+    step(reason, { ...(provider && { provider }), ...(model && { model }) }),
+    end(reason, output === undefined ? undefined : { output }),
+  ]
+}
+
+function blockFrame(block: AssistantBlock): Frame {
+  if (block.type === 'text') return text(block.text)
+  if (block.type === 'tool_call') return toolCall({ id: block.id, name: block.name, input: block.input })
+  const { type: _, text: words, ...rest } = block
+  return reasoning(words, rest)
+}

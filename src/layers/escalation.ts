@@ -1,0 +1,41 @@
+/** How a request changes after a reply that ran out of room. */
+import type { Result } from '../frames/fold.ts'
+import type { Params } from '../frames/params.ts'
+
+/** What the adapters ask for when a request does not say. */
+export const DEFAULT_MAX_TOKENS = 16_384
+/** Providers refuse a smaller one. */
+const LEAST_BUDGET = 1024
+const LOWER_EFFORT = {
+  max: 'xhigh',
+  xhigh: 'high',
+  high: 'medium',
+  medium: 'low',
+  low: 'low',
+  minimal: 'minimal',
+} as const
+
+/** Whether a reply holds words, or a call that can run. */
+export function hasContent({ text, toolCalls }: Result): boolean {
+  return text.trim() !== '' || toolCalls.some(({ malformed }) => malformed === undefined)
+}
+
+/** Whether length or reasoning is what kept a reply from being whole. */
+export function ranOutOfRoom(reply: Result): boolean {
+  return (
+    reply.reason === 'max_tokens' || (!hasContent(reply) && Boolean(reply.reasoning || reply.usage.reasoningTokens))
+  )
+}
+
+/** `spent` is the output of a reply that was cut off. It tells the limit that the model's own options set. */
+export function withMoreRoom(params: Params, cap: number, spent: number | undefined): Params {
+  const limit = params.maxTokens ?? (spent || DEFAULT_MAX_TOKENS)
+  const raised = { ...params, maxTokens: Math.max(limit, Math.min(2 * limit, cap)) }
+  if (!params.reasoning) return raised
+  const { effort, budgetTokens: budget } = params.reasoning
+  const reasoning = {
+    ...(effort && { effort: LOWER_EFFORT[effort] }),
+    ...(budget !== undefined && { budgetTokens: Math.min(budget, Math.max(LEAST_BUDGET, Math.floor(budget / 2))) }),
+  }
+  return { ...raised, reasoning }
+}
