@@ -59,7 +59,7 @@ export {
 export * from './core/stage.ts'
 export * from './core/start.ts'
 export * from './core/steerable.ts'
-export * from './core/supervise.ts'
+export { supervise, type Supervised, type SuperviseOptions } from './core/supervise.ts'
 export type * from './core/types.ts'
 
 export * from './layers/index.ts'

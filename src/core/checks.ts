@@ -15,3 +15,8 @@ export function assertPositive(value: unknown, what: string): void {
 export function isCount(value: unknown): value is number {
   return typeof value === 'number' && value >= 0 && Math.floor(value) === value
 }
+
+export function assertStages(stages: unknown[], what: string): void {
+  if (stages.length === 0) throw new TypeError(`${what} needs at least one stage`)
+  stages.forEach((each, index) => assertFunction(each, `${what}: stage ${index + 1}`))
+}

@@ -1,8 +1,9 @@
 import { aborted } from '../frames/errors.ts'
-import { end, error, message } from '../frames/factories.ts'
+import { end, error, message, step, toolResult } from '../frames/factories.ts'
 import { createFold } from '../frames/fold.ts'
 import { appendMessage, openCalls } from '../frames/messages.ts'
-import type { Frame, Terminal } from '../frames/types.ts'
+import { toResultBlock } from '../frames/tool-output.ts'
+import type { Frame, Terminal, ToolResult } from '../frames/types.ts'
 import { assertFunction, isCount } from './checks.ts'
 import { withInfo } from './compose.ts'
 import { answer, createRequestReader, forward, requestFrames, type ModelRequest } from './request.ts'
@@ -10,6 +11,8 @@ import type { Run, Stage } from './types.ts'
 
 /** The cap of a loop that has neither a gate nor a `maxIterations` setting. */
 export const DEFAULT_MAX_ITERATIONS = 25
+
+const CAN_GO_ON = new Set(['end', 'tool_use', 'max_tokens', 'pause'])
 
 /**
  * Calls `body` with the conversation so far, again and again: while its tools have results for the
@@ -26,12 +29,14 @@ export function loop(body: Stage): Stage {
     for (let iteration = 0; !(terminal = refusalToStart(iteration, request, run)); iteration++) {
       const before = request.messages.at(-1)
       terminal = yield* forward(body(requestFrames(request), run), fold.add)
-      fold.add(terminal)
       const reason = terminal.type === 'END' ? (terminal.content?.reason ?? 'end') : undefined
-      if (!reason || openCalls(request.messages).length > 0) break
+      // A simple model sends no STEP, and its END stays in here.
+      if (reason && fold.hasDraft()) yield step(reason)
+      fold.add(terminal)
+      if (!reason || !CAN_GO_ON.has(reason)) break
 
-      const hasMore = reason === 'pause' || (reason === 'tool_use' && request.messages.at(-1) !== before)
-      if (!hasMore && reason !== 'end' && reason !== 'max_tokens') break
+      const wantsMore = reason === 'pause' || (reason === 'tool_use' && request.messages.at(-1) !== before)
+      const hasMore = wantsMore && openCalls(request.messages).length === 0
       const steered = yield* takeSteering(request, run, !hasMore)
       if (!hasMore && !steered) break
     }
@@ -71,6 +76,11 @@ async function* takeSteering(
     request.params = { ...request.params, ...params }
     yield* reader.unhandled
     for (const steering of messages) {
+      for (const call of steering.role === 'tool' ? [] : openCalls(request.messages)) {
+        const result = toolResult(call, 'The call was not run, because a new message came.', { isError: true })
+        appendMessage(request.messages, { role: 'tool', content: [toResultBlock(result.content as ToolResult)] })
+        yield result
+      }
       appendMessage(request.messages, steering)
       yield message(steering)
     }

@@ -11,6 +11,14 @@ const MAX_SETTLING_FRAMES = 10_000
 
 const FIRED = AbortSignal.abort()
 
+const discarded = new WeakSet<AbortSignal>()
+
+/** Fires a signal so that what is supervised under it stops now, where it would otherwise settle. */
+export function discard(controller: AbortController, reason: unknown): void {
+  discarded.add(controller.signal)
+  controller.abort(reason)
+}
+
 export interface SuperviseOptions {
   /** Cancels when it fires. If it has fired by the first read, nothing is opened. */
   signal?: AbortSignal
@@ -147,7 +155,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
   function abort(reason?: unknown): void {
     if (state === 'closed') return
     state = 'settling'
-    controller.abort(reason)
+    discard(controller, reason)
     if (!terminated) unread.clear()
     stopWith(aborted(controller.signal))
   }
@@ -156,7 +164,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     if (!started && state === 'running') {
       started = true
       if (parent?.aborted) abort(parent.reason)
-      else stopListening = onAbort(parent, () => cancel(parent?.reason))
+      else stopListening = onAbort(parent, () => (discarded.has(parent!) ? abort : cancel)(parent!.reason))
     }
     if (unread.size > 0) return Promise.resolve({ done: false, value: unread.dequeue()! })
     if (state === 'closed') {

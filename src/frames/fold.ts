@@ -38,6 +38,8 @@ export interface Result {
 
 export interface Fold {
   add(frame: Frame): void
+  /** Whether there is model output that nothing has made final. */
+  hasDraft(): boolean
   /** The result so far. Without a terminal it is a `truncated` error. */
   result(): Result
 }
@@ -98,7 +100,8 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
         }
         return
       case 'MESSAGE':
-        commitDraft()
+        if (frame.content.role === 'user') interrupt()
+        else commitDraft()
         return keep(toMessage(frame.content))
       case 'STEP':
         refusal = frame.content.refusal
@@ -134,7 +137,7 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
     }
   }
 
-  return { add, result }
+  return { add, result, hasDraft: () => draft.length > 0 }
 }
 
 function addText(draft: AssistantBlock[], text: string): void {

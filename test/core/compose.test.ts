@@ -106,6 +106,32 @@ test('steering is answered, and is refused once the run has ended', async () => 
   assert.not(run.steer('late'))
 })
 
+test('steering that a cancel overtakes follows the interrupted reply', async () => {
+  const run = start(loop(scripted({ text: 'a', calls: [{ name: 't' }], hang: true })), 'go')
+  for await (const frame of run)
+    if (frame.type === 'TOOL' && frame.content.phase === 'call' && run.steer('x')) run.cancel()
+  assert.equal((await run).messages, [
+    { role: 'assistant', content: [{ type: 'text', text: 'a' }], interrupted: true },
+    { role: 'user', content: [{ type: 'text', text: 'x' }] },
+  ])
+})
+
+test('steering closes the calls that would have been left pending', async () => {
+  const run = start(loop(scripted({ calls: [{ name: 't' }] }, 'ok')), 'go')
+  run.steer('never mind')
+  const { messages, pending, reason } = await run
+  assert.equal(
+    [messages.map(({ role }) => role), pending, reason],
+    [['assistant', 'tool', 'user', 'assistant'], undefined, 'end'],
+  )
+})
+
+test('the reply of a model that sends no STEP is final before steering', async () => {
+  const run = start(loop(answer(() => [text('a'), end()])), 'go')
+  run.steer('more')
+  assert.equal((await run).messages[0], { role: 'assistant', content: [{ type: 'text', text: 'a' }] })
+})
+
 test('a run settles when its stage ignores the signal', async () => {
   const deaf: Stage = async function* () {
     yield text('shown')

@@ -1,1 +1,5 @@
-export {}
+export { delegate } from './delegate.ts'
+export { merge } from './merge.ts'
+export { parallel, type ParallelOptions, type Task } from './parallel.ts'
+export { race } from './race.ts'
+export { share, type ReaderOptions, type Shared } from './share.ts'

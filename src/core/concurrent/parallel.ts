@@ -1,0 +1,80 @@
+import PQueue from 'p-queue'
+import { event } from '../../frames/factories.ts'
+import { isTerminal, usageOf } from '../../frames/guards.ts'
+import type { Frame, Terminal } from '../../frames/types.ts'
+import { createBoundedPushable } from '../../streams/bounded-pushable.ts'
+import { onAbort } from '../../streams/signals.ts'
+import { assertPositive } from '../checks.ts'
+import { discard, supervise } from '../supervise.ts'
+import type { Run } from '../types.ts'
+
+/** Work that yields frames, none of them terminal, and returns a value. */
+export type Task<Value> = (run: Run) => AsyncGenerator<Frame, Value>
+
+export interface ParallelOptions<Value> {
+  /** No limit by default. */
+  concurrency?: number
+  /** Says that a value settles the matter, so that the other tasks are cancelled. */
+  until?(value: Value): boolean
+}
+
+/**
+ * Runs tasks at once and interleaves their frames: `const values = yield* parallel(tasks, run)`.
+ * Each task waits while its frame is unread. One that was cancelled or never began may have no value.
+ */
+export async function* parallel<Value>(
+  tasks: readonly Task<Value>[],
+  run: Run | undefined,
+  { concurrency = Infinity, until }: ParallelOptions<Value> = {},
+): AsyncGenerator<Frame, (Value | undefined)[]> {
+  assertPositive(concurrency, 'parallel: concurrency')
+  const controller = new AbortController()
+  const stopListening = onAbort(run?.signal, () => controller.abort(run?.signal.reason))
+  const outlet = createBoundedPushable({ maxBufferedFrames: 0 })
+  const values = tasks.map((): Value | undefined => undefined)
+  let failure: { thrown: unknown } | undefined
+
+  async function perform(task: Task<Value>, index: number): Promise<void> {
+    async function* open(signal: AbortSignal): AsyncGenerator<Frame> {
+      const value = (values[index] = yield* task(beside(run, signal)))
+      if (until?.(value)) controller.abort(new DOMException('Another task settled the matter', 'AbortError'))
+    }
+    try {
+      for await (const frame of supervise(open, { signal: controller.signal })) {
+        for (const each of isTerminal(frame) ? spent(frame) : [frame]) if (!(await outlet.push(each))) return
+      }
+    } catch (thrown) {
+      failure ??= { thrown }
+      controller.abort(thrown)
+    }
+  }
+
+  const jobs = tasks.map((task, index) => () => perform(task, index))
+  const finished = new PQueue({ concurrency }).addAll(jobs).finally(() => outlet.end())
+  try {
+    yield* outlet
+  } finally {
+    stopListening()
+    discard(controller, new DOMException('The reader left', 'AbortError'))
+    await finished
+  }
+  if (failure) throw failure.thrown
+  return values
+}
+
+/** The run of work beside the conversation, which neither counts as its iterations nor takes its steering. */
+export function beside(run: Run | undefined, signal: AbortSignal): Run {
+  return { ...run, signal, gate: undefined, inbox: undefined }
+}
+
+/** What is left of a frame that is dropped: its usage. */
+export function spent(frame: Frame): Frame<'EVENT'>[] {
+  const usage = usageOf(frame)
+  return usage ? [event('usage', undefined, usage)] : []
+}
+
+/** A terminal whose usage has been reported already. */
+export function withoutUsage({ type, content }: Terminal): Terminal {
+  const { usage: _, ...rest } = content ?? {}
+  return { type, content: rest } as Terminal
+}
