@@ -1,1 +1,6 @@
-export {}
+export type { ServerOptions } from '../serve/options.ts'
+export { toAgUiEvents, type AgUiEvent, type AgUiOptions } from '../serve/protocols/ag-ui.ts'
+export { toUIMessageStream, type UIMessageChunk } from '../serve/protocols/ui-messages.ts'
+export { remote, type RemoteOptions } from '../serve/remote.ts'
+export { createServer, type ListenOptions, type Server } from '../serve/server.ts'
+export { fromNodeStream, fromWebStream, toNodeStream, toSseResponse, toWebStream } from '../serve/streams.ts'

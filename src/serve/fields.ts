@@ -1,0 +1,57 @@
+/** Readers of a client's JSON. Each gives the value with its type, or refuses and names the field. */
+import { refuse } from './errors.ts'
+
+export type Fields = Record<string, unknown>
+export type Reader<Value> = (value: unknown, path: string) => Value
+
+export function invalid(path: string, problem: string): never {
+  return refuse(400, 'invalid_request', `${path} ${problem}.`, { param: path })
+}
+
+export function object(value: unknown, path: string): Fields {
+  const isObject = typeof value === 'object' && value !== null && !Array.isArray(value)
+  return isObject ? (value as Fields) : invalid(path, 'must be an object')
+}
+
+export function string(value: unknown, path: string): string {
+  return typeof value === 'string' ? value : invalid(path, 'must be a string')
+}
+
+export function name(value: unknown, path: string): string {
+  return string(value, path) || invalid(path, 'must not be empty')
+}
+
+export function boolean(value: unknown, path: string): boolean {
+  return typeof value === 'boolean' ? value : invalid(path, 'must be true or false')
+}
+
+export function count(value: unknown, path: string): number {
+  return Number.isSafeInteger(value) && Number(value) > 0
+    ? Number(value)
+    : invalid(path, 'must be a whole number above 0')
+}
+
+export function oneOf<const Choice>(value: unknown, path: string, choices: readonly Choice[]): Choice {
+  return choices.includes(value as Choice) ? (value as Choice) : invalid(path, `must be one of: ${choices.join(', ')}`)
+}
+
+export function list<Item>(value: unknown, path: string, read: Reader<Item>): Item[] {
+  return Array.isArray(value)
+    ? value.map((item, at) => read(item, `${path}[${at}]`))
+    : invalid(path, 'must be an array')
+}
+
+/** Clients send `null` for a field that they leave out. */
+export function optional<Value>(value: unknown, path: string, read: Reader<Value>): Value | undefined {
+  return value === undefined || value === null ? undefined : read(value, path)
+}
+
+export function parseObject(json: string, what: string): Fields {
+  let value: unknown
+  try {
+    value = JSON.parse(json)
+  } catch {
+    refuse(400, 'invalid_request', `${what} is not valid JSON.`)
+  }
+  return object(value, what)
+}

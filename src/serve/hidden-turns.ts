@@ -1,0 +1,74 @@
+/**
+ * A run that stops for a client's tool may have used the agent's own tools first. The client never saw
+ * that work, so it cannot send it back. It is kept here, or the model would have to do it all again.
+ */
+import { createHash, type Hash } from 'node:crypto'
+import { callsOf, type Message, type ToolCall } from '../frames/messages.ts'
+
+const MAX_CHARACTERS = 32 * 1024 * 1024
+const MAX_AGE_MS = 60 * 60 * 1000
+
+export interface Restored {
+  /** The client's conversation, with each turn that is remembered in its full form. */
+  messages: Message[]
+  /** Keeps what this run added, for when the client comes back with results for these calls. */
+  remember(calls: ToolCall[], added: Message[]): void
+}
+
+/** `owner` is whatever must be the same for a turn to come back: the client and the agent. */
+export type RestoreTurns = (owner: unknown, conversation: Message[]) => Restored
+
+export function createHiddenTurns(): RestoreTurns {
+  const turns = new Map<string, { json: string; keptAt: number }>()
+  let size = 0
+
+  function forget(key: string): void {
+    size -= turns.get(key)?.json.length ?? 0
+    turns.delete(key)
+  }
+
+  function prune(): void {
+    for (const [key, { keptAt }] of turns) {
+      if (size <= MAX_CHARACTERS && Date.now() - keptAt < MAX_AGE_MS) return
+      forget(key)
+    }
+  }
+
+  return (owner, conversation) => {
+    prune()
+    // Some models number their calls from 1, so a turn is known by what came before it too.
+    const before = createHash('sha256').update(JSON.stringify(owner))
+    const messages: Message[] = []
+    for (const message of conversation) {
+      if (message.role !== 'assistant') before.update(JSON.stringify(message))
+      const turn = message.role === 'assistant' ? turns.get(keyOf(before, callsOf(message))) : undefined
+      if (turn) {
+        while (messages.at(-1)?.role === 'assistant') messages.pop()
+        messages.push(...(JSON.parse(turn.json) as Message[]))
+      } else messages.push(message)
+    }
+
+    function remember(calls: ToolCall[], added: Message[]): void {
+      const key = keyOf(before, calls)
+      const json = JSON.stringify(added)
+      forget(key)
+      if (!added.some(hasHiddenWork) || json.length > MAX_CHARACTERS) return
+      turns.set(key, { json, keptAt: Date.now() })
+      size += json.length
+      prune()
+    }
+
+    return { messages, remember }
+  }
+}
+
+function keyOf(before: Hash, calls: ToolCall[]): string {
+  return before
+    .copy()
+    .update(JSON.stringify(calls.map(({ id, name, input }) => [id, name, input])))
+    .digest('base64')
+}
+
+function hasHiddenWork({ content }: Message): boolean {
+  return content.some(({ type }) => type === 'tool_result' || type === 'reasoning')
+}

@@ -1,0 +1,52 @@
+import { assertFunction, assertPositive } from '../core/checks.ts'
+import type { Stage } from '../core/types.ts'
+import type { ErrorContent } from '../frames/types.ts'
+import type { ApiKeys } from './access.ts'
+import type { RetractionOptions } from './views.ts'
+
+export interface ServerOptions extends RetractionOptions {
+  /** By the model name that clients use. Any stage will do. */
+  agents: Readonly<Record<string, Stage>>
+  /** Without any, the server listens on loopback only. */
+  apiKeys?: ApiKeys
+  /** The web pages that may call the server, such as `https://app.example.com`. */
+  allowedOrigins?: readonly string[]
+  /** Settings of the operator's that a WebSocket client may send all the same, such as `decisions`. */
+  allowedSettings?: readonly string[]
+  /** Shows the agent's own tool calls, reasoning and events to UI, AG-UI and WebSocket clients. Off by default. */
+  showWork?: boolean
+  /** 10 MiB by default. */
+  maxBodyBytes?: number
+  /** 1,000 by default. An open WebSocket counts as one. */
+  maxConcurrentRuns?: number
+  /** Hears each failure in full, which a client never does. By default it goes to stderr as a line of JSON. */
+  onError?(error: ErrorContent, context: { model?: string; client?: string }): void
+}
+
+export type Settled = Required<ServerOptions>
+
+export function settleOptions(options: ServerOptions): Settled {
+  const agents = options?.agents
+  if (typeof agents !== 'object' || agents === null || Array.isArray(agents) || Object.keys(agents).length === 0) {
+    throw new TypeError('createServer: agents must be a record from model name to agent, with at least one')
+  }
+  const settled: Settled = {
+    agents,
+    apiKeys: options.apiKeys ?? [],
+    allowedOrigins: options.allowedOrigins ?? [],
+    allowedSettings: options.allowedSettings ?? [],
+    buffer: options.buffer ?? false,
+    showWork: options.showWork ?? false,
+    maxBodyBytes: options.maxBodyBytes ?? 10 * 1024 * 1024,
+    maxConcurrentRuns: options.maxConcurrentRuns ?? 1000,
+    onError: options.onError ?? ((error, context) => console.error(JSON.stringify({ ...context, error }))),
+  }
+  for (const [name, agent] of Object.entries(agents)) assertFunction(agent, `createServer: the agent ${name}`)
+  for (const key of ['allowedOrigins', 'allowedSettings'] as const) {
+    if (!Array.isArray(settled[key])) throw new TypeError(`createServer: ${key} must be an array`)
+  }
+  assertPositive(settled.maxBodyBytes, 'createServer: maxBodyBytes')
+  assertPositive(settled.maxConcurrentRuns, 'createServer: maxConcurrentRuns')
+  assertFunction(settled.onError, 'createServer: onError')
+  return settled
+}

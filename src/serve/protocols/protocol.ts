@@ -1,0 +1,10 @@
+import type { ModelRequest } from '../../core/request.ts'
+import type { Frames } from '../../frames/types.ts'
+import type { RetractionOptions } from '../views.ts'
+
+/** One HTTP request, read by its protocol. */
+export interface HttpCall {
+  request: ModelRequest
+  /** Closing the frames cancels the run. A HarnessError becomes the HTTP status. */
+  respond(frames: Frames, options: RetractionOptions): Response | Promise<Response>
+}

@@ -1,0 +1,44 @@
+import { answer, requestFrames } from '../core/request.ts'
+import { supervise } from '../core/supervise.ts'
+import type { Stage } from '../core/types.ts'
+import { createFold } from '../frames/fold.ts'
+import type { ErrorContent, Frame } from '../frames/types.ts'
+import type { RestoreTurns } from './hidden-turns.ts'
+import { confineToolChoice } from './settings.ts'
+import { failureOf, withoutInternals, withoutWork } from './views.ts'
+
+export interface Audience {
+  /** The name under which the agent is served. */
+  model: string
+  client: string | undefined
+  showWork: boolean
+  restoreTurns: RestoreTurns
+  onError(error: ErrorContent): void
+}
+
+/** An agent as one client gets it, whatever the protocol. */
+export function servedAgent(agent: Stage, { model, client, showWork, restoreTurns, onError }: Audience): Stage {
+  return answer(async function* (request, run) {
+    const params = { ...confineToolChoice(request.params), client }
+    // Only a client with tools of its own comes back in the middle of a turn.
+    const fold = params.tools && !showWork ? createFold() : undefined
+    const { messages, remember } = restoreTurns([model, client, request.params.session], request.messages)
+
+    function watch(frame: Frame): void {
+      fold?.add(frame)
+      const failure = failureOf(frame)
+      if (failure) onError(failure)
+    }
+
+    const frames = supervise((signal) => agent(requestFrames({ messages, params }), { ...run, signal }), {
+      signal: run?.signal,
+      catchErrors: true,
+      onFrame: watch,
+    })
+    const told = withoutInternals(frames)
+    for await (const frame of showWork ? told : withoutWork(told, params.tools)) {
+      if (fold && frame.type === 'END' && frame.content.pending) remember(frame.content.pending, fold.result().messages)
+      yield frame
+    }
+  })
+}

@@ -1,0 +1,77 @@
+import { systemClock } from '../streams/clock.ts'
+import { createAccess, isLoopback } from './access.ts'
+import { listen, type Listener } from './listen.ts'
+import { settleOptions, type ServerOptions } from './options.ts'
+import { createRoutes } from './routes.ts'
+import { createSlots } from './slots.ts'
+
+export interface ListenOptions {
+  /** 127.0.0.1 by default. Any other than a loopback address needs `apiKeys`. */
+  host?: string
+  /** 8080 by default; 0 takes a free one. */
+  port?: number
+}
+
+export interface Server {
+  /** Answers every route but the WebSocket's. It never rejects. */
+  fetch: (request: Request) => Promise<Response>
+  /** `url` has no path: an OpenAI client's base URL is `${url}/v1`. */
+  listen(options?: ListenOptions): Promise<{ url: string; port: number }>
+  /** Refuses new runs, lets the others finish for `graceMs` (30 seconds by default), and then cancels them. */
+  close(options?: { graceMs?: number }): Promise<void>
+  /** The runs in progress and the open WebSockets. */
+  readonly activeRuns: number
+}
+
+/** How long cancelled runs have to settle and tell their clients. */
+const FAREWELL_MS = 1000
+
+/** Serves agents to OpenAI clients, to web front ends, and as frames over a WebSocket. */
+export function createServer(given: ServerOptions): Server {
+  const options = settleOptions(given)
+  const access = createAccess(options.apiKeys, options.allowedOrigins)
+  const slots = createSlots(options.maxConcurrentRuns)
+  const routes = createRoutes(options, access, slots)
+  const listeners: Promise<Listener | undefined>[] = []
+  let drained: Promise<unknown> | undefined
+
+  return {
+    fetch: async (request) => routes.fetch(request, {}),
+
+    async listen({ host = '127.0.0.1', port = 8080 } = {}) {
+      if (drained) throw new Error('This server has been closed')
+      if (!access.hasKeys && !isLoopback(host)) {
+        throw new Error(`Refusing to listen on "${host}" without apiKeys: anyone who can reach it could use the agents`)
+      }
+      const starting = listen({
+        host,
+        port,
+        maxMessageBytes: options.maxBodyBytes,
+        fetch: (request, connection) => routes.fetch(request, { connection }),
+      })
+      listeners.push(starting.catch(() => undefined))
+      const listener = await starting
+      return { url: listener.url, port: listener.port }
+    },
+
+    async close({ graceMs = 30_000 } = {}) {
+      drained ??= Promise.all([slots.drain(), ...listeners.map(async (listener) => (await listener)?.close())])
+      if (await endsWithin(drained, graceMs)) return
+      slots.stop()
+      if (await endsWithin(drained, FAREWELL_MS)) return
+      for (const listener of await Promise.all(listeners)) listener?.destroy()
+      await drained
+    },
+
+    get activeRuns() {
+      return slots.taken
+    },
+  }
+}
+
+function endsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const callOff = systemClock.after(ms, () => resolve(false))
+    void work.then(() => (callOff(), resolve(true)))
+  })
+}

@@ -1,0 +1,90 @@
+/** Frames as web and Node streams of objects. Closing the far end reaches the source even in the middle of a read. */
+import { Readable } from 'node:stream'
+import { ReadableStream as WebStream } from 'node:stream/web'
+import { supervise, type Supervised } from '../core/supervise.ts'
+import type { Frame, FrameInput, Frames } from '../frames/types.ts'
+import { closeQuietly, iteratorOf } from '../streams/abortable.ts'
+import { noop } from '../streams/signals.ts'
+
+function closable(open: () => FrameInput, onClose: () => void): Supervised {
+  return supervise(open, { manyExchanges: true, onClose })
+}
+
+/** The source is closed even if it was never read, since a run may hold something from the moment it is made. */
+function owned(frames: FrameInput): Supervised {
+  const iterator = iteratorOf(frames)
+  return closable(
+    () => ({ [Symbol.asyncIterator]: () => iterator }),
+    () => void closeQuietly(iterator),
+  )
+}
+
+/** A web stream of what `convert` makes of the frames. It reads nothing ahead. */
+export function convertedStream<Item>(
+  frames: FrameInput,
+  convert: (frames: Frames) => AsyncIterable<Item>,
+): ReadableStream<Item> {
+  const source = owned(frames)
+  const items = convert(source)[Symbol.asyncIterator]()
+  const leave = (): Promise<IteratorResult<Item>> => source.return() as Promise<IteratorResult<Item>>
+  return WebStream.from({ [Symbol.asyncIterator]: () => ({ next: () => items.next(), return: leave }) })
+}
+
+export function toWebStream(frames: FrameInput): ReadableStream<Frame> {
+  return convertedStream(frames, (same) => same)
+}
+
+export function toNodeStream(frames: FrameInput): Readable {
+  return Readable.from(owned(frames))
+}
+
+export function fromWebStream(stream: ReadableStream<Frame>): Frames {
+  const reader = stream.getReader()
+  const next = (): Promise<IteratorResult<Frame>> => reader.read() as Promise<IteratorResult<Frame>>
+  return closable(
+    () => ({ [Symbol.asyncIterator]: () => ({ next }) }),
+    () => void reader.cancel().catch(noop),
+  )
+}
+
+export function fromNodeStream(stream: Readable): Frames {
+  if (!stream.readableObjectMode) throw new TypeError('fromNodeStream: the stream must be in object mode')
+  return closable(
+    () => stream,
+    () => stream.destroy(),
+  )
+}
+
+const SSE_HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-cache', 'x-accel-buffering': 'no' }
+
+export interface SseOptions {
+  headers?: Record<string, string>
+  /** Ends with `data: [DONE]`, as OpenAI's and the AI SDK's streams do. */
+  done?: boolean
+}
+
+/**
+ * Sends each object as one server-sent event, as fast as the client reads.
+ * It waits for the first, and rejects if that fails, while a status can still be chosen.
+ */
+export async function toSseResponse(events: ReadableStream<object>, options: SseOptions = {}): Promise<Response> {
+  const reader = events.getReader()
+  const encode = (data: string): Uint8Array => Buffer.from(`data: ${data}\n\n`)
+
+  function send(controller: ReadableStreamDefaultController<Uint8Array>, event: object | undefined): void {
+    if (event) return controller.enqueue(encode(JSON.stringify(event)))
+    if (options.done) controller.enqueue(encode('[DONE]'))
+    controller.close()
+  }
+
+  const first = await reader.read()
+  const body = new ReadableStream<Uint8Array>(
+    {
+      start: (controller) => send(controller, first.value),
+      pull: async (controller) => send(controller, (await reader.read()).value),
+      cancel: (reason) => reader.cancel(reason),
+    },
+    { highWaterMark: 0 },
+  )
+  return new Response(body, { headers: { ...SSE_HEADERS, ...options.headers } })
+}
