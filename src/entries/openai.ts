@@ -1,1 +1,1 @@
-export {}
+export { openaiChat, openaiResponses, type OpenAIOptions } from '../adapters/openai/index.ts'

@@ -1,0 +1,99 @@
+import type { AssistantBlock, ContentBlock, Message, ToolResultBlock } from '../../frames/messages.ts'
+import type { Fields } from '../provider.ts'
+import { isNotBlank } from '../repair.ts'
+import { opaqueOf } from '../reply.ts'
+
+interface WireMessage {
+  role: 'user' | 'assistant'
+  content: Fields[]
+}
+
+const EPHEMERAL = { type: 'ephemeral' }
+
+export function toMessages(messages: Message[]): WireMessage[] {
+  const wire: WireMessage[] = []
+  const turnStart = messages.findLastIndex(({ role }) => role === 'user')
+  const answered = new Set<unknown>()
+  for (const { content } of messages) {
+    for (const block of content) if (block.type === 'reasoning') answered.add(opaqueOf(block).block?.tool_use_id)
+  }
+  // A server tool may still be running in the present turn. In an earlier one, a call with no result is refused.
+  const isSettled = ({ type, id }: Fields): boolean => !String(type).endsWith('_tool_use') || answered.has(id)
+
+  messages.forEach((message, at) => {
+    let content: Fields[]
+    if (message.role === 'user') content = message.content.map(toBlock)
+    else if (message.role === 'tool') content = message.content.map(toResult)
+    else content = toAssistantBlocks(message.content).filter((block) => at > turnStart || isSettled(block))
+    if (content.every(isThinking)) return
+
+    const role = message.role === 'assistant' ? 'assistant' : 'user'
+    const last = wire.at(-1)
+    if (last?.role === role) last.content.push(...content)
+    else wire.push({ role, content })
+  })
+
+  // A reply that is to be continued may not end in white space.
+  const end = wire.at(-1)?.role === 'assistant' ? wire.at(-1)!.content.at(-1) : undefined
+  if (typeof end?.text === 'string') end.text = end.text.trimEnd()
+  return wire
+}
+
+/** The container of the present turn, whose code may be waiting for tool results. */
+export function containerOf(messages: Message[]): string | undefined {
+  const last = messages.findLast(({ role }) => role !== 'tool')
+  if (last?.role !== 'assistant') return undefined
+  return last.content.map((block) => opaqueOf(block).container).findLast(Boolean)
+}
+
+export function toBlock(block: ContentBlock): Fields {
+  const cache_control = block.cachePoint ? EPHEMERAL : undefined
+  if (block.type === 'text') return { type: 'text', text: block.text, cache_control }
+  const { type, url, text, data, mediaType, name } = block
+  let source: Fields = { type: 'base64', media_type: mediaType, data }
+  if (url !== undefined) source = { type: 'url', url }
+  if (text !== undefined) source = { type: 'text', media_type: 'text/plain', data: text }
+  return { type, source, title: type === 'document' ? name : undefined, cache_control }
+}
+
+function toResult({ id, output, isError, cachePoint }: ToolResultBlock): Fields {
+  const content = typeof output === 'string' ? output : output.map(toBlock)
+  return {
+    type: 'tool_result',
+    tool_use_id: id,
+    // An error result may not be empty.
+    content: content.length === 0 && isError ? 'The tool failed.' : content,
+    is_error: isError || undefined,
+    cache_control: cachePoint ? EPHEMERAL : undefined,
+  }
+}
+
+function toAssistantBlocks(blocks: AssistantBlock[]): Fields[] {
+  const wire: Fields[] = []
+  /** The block that `blockFields` add to. */
+  let subject: Fields | undefined
+  for (const block of blocks) {
+    const before = subject
+    subject = undefined
+    if (block.type === 'tool_call') {
+      wire.push((subject = { type: 'tool_use', id: block.id, name: block.name, input: block.input }))
+    } else if (block.type === 'text') {
+      const last = wire.at(-1)
+      // A block of white space alone is refused.
+      if (isNotBlank(block)) wire.push((subject = toBlock(block)))
+      else if (typeof last?.text === 'string') last.text += block.text
+    } else {
+      const { block: kept, blockFields } = opaqueOf(block)
+      if (before) Object.assign(before, blockFields)
+      if (kept?.type !== 'thinking') wire.push(...(kept ? [kept] : []))
+      // Unsigned thinking was cut short, or comes from a compatible server, which wants it back with its calls.
+      else if (kept.signature || blocks.some(({ type }) => type === 'tool_call'))
+        wire.push({ ...kept, thinking: block.text })
+    }
+  }
+  return wire
+}
+
+function isThinking({ type }: Fields): boolean {
+  return type === 'thinking' || type === 'redacted_thinking'
+}

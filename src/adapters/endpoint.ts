@@ -1,0 +1,83 @@
+/** Where a model lives and which key goes there. Mistakes throw here, where the stage is built. */
+import { assertPositive } from '../core/checks.ts'
+import type { ModelInfo } from '../core/types.ts'
+import type { ModelOptions, Provider } from './provider.ts'
+import { providers } from './providers.ts'
+
+export interface Endpoint {
+  provider: Provider
+  info: ModelInfo
+  baseURL: string
+  apiKey?: string
+  /** The provider whose secrets in the environment may go to this URL. */
+  trustedAs?: string
+}
+
+/**
+ * `home` names the provider to assume. A key from the environment goes to its provider's own URL, or to a URL
+ * that was given together with the provider's name and is not another provider's.
+ */
+export function resolveEndpoint(options: ModelOptions & { client?: object }, home: string): Endpoint {
+  if (typeof options?.model !== 'string' || options.model === '') {
+    throw new TypeError(`${home}: model must be the name of a model, as in { model: '...' }`)
+  }
+  for (const limit of ['maxEventSize', 'maxReplySize', 'contextWindowSize'] as const) {
+    if (options[limit] !== undefined) assertPositive(options[limit], `${home}: ${limit}`)
+  }
+  const client = options.client as { baseURL?: string; apiKey?: string | null } | undefined
+  const given = client?.baseURL ?? options.baseURL
+  const named = typeof options.provider === 'string' ? providerNamed(options.provider) : options.provider
+  const provider = named ?? ownerOf(given) ?? providerNamed(home)
+  const { model, contextWindowSize = provider.contextWindowSize?.(model) } = options
+  const info: ModelInfo = {
+    provider: provider.name,
+    model,
+    structuredOutput: provider.structuredOutput ?? true,
+    ...(contextWindowSize !== undefined && { contextWindowSize }),
+  }
+  if (client) return { provider, info, baseURL: given ?? '', apiKey: client.apiKey ?? undefined }
+
+  const configured = readEnv(provider.baseURLEnv) ?? provider.baseURL
+  const baseURL = given ?? configured
+  if (!baseURL || !originOf(baseURL)) {
+    throw new TypeError(
+      `${provider.name}: the base URL must start with http:// or https://${baseURL ? '' : ', and none is set'}`,
+    )
+  }
+  const isOwn = [configured, provider.baseURL].some((url) => originOf(url) === originOf(baseURL))
+  const isProxy = named !== undefined && ownerOf(baseURL) === undefined
+  const trustedAs = isOwn || isProxy ? provider.name : undefined
+  const variables = trustedAs ? (provider.apiKeyEnv ?? []) : []
+  const apiKey = options.apiKey?.trim() || variables.map(readEnv).find(Boolean)
+  if (!apiKey && variables.length > 0 && !provider.keyless) {
+    throw new Error(`No API key for ${provider.name}: set ${variables[0]}, or pass apiKey`)
+  }
+  if (apiKey && /[^ -~]/.test(apiKey)) {
+    throw new TypeError(`The API key for ${provider.name} has a line break or another character that no key has`)
+  }
+  return { provider, info, baseURL, apiKey, trustedAs }
+}
+
+export function providerNamed(name: string): Provider {
+  const provider = providers.get(name)
+  if (provider) return provider
+  throw new Error(`Unknown provider "${name}". The providers are ${[...providers.keys()].join(', ')}`)
+}
+
+/** Whether the endpoint is the provider's public service, and not a proxy or a stand-in. */
+export function isOfficial({ provider, baseURL }: Endpoint): boolean {
+  return originOf(provider.baseURL) === originOf(baseURL)
+}
+
+function ownerOf(url: string | undefined): Provider | undefined {
+  const origin = originOf(url)
+  return origin ? [...providers.values()].find(({ baseURL }) => originOf(baseURL) === origin) : undefined
+}
+
+function originOf(url: string | undefined): string | undefined {
+  return url && /^https?:\/\//i.test(url) && URL.canParse(url) ? new URL(url).origin : undefined
+}
+
+function readEnv(name: string | undefined): string | undefined {
+  return (name && process.env[name]?.trim()) || undefined
+}

@@ -1,0 +1,94 @@
+/** What the three HTTP protocols share. */
+import type { ModelRequest } from '../core/request.ts'
+import type { Stage } from '../core/types.ts'
+import type { Endpoint } from './endpoint.ts'
+import { failure, parseBody } from './errors.ts'
+import { decodeEvents, MAX_ERROR_BODY, type EventHandler } from './events.ts'
+import { mergeFields } from './fields.ts'
+import { createModel } from './model.ts'
+import type { Fields, ModelOptions, Provider } from './provider.ts'
+import type { Rules } from './repair.ts'
+import type { Reply } from './reply.ts'
+
+type Fetch = NonNullable<ModelOptions['fetch']>
+
+export interface Wire<Event> {
+  rules: Rules
+  toBody(request: ModelRequest, model: string, provider: Provider): Fields
+  post(body: Fields, options: { signal: AbortSignal; maxRetries: 0 }): { asResponse(): Promise<Response> }
+  read(reply: Reply, provider: Provider): EventHandler<Event>
+}
+
+export function httpModel<Event>(
+  { provider, info, apiKey }: Endpoint,
+  options: ModelOptions,
+  wire: Wire<Event>,
+): Stage {
+  const secretHeaders = Object.entries(options.headers ?? {}).filter(([name]) => /auth|key|token|secret/i.test(name))
+  return createModel<Uint8Array>(
+    {
+      info,
+      rules: { media: provider.media ?? wire.rules.media, callIds: provider.callIds ?? wire.rules.callIds },
+      secrets: [apiKey ?? '', ...secretHeaders.map(([, value]) => value.replace(/^\w+ /, ''))],
+      prepare(request) {
+        if (request.params.outputSchema && !info.structuredOutput) {
+          throw failure('invalid_request', `${provider.name} has no native mode for outputSchema`)
+        }
+        const plain = wire.toBody(request, info.model, provider)
+        const body = mergeFields(
+          provider.editBody?.(plain, info.model) ?? plain,
+          request.params.providerOptions?.[provider.name],
+        )
+        return async (signal) =>
+          (await wire.post(body, { signal, maxRetries: 0 }).asResponse()).body ?? new Blob([]).stream()
+      },
+      decode: (reply) => decodeEvents(reply, wire.read(reply, provider), options.maxEventSize),
+    },
+    options,
+  )
+}
+
+/**
+ * The options that both SDKs take. Each also reads headers from `headersEnv`, which may hold a key:
+ * name that variable to keep them from a server that they were not meant for.
+ */
+export function clientOptions(
+  { baseURL, apiKey }: Endpoint,
+  { fetch, headers }: ModelOptions,
+  headersEnv: string | undefined,
+): { baseURL: string; apiKey: string; fetch: Fetch; defaultHeaders: Record<string, string | null> } {
+  const lines = (headersEnv && process.env[headersEnv]?.split('\n')) || []
+  const unwanted = lines.filter((line) => line.includes(':')).map((line) => [line.split(':')[0]!.trim(), null] as const)
+  const authorization = apiKey ? `Bearer ${apiKey}` : null
+  return {
+    baseURL,
+    // Without one, an SDK looks for a key by itself.
+    apiKey: apiKey ?? 'none',
+    fetch: keepErrorBodies(fetch),
+    defaultHeaders: {
+      ...Object.fromEntries(unwanted),
+      ...((!apiKey || unwanted.length > 0) && { authorization }),
+      ...headers,
+    },
+  }
+}
+
+/** The SDKs read an error's body with no limit, and OpenAI's discards all of it that is not under `error`. */
+function keepErrorBodies(send: Fetch | undefined): Fetch {
+  return async (input, init) => {
+    const response = await (send ?? fetch)(input, init)
+    if (response.ok || !response.body) return response
+    const chunks: Uint8Array[] = []
+    let size = 0
+    try {
+      for await (const chunk of response.body as ReadableStream<Uint8Array>) {
+        chunks.push(chunk)
+        if ((size += chunk.length) >= MAX_ERROR_BODY) break
+      }
+    } catch {
+      // The status says enough.
+    }
+    const error = parseBody(Buffer.concat(chunks).toString('utf8', 0, MAX_ERROR_BODY))
+    return Response.json({ error }, { status: response.status, headers: response.headers })
+  }
+}

@@ -1,0 +1,110 @@
+/** What every adapter shares: the repair before a call, the reading at the reader's pace, and the one terminal. */
+import { withInfo } from '../core/compose.ts'
+import { answer, type ModelRequest } from '../core/request.ts'
+import type { ModelInfo, Run, Stage } from '../core/types.ts'
+import { aborted } from '../frames/errors.ts'
+import { end, error, event, step } from '../frames/factories.ts'
+import type { Params } from '../frames/params.ts'
+import type { ErrorKind, Frame, StopReason } from '../frames/types.ts'
+import type { Usage } from '../frames/usage.ts'
+import { createConnection } from './connection.ts'
+import { failure, toErrorContent } from './errors.ts'
+import { mergeFields } from './fields.ts'
+import type { ModelSettings } from './provider.ts'
+import { repair, type Rules } from './repair.ts'
+import { createReply, type Reply } from './reply.ts'
+
+export const DEFAULT_MAX_TOKENS = 16_384
+export const MAX_REPLY_SIZE = 64 * 1024 * 1024
+
+export interface Decoder<Chunk> {
+  /** Takes one read. It throws to fail the call. */
+  write(chunk: Chunk): void
+  /** The stream has ended before the reply was complete. */
+  end?(): void
+}
+
+export interface Adapter<Chunk> {
+  info: ModelInfo
+  rules: Rules
+  /** Never shown in an error. */
+  secrets?: string[]
+  /** The kind of an unknown throw from `send` or its stream: `'network'` by default. */
+  failureKind?: ErrorKind
+  /** Translates a request, and gives the function that sends it. It throws to refuse the request. */
+  prepare(request: ModelRequest): (signal: AbortSignal) => PromiseLike<ReadableStream<Chunk>>
+  decode(reply: Reply): Decoder<Chunk>
+}
+
+export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettings): Stage {
+  const { info, rules, secrets, failureKind = 'network' } = adapter
+  const { settings, joinPieces = true, maxReplySize = MAX_REPLY_SIZE } = options
+  const origin = { provider: info.provider, model: info.model }
+
+  function usageOf(reply: Reply | undefined): { usage?: Usage } {
+    const { contextWindowSize } = info
+    return reply?.usage ? { usage: { ...reply.usage, ...(contextWindowSize && { contextWindowSize }) } } : {}
+  }
+
+  async function* respond({ messages, params }: ModelRequest, run: Run | undefined): AsyncGenerator<Frame> {
+    const connection = createConnection<Chunk>(run?.signal)
+    let reply: Reply | undefined
+    let reason: StopReason | undefined
+    let problem: unknown
+    // What a throw means, where it does not say so itself.
+    let blame: ErrorKind = 'invalid_request'
+    try {
+      const request = repair({ messages, params: withDefaults(params, settings) }, origin, rules)
+      const send = adapter.prepare(request)
+      for (const message of request.omitted) yield event('attachment_omitted', { message })
+      reply = createReply(request, origin, rules.callIds, joinPieces)
+      const decoder = adapter.decode(reply)
+      blame = failureKind
+      await connection.open(send)
+      while (!reply.isComplete) {
+        const chunk = await connection.read()
+        run?.keepAlive?.()
+        blame = 'server'
+        if (chunk !== undefined) decoder.write(chunk)
+        else decoder.end?.()
+        blame = failureKind
+        if (reply.size > maxReplySize)
+          throw failure('too_large', `The reply is over the limit of ${maxReplySize} characters`)
+        if (chunk === undefined && !reply.isComplete)
+          throw failure('truncated', 'The stream ended before it was complete')
+        for (const frame of reply.take()) if (!run?.signal?.aborted) yield frame
+      }
+      await connection.linger()
+      reason = reply.finish()
+    } catch (thrown) {
+      problem = thrown
+    } finally {
+      connection.close()
+    }
+
+    for (const frame of reply?.take() ?? []) if (!run?.signal?.aborted) yield frame
+    if (run?.signal?.aborted) return yield aborted(run.signal, usageOf(reply).usage)
+    if (!reply || !reason)
+      return yield error({ ...toErrorContent(problem, info.provider, blame, secrets), ...usageOf(reply) })
+    const { model, refusal } = reply
+    yield step(reason, {
+      ...usageOf(reply),
+      provider: info.provider,
+      model: model || info.model,
+      ...(refusal && { refusal }),
+    })
+    yield end(reason)
+  }
+
+  return withInfo(answer(respond), info)
+}
+
+function withDefaults(params: Params, defaults: Params | undefined): Params {
+  if (!defaults) return params
+  const given = Object.entries(params).filter(([, value]) => value !== undefined)
+  return {
+    ...defaults,
+    ...Object.fromEntries(given),
+    providerOptions: mergeFields(defaults.providerOptions ?? {}, params.providerOptions) as Params['providerOptions'],
+  }
+}

@@ -1,0 +1,108 @@
+import type { StopReason } from '../../../frames/types.ts'
+import { providerError } from '../../errors.ts'
+import type { EventHandler } from '../../events.ts'
+import type { Provider } from '../../provider.ts'
+import type { Reply } from '../../reply.ts'
+import { readUsage, type Counts } from '../usage.ts'
+import { readCalls, type CallDelta } from './calls.ts'
+import { readThoughts, type Part, type ThoughtDelta } from './thoughts.ts'
+
+interface Delta extends ThoughtDelta {
+  content?: string | number | Part[] | null
+  refusal?: string | null
+  tool_calls?: CallDelta[] | null
+  function_call?: CallDelta['function']
+}
+
+interface Choice {
+  index?: number
+  delta?: Delta | null
+  finish_reason?: string | null
+  error?: unknown
+}
+
+interface Chunk {
+  object?: string
+  model?: string
+  choices?: (Choice & { usage?: Counts | null })[] | null
+  usage?: Counts | null
+  x_groq?: { usage?: Counts; error?: unknown }
+  error?: unknown
+}
+
+const REASONS: Record<string, StopReason> = {
+  length: 'max_tokens',
+  max_tokens: 'max_tokens',
+  model_length: 'max_tokens',
+  model_context_window_exceeded: 'max_tokens',
+  content_filter: 'refusal',
+  refusal: 'refusal',
+  safety: 'refusal',
+  sensitive: 'refusal',
+  recitation: 'refusal',
+  prohibited_content: 'refusal',
+  pause_turn: 'pause',
+}
+
+const FAILURES = /error|^abort$|insufficient_system_resource|malformed_function_call/
+
+export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk> {
+  const thoughts = readThoughts(reply)
+  const readCall = readCalls(reply)
+  let hasChoice = false
+  /** The delta that came with the finish reason. Some servers send it twice. */
+  let finalDelta: string | undefined
+
+  function readText(text: string | undefined): void {
+    if (!text) return
+    thoughts.flush()
+    reply.text(text)
+  }
+
+  function readDelta(delta: Delta): void {
+    const { content, refusal, tool_calls, function_call } = delta
+    thoughts.read(delta)
+    if (!Array.isArray(content)) readText(content?.toString())
+    else {
+      for (const part of content) {
+        if (part.type === 'thinking' || part.type === 'reasoning') thoughts.readPart(part)
+        else readText(part.text)
+      }
+    }
+    if (refusal) reply.refusal = (reply.refusal ?? '') + refusal
+    if (tool_calls?.length) {
+      thoughts.flush()
+      tool_calls.forEach(readCall)
+    } else if (function_call) readCall({ function: function_call })
+  }
+
+  function readChoice({ delta, finish_reason, error }: Choice): void {
+    hasChoice = true
+    const isRepeat = finish_reason && finalDelta === (finalDelta = JSON.stringify(delta))
+    if (delta && !isRepeat) readDelta(delta)
+    if (error) throw providerError(error)
+    if (!finish_reason) return
+    const word = finish_reason.toLowerCase()
+    if (FAILURES.test(word)) throw providerError(`The provider stopped with the reason "${finish_reason}"`)
+    // A later "stop" does not undo a "length".
+    reply.reason = REASONS[word.split(':')[0]!] ?? reply.reason ?? 'end'
+  }
+
+  return {
+    event(chunk) {
+      const { choices, x_groq } = chunk
+      const choice = choices?.find(({ index }) => !index)
+      const counts = chunk.usage ?? x_groq?.usage ?? choice?.usage
+      if (counts) reply.usage = readUsage(counts, provider.reasoningOnlyInTotal) ?? reply.usage
+      reply.model ||= chunk.model
+      const error = chunk.error ?? x_groq?.error ?? (chunk.object === 'error' ? chunk : undefined)
+      if (choice) readChoice(error ? { delta: choice.delta } : choice)
+      if (error) throw providerError(error)
+    },
+    end(sawDone) {
+      thoughts.flush()
+      // Some servers send no finish reason, and some no [DONE]. A stream with neither was cut short.
+      reply.isComplete = sawDone ? hasChoice : reply.reason !== undefined
+    },
+  }
+}

@@ -1,0 +1,52 @@
+import OpenAI from 'openai'
+import type { Stage } from '../../core/types.ts'
+import { resolveEndpoint, type Endpoint } from '../endpoint.ts'
+import { clientOptions, httpModel } from '../http.ts'
+import type { ModelOptions } from '../provider.ts'
+import { AUDIO, IMAGES, PDF } from '../providers.ts'
+import { toChatBody } from './chat/request.ts'
+import { readChunks } from './chat/response.ts'
+import { toResponsesBody } from './responses/request.ts'
+import { readEvents } from './responses/response.ts'
+
+export interface OpenAIOptions extends ModelOptions {
+  /** Your own SDK client, such as one for Azure. It replaces `apiKey`, `baseURL`, `fetch` and `headers`. */
+  client?: OpenAI
+}
+
+/** A model behind OpenAI's Chat Completions API, or behind any server that is compatible with it. */
+export function openaiChat(options: OpenAIOptions): Stage {
+  return chatAt(resolveEndpoint(options, 'openai'), options)
+}
+
+/** A model behind OpenAI's Responses API. Nothing is stored there: reasoning travels encrypted, in the conversation. */
+export function openaiResponses(options: OpenAIOptions): Stage {
+  return responsesAt(resolveEndpoint(options, 'openai'), options)
+}
+
+export function chatAt(endpoint: Endpoint, options: OpenAIOptions): Stage {
+  const client = options.client ?? createClient(endpoint, options)
+  return httpModel(endpoint, options, {
+    rules: { media: { image: IMAGES, document: PDF, audio: AUDIO }, callIds: /^[\w-]{1,40}$/ },
+    toBody: toChatBody,
+    post: (body, how) =>
+      client.chat.completions.create(body as unknown as OpenAI.ChatCompletionCreateParamsStreaming, how),
+    read: readChunks,
+  })
+}
+
+export function responsesAt(endpoint: Endpoint, options: OpenAIOptions): Stage {
+  const client = options.client ?? createClient(endpoint, options)
+  return httpModel(endpoint, options, {
+    rules: { media: { image: IMAGES, document: { ...PDF, url: true } }, callIds: /^[\w-]{1,64}$/ },
+    toBody: toResponsesBody,
+    post: (body, how) => client.responses.create(body, how),
+    read: readEvents,
+  })
+}
+
+function createClient(endpoint: Endpoint, options: ModelOptions): OpenAI {
+  if (endpoint.trustedAs === 'openai') return new OpenAI(clientOptions(endpoint, options, undefined))
+  const nothingOfOpenAI = { organization: null, project: null, adminAPIKey: null }
+  return new OpenAI({ ...clientOptions(endpoint, options, 'OPENAI_CUSTOM_HEADERS'), ...nothingOfOpenAI })
+}

@@ -1,0 +1,182 @@
+/** The built-in providers. No other file knows one from another. */
+import type { Fields, MediaRule, Provider, ReasoningSetting } from './provider.ts'
+import { effortOf, openaiEffort } from './reasoning.ts'
+
+export const IMAGES: MediaRule = { types: /^image\/(png|jpeg|gif|webp)$/, url: true }
+export const PDF: MediaRule = { types: /^application\/pdf$/ }
+export const AUDIO: MediaRule = { types: /^audio\/(wav|x-wav|mpeg|mp3)$/ }
+
+/** Qwen's switch is `enable_thinking`: beside the messages at Alibaba, in the chat template everywhere else. */
+export function chatReasoning(setting: ReasoningSetting, model: string): Fields {
+  if (!/qwen/i.test(model)) return { reasoning_effort: openaiEffort(setting, model) }
+  const toggle = { enable_thinking: setting !== false }
+  return { ...toggle, chat_template_kwargs: toggle, thinking_budget: setting ? setting.budgetTokens : undefined }
+}
+
+function effortOnly(setting: ReasoningSetting, model: string): Fields {
+  return { reasoning_effort: openaiEffort(setting, model) }
+}
+
+function sizes(...table: [RegExp, number][]): (model: string) => number | undefined {
+  return (model) => table.find(([pattern]) => pattern.test(model))?.[1]
+}
+
+function editMessages(body: Fields, edit: (message: Fields, before: Fields | undefined) => Fields | Fields[]): Fields {
+  const messages = body.messages as Fields[] | undefined
+  return { ...body, messages: messages?.flatMap((message, at) => edit(message, messages[at - 1])) }
+}
+
+const anthropic: Provider = {
+  name: 'anthropic',
+  protocol: 'anthropic',
+  baseURL: 'https://api.anthropic.com',
+  baseURLEnv: 'ANTHROPIC_BASE_URL',
+  apiKeyEnv: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
+  contextWindowSize: sizes(
+    [/^claude-(3|(opus|sonnet|haiku)-4(-[015]\b|-\d{8}))/, 200_000],
+    [/^claude-(opus|sonnet|fable|mythos)-(4-[6-8]|5)/, 1_000_000],
+  ),
+}
+
+const openai: Provider = {
+  name: 'openai',
+  protocol: 'responses',
+  proxyProtocol: 'chat',
+  baseURL: 'https://api.openai.com/v1',
+  baseURLEnv: 'OPENAI_BASE_URL',
+  apiKeyEnv: ['OPENAI_API_KEY'],
+  contextWindowSize: sizes(
+    [/^gpt-4o/, 128_000],
+    [/^gpt-4\.1/, 1_047_576],
+    [/^o[34]/, 200_000],
+    [/^gpt-5(\.[12])?(-mini|-nano|-codex)?(-\d|$)/, 400_000],
+  ),
+  // A model that is reasoning refuses a temperature.
+  editBody(body, model) {
+    const effort = body.reasoning_effort ?? (body.reasoning as Fields | undefined)?.effort
+    const reasonsUnasked = /^(o\d|gpt-5(-|$)|gpt-5\.[5-9]|gpt-[6-9])/.test(model) && !model.includes('chat')
+    const isReasoning = effort === undefined ? reasonsUnasked : effort !== 'none' && /^(o\d|gpt-[5-9])/.test(model)
+    return isReasoning ? { ...body, temperature: undefined } : body
+  },
+}
+
+/** What Gemini takes in place of a signature on a call that it did not make. */
+const UNSIGNED = { extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } } }
+
+const google: Provider = {
+  name: 'google',
+  protocol: 'chat',
+  baseURL: 'https://generativelanguage.googleapis.com/v1beta/openai',
+  apiKeyEnv: ['GEMINI_API_KEY', 'GOOGLE_API_KEY', 'GOOGLE_GENERATIVE_AI_API_KEY'],
+  media: { image: { types: /^image\/(png|jpeg|webp|heic|heif)$/, url: true }, audio: AUDIO },
+  contextWindowSize: sizes([/^gemini-[23][\d.]*-(pro|flash)(?!.*(image|tts|audio))/, 1_048_576]),
+  reasoningOnlyInTotal: true,
+  reasoning(setting, model) {
+    if (!setting) return { reasoning_effort: /^gemini-2.*flash/.test(model) ? 'none' : 'minimal' }
+    if (setting.budgetTokens === undefined) return { reasoning_effort: effortOf(setting).replace(/xhigh|max/, 'high') }
+    return { extra_body: { google: { thinking_config: { thinking_budget: setting.budgetTokens } } } }
+  },
+  editBody: (body) =>
+    editMessages(body, (message) => {
+      const calls = message.tool_calls as Fields[] | undefined
+      return calls ? { ...message, tool_calls: calls.with(0, { ...UNSIGNED, ...calls[0] }) } : message
+    }),
+}
+
+const deepseek: Provider = {
+  name: 'deepseek',
+  protocol: 'chat',
+  baseURL: 'https://api.deepseek.com',
+  apiKeyEnv: ['DEEPSEEK_API_KEY'],
+  media: {},
+  structuredOutput: false,
+  maxTokensField: 'max_tokens',
+  reasoning: (setting) =>
+    setting ? { thinking: { type: 'enabled' }, reasoning_effort: setting.effort } : { thinking: { type: 'disabled' } },
+  // While thinking, it refuses a call that has no reasoning beside it.
+  editBody: (body) =>
+    editMessages(body, (message) => (message.tool_calls ? { reasoning_content: '', ...message } : message)),
+}
+
+const openrouter: Provider = {
+  name: 'openrouter',
+  protocol: 'chat',
+  baseURL: 'https://openrouter.ai/api/v1',
+  apiKeyEnv: ['OPENROUTER_API_KEY'],
+  media: {
+    image: IMAGES,
+    document: { ...PDF, url: true },
+    audio: { types: /^audio\// },
+    video: { types: /^video\//, url: true },
+  },
+  maxTokensField: 'max_tokens',
+  cacheMarks: true,
+  reasoning(setting) {
+    if (!setting) return { reasoning: { enabled: false } }
+    return { reasoning: setting.budgetTokens ? { max_tokens: setting.budgetTokens } : { effort: effortOf(setting) } }
+  },
+}
+
+const groq: Provider = {
+  name: 'groq',
+  protocol: 'chat',
+  baseURL: 'https://api.groq.com/openai/v1',
+  apiKeyEnv: ['GROQ_API_KEY'],
+  media: { image: IMAGES },
+  reasoning: (setting, model) =>
+    setting && /qwen/i.test(model) ? { reasoning_effort: 'default' } : effortOnly(setting, model),
+}
+
+const mistral: Provider = {
+  name: 'mistral',
+  protocol: 'chat',
+  baseURL: 'https://api.mistral.ai/v1',
+  apiKeyEnv: ['MISTRAL_API_KEY'],
+  media: { image: IMAGES },
+  callIds: /^[a-zA-Z0-9]{9}$/,
+  maxTokensField: 'max_tokens',
+  reasoning: (setting) => ({ reasoning_effort: setting ? 'high' : 'none' }),
+  // It reports usage unasked, and refuses a user message straight after a tool result.
+  editBody: (body) =>
+    editMessages({ ...body, stream_options: undefined }, (message, before) =>
+      message.role === 'user' && before?.role === 'tool' ? [{ role: 'assistant', content: 'OK.' }, message] : message,
+    ),
+}
+
+const xai: Provider = {
+  name: 'xai',
+  protocol: 'chat',
+  baseURL: 'https://api.x.ai/v1',
+  apiKeyEnv: ['XAI_API_KEY'],
+  media: { image: { types: /^image\/(png|jpeg|webp)$/, url: true } },
+}
+
+const ollama: Provider = {
+  name: 'ollama',
+  protocol: 'chat',
+  baseURL: 'http://localhost:11434/v1',
+  baseURLEnv: 'OLLAMA_BASE_URL',
+  apiKeyEnv: ['OLLAMA_API_KEY'],
+  keyless: true,
+  media: { image: { types: /^image\/(png|jpeg|webp)$/ } },
+  maxTokensField: 'max_tokens',
+  reasoning: effortOnly,
+}
+
+/** Any other server that speaks Chat Completions. */
+const compatible: Provider = {
+  name: 'compatible',
+  protocol: 'chat',
+  baseURLEnv: 'COMPATIBLE_BASE_URL',
+  apiKeyEnv: ['COMPATIBLE_API_KEY'],
+  keyless: true,
+  media: { image: IMAGES, document: PDF, audio: AUDIO, video: { types: /^video\//, url: true } },
+  maxTokensField: 'max_tokens',
+}
+
+export const providers = new Map<string, Provider>(
+  [anthropic, openai, google, deepseek, openrouter, groq, mistral, xai, ollama, compatible].map((each) => [
+    each.name,
+    each,
+  ]),
+)

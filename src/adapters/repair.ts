@@ -1,0 +1,122 @@
+/** The one check before every request. It changes the request alone: what is stored stays as it is. */
+import type { ModelRequest } from '../core/request.ts'
+import type {
+  AssistantBlock,
+  AssistantMessage,
+  ContentBlock,
+  Message,
+  Origin,
+  ToolCallBlock,
+  ToolResultBlock,
+} from '../frames/messages.ts'
+import { systemBlocks } from '../frames/params.ts'
+import { digest, toolAlias } from './aliases.ts'
+import { admit } from './attachments.ts'
+import { failure } from './errors.ts'
+import type { MediaRules } from './provider.ts'
+import { wellFormed } from './well-formed.ts'
+
+export interface Rules {
+  media: MediaRules
+  callIds: RegExp
+}
+
+export interface Repaired extends ModelRequest {
+  /** The real name behind each alias. */
+  toolNames: Map<string, string>
+  /** Every call id of the conversation, as stored and as sent. */
+  callIds: Set<string>
+  /** Why attachments that the model has not answered yet were left out. */
+  omitted: string[]
+}
+
+const NO_RESULT = 'The call has no result: it was interrupted.'
+
+export function repair(request: ModelRequest, origin: Origin, rules: Rules): Repaired {
+  const given = wellFormed(request.messages)
+  const messages: Message[] = []
+  const toolNames = new Map<string, string>()
+  const callIds = new Set<string>()
+  let omitted: string[] = []
+  /** The results of the last calls, by their stored id. Each starts as a stand-in, and is already in `messages`. */
+  const awaited: { id: string; result: ToolResultBlock }[] = []
+
+  function alias(name: string): string {
+    const sent = toolAlias(name)
+    if (sent !== name) toolNames.set(sent, name)
+    return sent
+  }
+
+  /** An attachment that cannot be sent fails the turn that brings it. After that it is a note. */
+  function mendContent(blocks: ContentBlock[], isNew: boolean): ContentBlock[] {
+    return blocks.filter(isNotBlank).map((block) => {
+      const admitted = block.type === 'text' ? block : admit(block, rules.media)
+      if (typeof admitted !== 'string') return admitted
+      const what = 'name' in block && block.name ? `${block.type} "${block.name}"` : block.type
+      const problem = `The ${what} cannot be sent to ${origin.provider}: ${admitted}`
+      if (isNew) throw failure('invalid_request', problem)
+      omitted.push(problem)
+      return { type: 'text', text: `[${problem}]`, cachePoint: block.cachePoint }
+    })
+  }
+
+  function mendCall(call: ToolCallBlock, isOwn: boolean): ToolCallBlock {
+    let id = isOwn || rules.callIds.test(call.id) ? call.id : digest(call.id)
+    while (callIds.has(id)) id = digest(`${id}${callIds.size}`)
+    callIds.add(id).add(call.id)
+    const name = alias(call.name)
+    awaited.push({ id: call.id, result: { type: 'tool_result', id, name, output: NO_RESULT, isError: true } })
+    const isObject = typeof call.input === 'object' && call.input !== null && !Array.isArray(call.input)
+    return { type: 'tool_call', id, name, input: isObject ? call.input : {} }
+  }
+
+  function addAssistant({ content: blocks, interrupted }: AssistantMessage): void {
+    const kept = blocks.filter((block) =>
+      block.type === 'text' ? block.text !== '' : !interrupted && (block.type === 'tool_call' || isFrom(origin, block)),
+    )
+    if (!kept.some(isNotBlank)) return
+    awaited.length = 0
+    omitted = []
+    const isOwn = kept.some(({ type }) => type === 'reasoning')
+    const content = kept.map((block) => (block.type === 'tool_call' ? mendCall(block, isOwn) : block))
+    messages.push({ role: 'assistant', content })
+    if (awaited.length > 0) messages.push({ role: 'tool', content: awaited.map(({ result }) => result) })
+  }
+
+  function addResult({ id, output, isError, cachePoint }: ToolResultBlock): void {
+    const at = awaited.findIndex((each) => each.id === id)
+    if (at < 0) return
+    const { result } = awaited.splice(at, 1)[0]!
+    result.output = Array.isArray(output) ? mendContent(output, false) : output
+    result.isError = isError
+    result.cachePoint = cachePoint
+  }
+
+  for (const message of given) {
+    if (message.role === 'assistant') addAssistant(message)
+    else if (message.role === 'tool') message.content.forEach(addResult)
+    else {
+      const content = mendContent(message.content, message === given.at(-1))
+      if (content.length > 0) messages.push({ role: 'user', content })
+    }
+  }
+  if (messages.length === 0) throw failure('invalid_request', 'The request has no messages')
+
+  const { system, tools, toolChoice } = request.params
+  const params = {
+    ...request.params,
+    system: wellFormed(systemBlocks(system)).filter(isNotBlank),
+    tools: tools?.length ? wellFormed(tools).map((tool) => ({ ...tool, name: alias(tool.name) })) : undefined,
+    toolChoice: typeof toolChoice === 'object' ? { name: alias(toolChoice.name) } : toolChoice,
+  }
+  if (!params.tools) params.toolChoice = undefined
+  return { messages, params, toolNames, callIds, omitted }
+}
+
+function isFrom({ provider, model }: Origin, { origin }: { origin?: Origin }): boolean {
+  return origin?.provider === provider && origin.model === model
+}
+
+export function isNotBlank(block: ContentBlock | AssistantBlock): boolean {
+  return block.type !== 'text' || /\S/.test(block.text)
+}

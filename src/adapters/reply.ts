@@ -1,0 +1,158 @@
+/** A reply in the making. A protocol's decoder says what arrived, and this turns it into frames. */
+import { reasoning, text, toolCall, toolInput } from '../frames/factories.ts'
+import type { AssistantBlock, Origin } from '../frames/messages.ts'
+import type { Frame, StopReason } from '../frames/types.ts'
+import type { Usage } from '../frames/usage.ts'
+import type { Fields } from './provider.ts'
+import type { Repaired } from './repair.ts'
+
+/**
+ * What the adapters keep in a REASONING frame's `opaque`. Each protocol has keys of its own, so none reads another's.
+ * A key that ends in `Fields` adds to the text or call before it.
+ */
+export interface Opaque {
+  block?: Fields
+  blockFields?: Fields
+  container?: string
+  item?: Fields
+  /** The item was finished after the output that follows it. */
+  late?: true
+  itemFields?: Fields
+  thought?: Fields
+  callFields?: Fields
+  part?: Fields
+  partFields?: Fields
+}
+
+export interface OpenCall {
+  readonly id: string
+  readonly name: string
+  /** The arguments so far. */
+  text: string
+  /** The provider says that the arguments were cut off. */
+  isCut?: boolean
+  opaque?: Opaque
+}
+
+export interface Reply {
+  /** Set once the provider has said why it stopped. `'end'` becomes `'tool_use'` where there are calls. */
+  reason?: StopReason
+  /** Set at the protocol's last event. Without it, the stream was cut short. */
+  isComplete: boolean
+  usage?: Usage
+  model?: string
+  refusal?: string
+  /** The characters of text, reasoning and arguments so far. */
+  size: number
+  text(piece: string | null | undefined): void
+  reasoning(piece: string | null | undefined): void
+  opaque(data: Opaque): void
+  openCall(id: string | null | undefined, name: string): OpenCall
+  input(call: OpenCall, piece: string | null | undefined): void
+  /** Says that the calls so far are complete, so that they keep their place before what follows. */
+  closeCalls(): void
+  /** Closes the last calls, and gives the reason that the reply ended. */
+  finish(): StopReason
+  /** The frames since the last take. */
+  take(): Frame[]
+}
+
+export function createReply(request: Repaired, origin: Origin, foreignIds: RegExp, joinPieces: boolean): Reply {
+  let frames: Frame[] = []
+  let open: OpenCall[] = []
+  let hasCalls = false
+  /** The content of the last frame while more can be joined to it, and whose pieces it holds. */
+  let tail = { text: '' }
+  let tailOwner: unknown
+
+  function add(owner: unknown, piece: string | null | undefined, toFrame: (piece: string) => Frame): void {
+    if (!piece) return
+    reply.size += piece.length
+    if (owner === tailOwner) {
+      tail.text += piece
+      return
+    }
+    const frame = toFrame(piece)
+    frames.push(frame)
+    tail = frame.content as { text: string }
+    tailOwner = joinPieces ? owner : undefined
+  }
+
+  function push(frame: Frame): void {
+    frames.push(frame)
+    tailOwner = undefined
+  }
+
+  function openCall(given: string | null | undefined, name: string): OpenCall {
+    let id = given || `call_${request.callIds.size + 1}`
+    for (let count = request.callIds.size + 1; request.callIds.has(id); count++) id = `${given || 'call'}_${count}`
+    request.callIds.add(id)
+    // Opaque data, even none, shows whose id this is, so that it goes back unchanged.
+    const call = {
+      id,
+      name: request.toolNames.get(name) ?? name,
+      text: '',
+      opaque: foreignIds.test(id) ? undefined : {},
+    }
+    open.push(call)
+    return call
+  }
+
+  function closeCalls(wasStopped = false): void {
+    for (const call of open) {
+      const parsed = parseArguments(call.text)
+      const mayBeCut = parsed.malformed !== undefined || (call.text.trim() === '' && call === open.at(-1))
+      if (call.isCut || (wasStopped && mayBeCut)) continue
+      hasCalls = true
+      push(toolCall({ id: call.id, name: call.name, ...parsed }))
+      if (call.opaque) reply.opaque(call.opaque)
+    }
+    open = []
+  }
+
+  const toReasoning = (piece: string): Frame => reasoning(piece, { origin })
+
+  const reply: Reply = {
+    isComplete: false,
+    size: 0,
+    text: (piece) => add('text', piece, text),
+    reasoning: (piece) => add('reasoning', piece, toReasoning),
+    opaque: (opaque) => push(reasoning('', { opaque, origin })),
+    openCall,
+    input(call, piece) {
+      call.text += piece ?? ''
+      add(call, piece, (first) => toolInput(call, first))
+    },
+    closeCalls,
+    finish() {
+      const reason = reply.reason === 'max_tokens' || !reply.refusal ? (reply.reason ?? 'end') : 'refusal'
+      closeCalls(reason === 'max_tokens' || reason === 'refusal')
+      return reason === 'end' && hasCalls ? 'tool_use' : reason
+    },
+    take() {
+      const taken = frames
+      frames = []
+      tailOwner = undefined
+      return taken
+    },
+  }
+  return reply
+}
+
+function parseArguments(json: string): { input: unknown; malformed?: string } {
+  try {
+    return { input: JSON.parse(json.trim() || 'null') ?? {} }
+  } catch {
+    return { input: {}, malformed: json }
+  }
+}
+
+/** Usage without the counts that the provider left out or sent as null. */
+export function toUsage(counts: { [Key in keyof Usage]?: number | null }): Usage {
+  const known = Object.entries(counts).filter(([, count]) => Number.isFinite(count))
+  return { inputTokens: 0, outputTokens: 0, ...Object.fromEntries(known) }
+}
+
+export function opaqueOf(block: AssistantBlock): Opaque {
+  return (block.type === 'reasoning' && block.opaque) || {}
+}
