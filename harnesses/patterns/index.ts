@@ -1,1 +1,5 @@
-export {}
+export { behaviourTree, type BehaviourTreeOptions, type Blackboard } from './behaviour-tree.ts'
+export { mapReduce, type MapReduceOptions } from './map-reduce.ts'
+export { orchestrator, type Member, type OrchestratorOptions } from './orchestrator.ts'
+export { refine, type RefineOptions } from './refine.ts'
+export type { TreeNode } from './tree.ts'
