@@ -17,8 +17,8 @@ import {
   type Stage,
   type Tool,
 } from 'it-harness'
-import type { Extension, Parts } from 'it-harness/extensions'
-import { composeAgent, type AgentComposition } from './compose-agent.ts'
+import type { Extension } from 'it-harness/extensions'
+import { composeAgent, type AgentComposition, type Host } from './compose-agent.ts'
 import { createExtensionSet, type Lease } from './extension-set.ts'
 
 export interface AgentResult extends Result {
@@ -46,8 +46,8 @@ export interface RunOptions extends Pick<Params, 'session' | 'systemSuffix' | 'm
 /** An agent is a stage too, so it goes in `pipe`, `chain`, `wrap` and `duplex`. */
 export type Agent = Stage & {
   run(input: Prompt, options?: RunOptions): RunHandle<AgentResult>
-  /** Another agent, with these parts after all of this one's. The extensions stay this one's to close. */
-  with(...parts: Parts[]): Agent
+  /** This agent as a stage, with more parts outside all of its own: the way in for a host such as a durable worker. */
+  within(host: Host): Stage
   listTools(): Tool[]
   /** Holds from the next run. */
   addExtension(extension: Extension): void
@@ -67,12 +67,8 @@ export function agent(options: AgentOptions): Agent {
       `agent: model must be a stage. ${isPromise ? 'Await it first.' : 'Give one such as anthropic({ model }).'}`,
     )
   }
-  return createAgent(options, [])
-}
-
-function createAgent(options: AgentOptions, extra: Parts[]): Agent {
   const finish = applyErrorPolicy(options)
-  const extensions = createExtensionSet(options.extensions ?? [], (list) => composeAgent(options, [...list, ...extra]))
+  const extensions = createExtensionSet(options.extensions ?? [], (list) => composeAgent(options, list))
   const runs = new Set<RunControls>()
   const whenIdle: (() => void)[] = []
 
@@ -111,11 +107,8 @@ function createAgent(options: AgentOptions, extra: Parts[]): Agent {
 
   return Object.assign(withInfo(asStage, options.model.info), {
     run,
-    with(...parts: Parts[]): Agent {
-      const borrowed = extensions.list().map((each) => ({ ...each, close: undefined }))
-      return createAgent({ ...options, extensions: borrowed }, [...extra, ...parts])
-    },
-    listTools: () => [options, ...extensions.list(), ...extra].flatMap(({ tools }) => tools ?? []),
+    within: (host: Host) => composeAgent(options, extensions.list(), host),
+    listTools: () => [options, ...extensions.list()].flatMap(({ tools }) => tools ?? []),
     addExtension: extensions.add,
     removeExtension: extensions.remove,
     steerAll: (input: Prompt) => [...runs].filter((each) => each.steer(input)).length,

@@ -51,11 +51,16 @@ export interface AgentComposition extends Parts {
   clock?: Clock
 }
 
-/** `extensions` add their parts after the agent's own. */
-export function composeAgent(options: AgentComposition, extensions: readonly Parts[] = []): Stage {
+export interface Host extends Omit<Parts, 'hooks' | 'system' | 'tools'> {
+  /** Stands between the agent and its store. */
+  sessions?(store: History & Locker): History & Locker
+}
+
+/** In each list the host's parts come first, then the hooks, the agent's own, and those of its extensions. */
+export function composeAgent(options: AgentComposition, extensions: readonly Parts[] = [], host: Host = {}): Stage {
   const { model, system, sessions, cache, approve, clock, timeoutMs = 600_000, idleTimeoutMs } = options
   const given = [options, ...extensions]
-  const everyPart: Parts[] = [hookLayers(...given.flatMap(({ hooks }) => hooks ?? [])), ...given]
+  const everyPart: Parts[] = [host, hookLayers(...given.flatMap(({ hooks }) => hooks ?? [])), ...given]
   const all = <Part>(pick: (parts: Parts) => readonly Part[] | undefined): Part[] =>
     everyPart.flatMap((parts) => pick(parts) ?? [])
 
@@ -83,7 +88,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     withDefaults(options),
     ...all((parts) => parts.layers),
     ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock })]),
-    sessions ? history(sessions) : refuseSessions,
+    sessions ? history(host.sessions?.(sessions) ?? sessions) : refuseSessions,
     ...all((parts) => parts.loopLayers),
     mapRequest(({ messages, params }) => ({
       messages: closeAbandonedCalls(messages, 'The call was not run.'),

@@ -104,7 +104,10 @@ function indexTools(tools: readonly Tool[]): Map<string, Tool> {
 }
 
 /** Frames are plain data, so an output is kept as it would be after a JSON round trip. */
-function toPlain({ output, isError }: Pick<ToolResult, 'output' | 'isError'>): Pick<ToolResult, 'output' | 'isError'> {
+export function toPlain({
+  output,
+  isError,
+}: Pick<ToolResult, 'output' | 'isError'>): Pick<ToolResult, 'output' | 'isError'> {
   try {
     const plain: unknown = typeof output === 'string' ? output : JSON.parse(JSON.stringify(output) ?? '""')
     return { output: plain, ...(isError && { isError }) }

@@ -61,11 +61,9 @@ test('an extension that does not fit changes nothing', () => {
   assert.is(helper.listTools().length, 1)
 })
 
-test('close cancels the runs and closes the extensions, which a copy leaves alone', async () => {
+test('close cancels the runs and closes the extensions', async () => {
   let closes = 0
   const helper = agent({ model: scripted({ hang: true }), extensions: [{ name: 'x', close: () => void closes++ }] })
-  await helper.with({ system: 'more' }).close()
-  assert.is(closes, 0)
   const running = helper.run('go').then(({ reason }) => reason)
   await settle()
   await helper.close()
