@@ -1,1 +1,12 @@
-export {}
+export { diskFiles } from '../tools/files/disk.ts'
+export { fileTools, type FileToolsOptions } from '../tools/files/file-tools.ts'
+export { memoryFiles } from '../tools/files/memory.ts'
+export type { FileEntry, FileInfo, FileStorage } from '../tools/files/storage.ts'
+export { replayResults, type ReplayResultsOptions } from '../tools/results/replay-results.ts'
+export { resultBuffer, type ResultBufferOptions } from '../tools/results/result-buffer.ts'
+export { runScript, type Script } from '../tools/scripts/run-script.ts'
+export { scriptLayer, scriptStage } from '../tools/scripts/script-stages.ts'
+export { scriptTool, type ScriptToolOptions } from '../tools/scripts/script-tool.ts'
+export { loadSkills, type Skills, type SkillsOptions } from '../tools/skills/load-skills.ts'
+export { isSubAgentEvent, type SubAgentEvent } from '../tools/sub-agent-events.ts'
+export { subAgent, type SubAgentOptions } from '../tools/sub-agent.ts'

@@ -1,0 +1,100 @@
+/** A storage under the rules of one set of tools. Every path that a model gives comes through here. */
+import { isUtf8 } from 'node:buffer'
+import { childPath, cleanPath } from './paths.ts'
+import type { FileInfo, FileStorage } from './storage.ts'
+
+export interface Rules {
+  /** Hides and refuses each path that has a segment starting with one of these characters. */
+  privatePrefixes?: readonly string[]
+  allowedExtensions?: readonly string[]
+  /** May turn an absolute path that is inside the root into one that the storage takes. */
+  toRelative?(path: string): string
+}
+
+export interface Entry {
+  path: string
+  type: FileInfo['type']
+  isLink?: boolean
+}
+
+export interface Workspace {
+  storage: FileStorage
+  /** Checks a path, and where it leads, against the rules. `kind` is what it has to be if it exists. */
+  find(path: string, kind?: FileInfo['type']): Promise<{ path: string; info: FileInfo | undefined }>
+  /** As `find`, for what has to exist. */
+  require(path: string, kind?: FileInfo['type']): Promise<{ path: string; info: FileInfo }>
+  /** The text of a file, with its BOM if it has one. */
+  read(path: string): Promise<string>
+  /** What may be seen in a directory that `require` gave, by name. */
+  list(directory: string): Promise<Entry[]>
+}
+
+export const MAX_READ_BYTES = 64 * 1024 * 1024
+
+export class BinaryFileError extends Error {}
+
+export function createWorkspace(storage: FileStorage, rules: Rules): Workspace {
+  const { privatePrefixes = [], toRelative = (path) => path } = rules
+  const extensions = rules.allowedExtensions?.map((each) => each.toLowerCase().replace(/^\*?\.?/, '.'))
+
+  function objection(path: string, type: FileInfo['type'] | undefined): string | undefined {
+    if (path.split('/').some((name) => privatePrefixes.includes(name.charAt(0)))) {
+      return `names that start with ${privatePrefixes.join(' or ')} are private`
+    }
+    if (type === 'file' && extensions && !extensions.some((each) => path.toLowerCase().endsWith(each))) {
+      return `the allowed extensions are ${extensions.join(', ')}`
+    }
+    return undefined
+  }
+
+  const find: Workspace['find'] = async (given, kind) => {
+    function check(path: string, type: FileInfo['type'] | undefined): void {
+      const problem = objection(path, type)
+      if (problem) throw new Error(`${given} is not allowed: ${problem}.`)
+    }
+    const path = cleanPath(toRelative(given))
+    check(path, kind)
+    const target = (await storage.resolve?.(path)) ?? path
+    check(target, kind)
+    const info = path === '' ? { type: 'directory' as const, size: 0 } : await storage.stat(target)
+    for (const each of [path, target]) check(each, info?.type)
+    if (info && kind && info.type !== kind) throw new Error(`${given || '.'} is a ${info.type}, not a ${kind}.`)
+    return { path, info }
+  }
+
+  const require: Workspace['require'] = async (given, kind) => {
+    const { path, info } = await find(given, kind)
+    if (!info) throw new Error(`${given} does not exist.`)
+    return { path, info }
+  }
+
+  async function read(given: string): Promise<string> {
+    const { path, info } = await require(given, 'file')
+    if (info.size > MAX_READ_BYTES) {
+      throw new Error(`${path} has ${info.size} bytes, and the largest file that is read has ${MAX_READ_BYTES}.`)
+    }
+    const bytes = await storage.read(path)
+    if (bytes.includes(0) || !isUtf8(bytes)) {
+      throw new BinaryFileError(`${path} is a binary file (${info.size} bytes, not UTF-8 text).`)
+    }
+    return new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes)
+  }
+
+  async function list(directory: string): Promise<Entry[]> {
+    const entries: Entry[] = []
+    for (const { name, type } of await storage.list(directory)) {
+      const path = childPath(directory, name)
+      if (type === 'link') {
+        const target = await require(path).catch(() => undefined)
+        if (target) entries.push({ path, type: target.info.type, isLink: true })
+      } else if (!objection(path, type)) entries.push({ path, type })
+    }
+    return entries.sort((a, b) => (a.path < b.path ? -1 : 1))
+  }
+
+  return { storage, find, require, read, list }
+}
+
+export function withoutBom(text: string): string {
+  return text.replace(/^\uFEFF/, '')
+}

@@ -1,0 +1,26 @@
+import type { Schema } from '../schema.ts'
+import { tool, type Tool, type ToolDefinition } from '../tool.ts'
+import { assertScript, runScript, type Script } from './run-script.ts'
+
+export interface ScriptToolOptions<Input>
+  extends Script, Omit<ToolDefinition<Input>, 'inputSchema' | 'execute' | 'external'> {
+  /** An object with no properties by default. */
+  inputSchema?: Schema<Input>
+}
+
+/** An executable as a tool. It reads the call's input on stdin, and what it writes to stdout is the result. */
+export function scriptTool<Input = Record<string, unknown>>(options: ScriptToolOptions<Input>): Tool<Input> {
+  const { name, description, inputSchema = { type: 'object', properties: {} }, jsonSchema } = options
+  const { needsApproval, idempotent } = options
+  assertScript(options)
+  return tool<Schema, Input>({
+    name,
+    description,
+    inputSchema,
+    jsonSchema,
+    needsApproval,
+    idempotent,
+    timeoutMs: Infinity, // The script has its own deadline, which reports what it had written.
+    execute: async (input, { signal }) => runScript(options, input, signal),
+  } as ToolDefinition<never>) as Tool<Input>
+}

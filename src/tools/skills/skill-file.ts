@@ -1,0 +1,74 @@
+/** SKILL.md, by https://agentskills.io/specification */
+import { parse } from 'yaml'
+import { describeError } from '../../frames/errors.ts'
+
+export interface SkillFile {
+  name: string
+  description: string
+  body: string
+  /** Departures from the specification that do not keep the skill from working. */
+  remarks: string[]
+}
+
+const MAX_NAME_LENGTH = 64
+const MAX_DESCRIPTION_LENGTH = 1024
+const MAX_FRONT_MATTER_LENGTH = 64 * 1024
+
+/** It throws, with the cause, for a file that cannot be used. */
+export function parseSkillFile(source: string, folderName: string): SkillFile {
+  const lines = source.trimStart().split(/\r\n|\r|\n/)
+  const isFence = (line: string): boolean => line.trimEnd() === '---'
+  if (!isFence(lines[0]!)) throw new Error('it does not start with front matter, between two --- lines')
+  const close = lines.findIndex((line, index) => index > 0 && isFence(line))
+  if (close < 0) throw new Error('its front matter has no closing --- line')
+
+  const fields = parseFrontMatter(lines.slice(0, close).join('\n'))
+  const name = requireText(fields, 'name').normalize('NFC')
+  const description = requireText(fields, 'description')
+  if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N} ._:-]*$/u.test(name)) {
+    throw new Error(`its name, ${JSON.stringify(name)}, should be lower-case letters, digits and hyphens`)
+  }
+
+  const remarks: string[] = []
+  if (name.length > MAX_NAME_LENGTH || name !== name.toLowerCase() || /[ ._:]|--|-$/.test(name)) {
+    remarks.push(`a name should be at most ${MAX_NAME_LENGTH} lower-case letters, digits and single hyphens`)
+  }
+  if (name !== folderName.normalize('NFC')) remarks.push(`its name, ${name}, is not that of its folder`)
+  if (description.length > MAX_DESCRIPTION_LENGTH) {
+    remarks.push(`its description is longer than ${MAX_DESCRIPTION_LENGTH} characters`)
+  }
+  return {
+    name,
+    description,
+    body: lines
+      .slice(close + 1)
+      .join('\n')
+      .trim(),
+    remarks,
+  }
+}
+
+function parseFrontMatter(source: string): unknown {
+  if (source.length > MAX_FRONT_MATTER_LENGTH) {
+    throw new Error(`its front matter is longer than ${MAX_FRONT_MATTER_LENGTH} characters`)
+  }
+  // Every value is text, so that `name: 2048` is a name.
+  const read = (yaml: string): unknown => parse(yaml, { schema: 'failsafe', logLevel: 'error' })
+  try {
+    return read(source)
+  } catch (cause) {
+    try {
+      // `description: Use when: ...` is not YAML, but other agents take it, so published skills have it.
+      return read(source.replace(/^description: +(?=[^\s"'|>[{].*: )/m, 'description: >-\n '))
+    } catch {
+      throw new Error(`its front matter is not YAML: ${describeError(cause).split(':\n')[0]}`, { cause })
+    }
+  }
+}
+
+function requireText(fields: unknown, key: string): string {
+  const value = (fields as Record<string, unknown> | null)?.[key] ?? ''
+  if (typeof value !== 'string') throw new Error(`its ${key} must be text`)
+  if (value.trim() === '') throw new Error(`its front matter has no ${key}`)
+  return value.trim()
+}

@@ -1,0 +1,38 @@
+import type { ModelInfo } from '../core/types.ts'
+import { event } from '../frames/factories.ts'
+import { usageOf } from '../frames/guards.ts'
+import type { Frame } from '../frames/types.ts'
+
+/** A frame of a sub-agent, at any depth. The event's `usage` is that of the frame inside it. */
+export interface SubAgentEvent extends Frame<'EVENT'> {
+  content: Frame<'EVENT'>['content'] & {
+    name: 'subagent'
+    data: {
+      /** The ids of the calls that lead to the sub-agent, outermost first. */
+      path: string[]
+      /** The name of the sub-agent whose frame this is. */
+      agent: string
+      frame: Frame
+      /** Who billed the event's usage, where that is known. */
+      model?: string
+      provider?: string
+    }
+  }
+}
+
+export function isSubAgentEvent(frame: Frame): frame is SubAgentEvent {
+  return frame.type === 'EVENT' && frame.content.name === 'subagent'
+}
+
+/** A descendant's event gets a longer path, not a second wrapping. */
+export function toSubAgentEvent(frame: Frame, id: string, agent: string, info: ModelInfo | undefined): Frame<'EVENT'> {
+  const inner = isSubAgentEvent(frame) ? frame.content.data : { path: [], agent, frame, ...billedBy(frame, info) }
+  return event('subagent', { ...inner, path: [id, ...inner.path] }, usageOf(frame))
+}
+
+function billedBy(frame: Frame, info: ModelInfo | undefined): Partial<ModelInfo> {
+  if (!usageOf(frame)) return {}
+  const named = Object(frame.type === 'EVENT' ? frame.content.data : frame.content) as Partial<ModelInfo>
+  const { model, provider } = named.model ? named : (info ?? named)
+  return { ...(model && { model }), ...(provider && { provider }) }
+}
