@@ -1,1 +1,2 @@
-export {}
+export { personalData, type Detector } from '../guards/detectors.ts'
+export { mask } from '../guards/mask.ts'

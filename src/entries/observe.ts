@@ -1,1 +1,2 @@
-export {}
+export type { ObservedEvent, ObserveOptions } from '../observe/events.ts'
+export { observe, type Observer } from '../observe/observe.ts'

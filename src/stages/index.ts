@@ -1,1 +1,3 @@
-export {}
+export { committed } from './committed.ts'
+export { keyPatterns } from './key-patterns.ts'
+export { redact, type RedactOptions } from './redact.ts'

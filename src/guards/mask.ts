@@ -1,0 +1,133 @@
+import { assertFunction } from '../core/checks.ts'
+import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
+import type { Layer } from '../core/types.ts'
+import { aborted, createHarnessErrorFrame } from '../frames/errors.ts'
+import type { Message, ToolResultBlock } from '../frames/messages.ts'
+import { systemBlocks } from '../frames/params.ts'
+import { mapContent, mapData, type TextChange } from '../stages/map-text.ts'
+import { rewrite } from '../stages/rewrite.ts'
+import { literalSource, toRule } from '../stages/scanner.ts'
+import { raceSignal } from '../streams/signals.ts'
+import { personalData, type Detector } from './detectors.ts'
+
+type Finder = (text: string) => readonly string[] | Promise<readonly string[]>
+type Finding = [kind: string, value: string]
+
+/** The placeholder of each value, and the index of the first message that holds it (-1 for the system prompt). */
+type Placeholders = Map<string, { placeholder: string; since: number }>
+
+/**
+ * A model layer. The model sees placeholders such as `[EMAIL_1]`, and everything outside the layer sees real values.
+ * They are numbered in order of appearance, so a conversation gives the same ones each time, and nothing is stored.
+ */
+export function mask(detectors: Readonly<Record<string, Detector>> = personalData): Layer {
+  const finders = Object.entries(detectors).map(([name, detector]) => toFinder(name, detector))
+  const shape = new RegExp(`\\[(?:${['LITERAL', ...finders.map(([kind]) => kind)].join('|')})_\\d{1,9}\\]`)
+  // Text that already looks like a placeholder is masked too, or it would come back as someone else's value.
+  finders.push(toFinder('literal', shape))
+  const rules = [toRule(shape)]
+  const searched = new WeakMap<Message, Finding[]>()
+
+  async function search(message: Message): Promise<Finding[]> {
+    const texts = new Set<string>()
+    mapMessage(message, (text) => (texts.add(text), text), keep)
+    const found: Finding[][] = []
+    for (const text of texts) {
+      for (const [kind, find] of finders) found.push((await find(text)).map((value) => [kind, value]))
+    }
+    const findings = found.flat().filter(([, value]) => value !== '')
+    searched.set(message, findings)
+    return findings
+  }
+
+  async function assign({ messages, params }: ModelRequest): Promise<Placeholders> {
+    const placeholders: Placeholders = new Map()
+    const counts = new Map<string, number>()
+    const prompt: Message = { role: 'user', content: [params.system, params.systemSuffix].flatMap(systemBlocks) }
+    for (const [index, message] of [prompt, ...messages].entries()) {
+      for (const [kind, value] of searched.get(message) ?? (await search(message))) {
+        if (placeholders.has(value)) continue
+        counts.set(kind, (counts.get(kind) ?? 0) + 1)
+        placeholders.set(value, { placeholder: `[${kind}_${counts.get(kind)}]`, since: index - 1 })
+      }
+    }
+    return placeholders
+  }
+
+  return (inner) =>
+    answer(async function* (request, run) {
+      let placeholders: Placeholders
+      try {
+        placeholders = await raceSignal(assign(request), run?.signal)
+      } catch (thrown) {
+        return yield run?.signal?.aborted ? aborted(run.signal) : createHarnessErrorFrame(thrown, 'mask')
+      }
+      if (placeholders.size === 0) return yield* inner(requestFrames(request), run)
+      const values = new Map(Array.from(placeholders, ([value, { placeholder }]) => [placeholder, value]))
+      const reply = inner(requestFrames(hide(request, placeholders)), run)
+      yield* rewrite(reply, { rules, replace: (match) => values.get(match) ?? match, reversible: true })
+    })
+}
+
+function toFinder(name: string, detector: Detector): [kind: string, find: Finder] {
+  if (!/^[A-Za-z]\w*$/.test(name))
+    throw new TypeError(`mask: give detectors by name, as { email: /.../ }, not "${name}"`)
+  if (!(detector instanceof RegExp)) {
+    assertFunction(detector, `mask: the ${name} detector, unless it is a RegExp,`)
+    return [name.toUpperCase(), detector]
+  }
+  const everywhere = new RegExp(detector, `${detector.flags.replace(/[gy]/g, '')}g`)
+  return [name.toUpperCase(), (text) => text.match(everywhere) ?? []]
+}
+
+/** A value that was found once is hidden everywhere, also where its detector would not know it. */
+function hide({ messages, params }: ModelRequest, placeholders: Placeholders): ModelRequest {
+  const longestFirst = [...placeholders.keys()].sort((a, b) => b.length - a.length)
+  const anyValue = new RegExp(longestFirst.map(literalSource).join('|'), 'g')
+  const knownBefore =
+    (index: number): TextChange =>
+    (text) =>
+      text.replace(anyValue, (value) => {
+        const { placeholder, since } = placeholders.get(value)!
+        return since < index ? placeholder : value
+      })
+  const all = knownBefore(Infinity)
+  const { system, systemSuffix } = params
+  return {
+    messages: messages.map((message, index) => mapMessage(message, all, knownBefore(index))),
+    params: {
+      ...params,
+      system: typeof system === 'string' ? all(system) : mapContent(system, all),
+      systemSuffix: systemSuffix && all(systemSuffix),
+    },
+  }
+}
+
+function keep(text: string): string {
+  return text
+}
+
+/** Signed reasoning must go back as the model wrote it: with the placeholders that it had then, and no others. */
+function mapMessage(message: Message, change: TextChange, changeSigned: TextChange): Message {
+  const content = message.content.map((block) => {
+    if (block.type === 'tool_result') return mapResult(block, change)
+    if (block.type !== 'reasoning') return mapContent(block, change)
+    return { ...block, text: (block.opaque === undefined ? change : changeSigned)(block.text) }
+  })
+  return { ...message, content } as Message
+}
+
+/** A result is often JSON made text. Read as text, the "n" of a "\n" would pass for the start of an address. */
+function mapResult(block: ToolResultBlock, change: TextChange): ToolResultBlock {
+  const data = typeof block.output === 'string' ? parseExactly(block.output) : undefined
+  return data ? { ...block, output: JSON.stringify(mapData(data, change)) } : mapContent(block, change)
+}
+
+function parseExactly(text: string): object | undefined {
+  try {
+    const value = /^[[{]/.test(text) ? (JSON.parse(text) as object) : undefined
+    return JSON.stringify(value) === text ? value : undefined
+  } catch {
+    return undefined
+  }
+}

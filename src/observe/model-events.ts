@@ -1,0 +1,82 @@
+import { randomUUID } from 'node:crypto'
+import { answer, requestFrames } from '../core/request.ts'
+import { supervise } from '../core/supervise.ts'
+import type { Layer } from '../core/types.ts'
+import { HarnessError } from '../frames/errors.ts'
+import { createFold } from '../frames/fold.ts'
+import { isProvisional, isTerminal } from '../frames/guards.ts'
+import type { Frame } from '../frames/types.ts'
+import type { Diagnostic } from '../layers/diagnostic.ts'
+import { systemClock } from '../streams/clock.ts'
+import { defined, type ObservedEvent, type ObserveOptions } from './events.ts'
+import { snapshot } from './harmless.ts'
+
+/** Reports `llm.request`, and then one of `llm.response` and `llm.error` however the call ends. */
+export function modelEvents(report: (event: ObservedEvent) => void, options: ObserveOptions): Layer {
+  const { capture = false, clock = systemClock } = options
+
+  return (inner) =>
+    answer((request, run) => {
+      const { label, session, metadata, tools, system } = request.params
+      const { model = 'unknown', provider = 'unknown' } = inner.info ?? {}
+      const about = defined({ callId: randomUUID() as string, model, provider, label, session, metadata })
+      const fold = createFold()
+      let started: { time: number; signal: AbortSignal } | undefined
+      let firstTokenMs: number | undefined
+
+      function open(signal: AbortSignal): AsyncIterable<Frame> {
+        started = { time: clock.now(), signal }
+        const content = capture && snapshot(defined({ messages: request.messages, tools, system }))
+        report({ type: 'llm.request', ...about, time: started.time, ...content })
+        return inner(requestFrames(request), { ...run, signal })
+      }
+
+      function onFrame(frame: Frame): void {
+        if (!started) return
+        fold.add(frame)
+        if (isProvisional(frame)) firstTokenMs ??= clock.now() - started.time
+        // A fallback or an alias may have answered.
+        if (frame.type === 'STEP') {
+          Object.assign(about, defined({ model: frame.content.model, provider: frame.content.provider }))
+        }
+        if (isTerminal(frame)) finish()
+      }
+
+      function finish(): void {
+        if (!started) return
+        const { time: startTime, signal } = started
+        started = undefined
+        const time = clock.now()
+        const { text, reasoning, toolCalls, usage, reason, error, detail } = fold.result()
+        const outcome = defined({ ...about, time, durationMs: time - startTime, firstTokenMs, usage })
+        // Supervision fires the signal with the reason of a cancel, with what was thrown, or when the reader leaves.
+        if (signal.aborted) report({ type: 'llm.error', ...outcome, error: signal.reason })
+        else if (error) report({ type: 'llm.error', ...outcome, error: new HarnessError(snapshot(error)) })
+        else if (reason === 'aborted') {
+          report({ type: 'llm.error', ...outcome, error: new DOMException(detail ?? 'aborted', 'AbortError') })
+        } else {
+          report({ type: 'llm.response', ...outcome, reason, ...(capture && snapshot({ text, reasoning, toolCalls })) })
+        }
+      }
+
+      return supervise(open, { signal: run?.signal, onFrame, onClose: finish })
+    })
+}
+
+/** Reports the `diagnostic` events of the layers inside it. */
+export function diagnostics(report: (event: ObservedEvent) => void, options: ObserveOptions): Layer {
+  const { capture = false, clock = systemClock } = options
+
+  return (inner) =>
+    answer(async function* (asked, run) {
+      const { session, metadata } = asked.params
+      for await (const frame of inner(requestFrames(asked), run)) {
+        if (frame.type === 'EVENT' && frame.content.name === 'diagnostic') {
+          const { request, response, ...facts } = snapshot((frame.content.data ?? {}) as Diagnostic)
+          const about = defined({ time: clock.now(), session, metadata })
+          report({ ...facts, ...about, ...(capture && { request, response }), type: 'llm.diagnostic' })
+        }
+        yield frame
+      }
+    })
+}

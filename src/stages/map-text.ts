@@ -1,0 +1,64 @@
+/** Changes the words in plain data. Nothing is mutated, and what does not change keeps its identity. */
+import type { ReasoningBlock } from '../frames/messages.ts'
+import type { Frame } from '../frames/types.ts'
+
+export type TextChange = (text: string) => string
+
+/** The fields of frames, messages and blocks that hold anyone's words, and those that lead to more such fields. */
+const DATA_FIELDS = new Set(['text', 'url', 'input', 'malformed', 'output', 'state', 'refusal', 'detail', 'message'])
+const NESTED_FIELDS = new Set(['content', 'pending', 'children', 'cause', 'error'])
+
+function mapEntries<Value>(value: Value, change: (key: string, item: unknown) => [string, unknown]): Value {
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return value
+  const before = Object.entries(value)
+  const entries = before.map(([key, item]) => change(key, item))
+  if (entries.every(([key, item], at) => key === before[at]![0] && Object.is(item, before[at]![1]))) return value
+  return (Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries)) as Value
+}
+
+/** Every string, key and number of any JSON value, but for the bytes of an attachment. */
+export function mapData<Value>(value: Value, change: TextChange): Value {
+  if (typeof value === 'string' || typeof value === 'number') {
+    const changed = change(String(value))
+    return changed === String(value) ? value : (changed as Value)
+  }
+  return mapEntries(value, (key, item) => {
+    if (key === 'data' && typeof item === 'string' && 'mediaType' in (value as object)) return [key, item]
+    return [Array.isArray(value) ? key : change(key), mapData(item, change)]
+  })
+}
+
+/** The words in messages, blocks or a frame's content. Ids, names, roles and counts stay. */
+export function mapContent<Value>(value: Value, change: TextChange): Value {
+  const mapped = mapEntries(value, (key, item) => {
+    if (DATA_FIELDS.has(key)) return [key, mapData(item, change)]
+    return [key, Array.isArray(value) || NESTED_FIELDS.has(key) ? mapContent(item, change) : item]
+  })
+  const block = value as Partial<ReasoningBlock> | null | undefined
+  if (block?.type !== 'reasoning') return mapped
+  return mapped === value && mapData(block.opaque, change) === block.opaque ? value : unsigned(mapped)
+}
+
+/** Reasoning that no provider gets back. */
+export function unsigned<Value>(reasoning: Value): Value {
+  const { opaque: _, origin: __, ...rest } = reasoning as ReasoningBlock
+  return rest as Value
+}
+
+/** A frame that is whole in itself. */
+export function mapFrame(frame: Frame, change: TextChange): Frame {
+  const field = freeField(frame)
+  let content = mapContent(frame.content, change) as Record<string, unknown>
+  if (field && content?.[field] !== undefined) {
+    const value = mapData(content[field], change)
+    if (value !== content[field]) content = { ...content, [field]: value }
+  }
+  return content === frame.content ? frame : ({ ...frame, content } as Frame)
+}
+
+/** A field that holds words in this type of frame alone. */
+function freeField(frame: Frame): string | undefined {
+  if (frame.type === 'EVENT') return 'data'
+  if (frame.type === 'ABORT' || frame.type === 'CANCEL') return 'reason'
+  return frame.type === 'PARAM' && ['system', 'systemSuffix'].includes(frame.content.key) ? 'value' : undefined
+}
