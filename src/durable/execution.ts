@@ -1,0 +1,112 @@
+/** One worker's attempt at one leg: the agent runs from the start, and the journal answers for finished steps. */
+import type { Pool } from 'pg'
+import { forward, requestFrames, type ModelRequest } from '../core/request.ts'
+import { supervise } from '../core/supervise.ts'
+import type { Inbox, Stage } from '../core/types.ts'
+import type { Parts } from '../extensions/extension.ts'
+import { abort, error } from '../frames/factories.ts'
+import type { Frame, FrameInput } from '../frames/types.ts'
+import type { History, Locker } from '../sessions/store.ts'
+import { abortable } from '../streams/abortable.ts'
+import type { ToolLayer } from '../tools/tool.ts'
+import { batches } from './batches.ts'
+import { throughOutage } from './database.ts'
+import { journalLayers } from './journal.ts'
+import { takeOwnership, type Ownership } from './ownership.ts'
+import { replayedSessions } from './replayed-sessions.ts'
+import { readFrames, type Leg } from './run-tables.ts'
+import type { Steps } from './steps.ts'
+import { unpublished } from './unpublished.ts'
+
+const BATCH_MS = 20
+/** A run that kills its worker must not go on killing workers for ever. */
+const MAX_FRUITLESS_CLAIMS = 10
+
+/** What `agent()` gives. */
+export interface DurableAgent {
+  within(outer: Parts & { sessions(store: History & Locker): History & Locker }): Stage
+}
+
+export interface Execution extends Leg {
+  /** Set once the leg is claimed. */
+  claim?: number
+  /** Stops the run for good. */
+  cancel: AbortController
+  /** Stops this worker's part in it, and leaves it for the next. */
+  giveUp: AbortController
+}
+
+export interface Host {
+  pool: Pool
+  agents: ReadonlyMap<string, DurableAgent>
+  /** Fires when the worker is to hand its runs over. */
+  stopping: AbortSignal
+}
+
+/** Resolves when the leg is over, and rejects when it is left for another worker. */
+export async function execute(host: Host, execution: Execution, steps: Steps): Promise<void> {
+  const { id, leg, giveUp } = execution
+  const ownership = await takeOwnership(host.pool, { id, leg, claim: steps.claim }, steps, giveUp)
+  if (!ownership) return
+  execution.claim = steps.claim
+  const { leg_start: start, length, cancel } = ownership.row
+
+  async function* frames(): AsyncGenerator<Frame> {
+    if (cancel !== null) return yield abort(JSON.parse(cancel) as string)
+    if (steps.fruitlessClaims >= MAX_FRUITLESS_CLAIMS) {
+      return yield failure(
+        'crash_loop',
+        `${MAX_FRUITLESS_CLAIMS} workers in a row stopped at the same step of this run`,
+      )
+    }
+    const past = length > start ? await throughOutage(() => readFrames(host.pool, id, start), giveUp.signal) : undefined
+    const reply = supervise((signal) => runAgent(host, execution, ownership!, signal), {
+      signal: execution.cancel.signal,
+      catchErrors: true,
+    })
+    // The terminal waits until the agent has cleaned up.
+    yield yield* forward(unpublished(abortable(reply, giveUp.signal), past?.frames ?? []))
+  }
+
+  for await (const batch of batches(abortable(frames(), giveUp.signal), BATCH_MS)) await ownership.publish(batch)
+  giveUp.signal.throwIfAborted()
+}
+
+function runAgent(host: Host, { id, giveUp }: Execution, ownership: Ownership, signal: AbortSignal): FrameInput {
+  const { row, journal } = ownership
+  const agent = host.agents.get(JSON.parse(row.agent) as string)
+  if (!agent) {
+    const known = [...host.agents.keys()].join(', ')
+    return [failure('not_found', `The worker has no agent named ${row.agent}. Its agents are: ${known}`)]
+  }
+
+  const inbox: Inbox = {
+    take(last) {
+      // Between two turns nothing is in flight, so a worker that stops here interrupts nothing.
+      if (!last && host.stopping.aborted) giveUp.abort(host.stopping.reason)
+      return ownership.inbox.take(last)
+    },
+  }
+  const { modelLayer, toolLayer } = journalLayers(journal)
+  const stage = agent.within({
+    modelLayers: [modelLayer],
+    toolLayers: [toolLayer, withRunId(id)],
+    sessions: (store) => replayedSessions(store, journal, `run ${id}`),
+  })
+  return stage(requestFrames(JSON.parse(row.leg_request ?? row.request) as ModelRequest), { signal, inbox })
+}
+
+/** A call's id is unique within its run. With the run's id it makes a key that is unique everywhere. */
+function withRunId(runId: string): ToolLayer {
+  return (next) => (call, context) => {
+    const { messages, params } = context.request
+    return next(call, {
+      ...context,
+      request: { messages, params: { ...params, metadata: { ...params.metadata, runId } } },
+    })
+  }
+}
+
+function failure(kind: string, message: string): Frame {
+  return error({ message, source: 'worker', kind, retryable: false })
+}

@@ -1,0 +1,61 @@
+/** The layers that make a run replayable. They know nothing of the database. */
+import { answer, requestFrames } from '../core/request.ts'
+import type { Layer } from '../core/types.ts'
+import { isTerminal } from '../frames/guards.ts'
+import type { Frame } from '../frames/types.ts'
+import { toPlain } from '../tools/call-runner.ts'
+import { failure } from '../tools/handler.ts'
+import type { ToolLayer, ToolOutcome } from '../tools/tool.ts'
+
+/** The finished steps of a run, by name, so that the order in which parallel steps finish does not matter. */
+export interface Journal {
+  /** What an earlier worker recorded under this name. */
+  recall<T>(name: string): T | undefined
+  /** Resolves when the value, which is plain data, is durable. Rejects when the run is no longer this worker's. */
+  record(name: string, value: unknown): Promise<void>
+  /** Resolves when the run was this worker's a moment ago, and rejects when it is not. It waits out an outage. */
+  confirm(): Promise<void>
+}
+
+export const INTERRUPTED_OUTPUT =
+  'The call was interrupted, because its worker stopped. It was not repeated, and it may or may not have taken effect.'
+
+/** For one execution of one run. Both go outermost, so that no other layer can answer differently on replay. */
+export function journalLayers(journal: Journal): { modelLayer: Layer; toolLayer: ToolLayer } {
+  let modelCalls = 0
+
+  const modelLayer: Layer = (inner) =>
+    answer(async function* (request, run) {
+      const name = `model ${++modelCalls}`
+      const recorded = journal.recall<Frame[]>(name)
+      if (recorded) return yield* recorded
+
+      await journal.confirm()
+      const reply: Frame[] = []
+      // What makes the reply final is held back until the reply is recorded.
+      const held: Frame[] = []
+      for await (const frame of inner(requestFrames(request), run)) {
+        reply.push(frame)
+        if (held.length > 0 || frame.type === 'STEP' || isTerminal(frame)) held.push(frame)
+        else yield frame
+      }
+      await journal.record(name, reply)
+      yield* held
+    })
+
+  const toolLayer: ToolLayer = (next) => async (call, context) => {
+    const name = `tool ${modelCalls} ${JSON.stringify(call.id)}`
+    const recorded = journal.recall<ToolOutcome>(name)
+    if (recorded) return recorded
+
+    const isOnce = context.tool?.execute !== undefined && !context.tool.idempotent
+    if (isOnce && journal.recall(`${name} started`)) return { output: INTERRUPTED_OUTPUT, isError: true }
+    if (isOnce) await journal.record(`${name} started`, true)
+    await journal.confirm()
+    const outcome = await next(call, context).catch((thrown: unknown) => failure(thrown, context.signal))
+    await journal.record(name, outcome.pending ? { pending: outcome.pending } : toPlain(outcome))
+    return outcome
+  }
+
+  return { modelLayer, toolLayer }
+}

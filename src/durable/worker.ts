@@ -1,0 +1,134 @@
+import { AsyncResource } from 'node:async_hooks'
+import { randomUUID } from 'node:crypto'
+import { DBOS, DBOSWorkflowConflictError } from '@dbos-inc/dbos-sdk'
+import { describeError } from '../frames/errors.ts'
+import { withSchemaLock } from '../postgres/migrations.ts'
+import { afterLeg } from './commands.ts'
+import { databaseError, openPool, throughOutage } from './database.ts'
+import { APPLICATION, dbosOptions, JOURNAL_VERSION, openEngine, QUEUE, WORKFLOW, type Engine } from './engine.ts'
+import { execute, type DurableAgent, type Execution, type Host } from './execution.ts'
+import { startFailover } from './failover.ts'
+import { Superseded } from './ownership.ts'
+import type { Leg } from './run-tables.ts'
+import { openSteps } from './steps.ts'
+import { withoutRepeats } from './warnings.ts'
+
+const QUEUE_POLL_MS = 50
+const MAX_SETTING = 2 ** 31 - 1
+
+export interface WorkerOptions {
+  databaseUrl: string
+  /** By the names that clients start them with. Every worker on a database needs all of them. */
+  agents: Record<string, DurableAgent>
+  /** How many runs a worker has at once: 50 by default. The worker that started last sets it for all. */
+  concurrency?: number
+  /** How long a worker may be silent before its runs are taken over: 10 seconds by default. */
+  leaseMs?: number
+  /** How long `stop()` waits for the turns under way: 20 seconds by default. */
+  drainMs?: number
+  /** Hears of outages and lost runs. By default they go to stderr. */
+  onWarning?(message: string): void
+}
+
+export interface Worker {
+  /** Its `application_name` in `pg_stat_activity`. */
+  readonly id: string
+  /** Takes no more runs, lets each finish its turn, and leaves the rest to other workers. */
+  stop(): Promise<void>
+}
+
+let hasWorker = false
+
+/** Runs agents for clients on any host, until it is stopped. DBOS allows one worker in a process. */
+export async function startWorker(options: WorkerOptions): Promise<Worker> {
+  const { databaseUrl, concurrency = 50, leaseMs = 10_000, drainMs = 20_000 } = options
+  const agents = indexAgents(options.agents)
+  assertSetting('concurrency', concurrency, 1)
+  assertSetting('leaseMs', leaseMs, 1000)
+  assertSetting('drainMs', drainMs, 0)
+  if (hasWorker || DBOS.isInitialized())
+    throw new Error('This process already runs a worker or another DBOS application')
+
+  const id = `it-harness-${randomUUID()}`
+  const warn = withoutRepeats(options.onWarning ?? ((message) => console.error(`it-harness worker: ${message}`)))
+  const pool = openPool(databaseUrl, leaseMs)
+  const executions = new Set<Execution>()
+  const stopping = new AbortController()
+  let stopFailover: (() => Promise<void>) | undefined
+
+  async function stop(): Promise<void> {
+    stopping.abort(new Error('The worker is stopping'))
+    await DBOS.shutdown({ workflowCompletionTimeoutMS: drainMs, deregister: true })
+    for (const { giveUp } of executions) giveUp.abort(stopping.signal.reason)
+    await stopFailover?.()
+    await pool.end()
+    hasWorker = false
+  }
+
+  hasWorker = true
+  try {
+    const engine = await openEngine(databaseUrl, pool, warn)
+    stopFailover = await startFailover(engine, { databaseUrl, workerId: id, leaseMs, executions, warn })
+    registerWorkflow(engine, { pool, agents, stopping: stopping.signal }, executions, warn)
+    const queue = { workerConcurrency: concurrency, minPollingIntervalMs: QUEUE_POLL_MS }
+    await engine.dbos.registerQueue(QUEUE, { ...queue, onConflict: 'always_update' })
+    DBOS.setConfig({
+      ...dbosOptions(databaseUrl, pool, warn),
+      name: APPLICATION,
+      applicationVersion: JOURNAL_VERSION,
+      executorID: id,
+      useListenNotify: false,
+    })
+    await withSchemaLock(pool, () => DBOS.launch()) // A newer DBOS migrates its tables here.
+  } catch (thrown) {
+    await stop()
+    throw databaseError(databaseUrl, thrown)
+  }
+
+  let stopped: Promise<void> | undefined
+  return { id, stop: () => (stopped ??= stop()) }
+}
+
+function registerWorkflow(
+  engine: Engine,
+  host: Host,
+  executions: Set<Execution>,
+  warn: (message: string) => void,
+): void {
+  // Inside the workflow's context, a tool that used DBOS would add steps of its own to the journal.
+  const executeOutside = AsyncResource.bind(execute)
+
+  async function runLeg(leg: Leg): Promise<void> {
+    const execution: Execution = { ...leg, cancel: new AbortController(), giveUp: new AbortController() }
+    executions.add(execution)
+    try {
+      await executeOutside(host, execution, await openSteps(engine.dbos))
+      await throughOutage(() => afterLeg(engine, leg.id), host.stopping)
+    } catch (thrown) {
+      execution.giveUp.abort(thrown)
+      const isLost = thrown instanceof Superseded || thrown instanceof DBOSWorkflowConflictError
+      const why = isLost ? 'another worker has taken it over' : describeError(thrown)
+      if (!host.stopping.aborted) warn(`Left the run ${JSON.stringify(leg.id)}: ${why}`)
+      // After any other error DBOS would end the workflow. After this one it frees the slot and leaves it pending.
+      throw new DBOSWorkflowConflictError(DBOS.workflowID!)
+    } finally {
+      executions.delete(execution)
+    }
+  }
+  DBOS.registerWorkflow(runLeg, { name: WORKFLOW })
+}
+
+function indexAgents(agents: WorkerOptions['agents']): Map<string, DurableAgent> {
+  const entries = Object.entries(agents ?? {})
+  if (entries.length === 0)
+    throw new TypeError('A worker needs agents, such as { agents: { support: agent({ model }) } }')
+  for (const [name, agent] of entries) {
+    if (typeof agent?.within !== 'function') throw new TypeError(`The worker's agent ${name} must be made with agent()`)
+  }
+  return new Map(entries)
+}
+
+function assertSetting(name: string, value: number, least: number): void {
+  if (Number.isInteger(value) && value >= least && value <= MAX_SETTING) return
+  throw new RangeError(`The worker's ${name} must be a whole number from ${least} to ${MAX_SETTING}, not ${value}`)
+}
