@@ -3,3 +3,8 @@ export { fileSessions } from '../sessions/file-sessions.ts'
 export { history } from '../sessions/history.ts'
 export { memorySessions } from '../sessions/memory-sessions.ts'
 export type { History, Locker, LockOptions, SessionEntry, SessionInfo, SessionStore } from '../sessions/store.ts'
+
+export { compaction, withCompaction, type CompactionOptions } from '../sessions/compaction/compaction.ts'
+export { memoryFacts, type Fact, type FactStore, type FactStoreOptions } from '../sessions/memory/facts.ts'
+export { fileFacts } from '../sessions/memory/file-facts.ts'
+export { memory, withMemory, type MemoryOptions } from '../sessions/memory/memory.ts'

@@ -1,6 +1,10 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { createInterface } from 'node:readline'
+import { fileURLToPath } from 'node:url'
 import { tool, type Message, type ToolDefinition } from 'it-harness'
 import { memorySessions, type SessionEntry, type SessionStore } from 'it-harness/sessions'
 
@@ -47,5 +51,16 @@ export function outline(messages: Message[]) {
       return `${block.name}=${typeof block.output === 'string' ? block.output : JSON.stringify(block.output)}`
     })
     return `${message.role}${'interrupted' in message ? ' (interrupted)' : ''}: ${blocks.join(' | ')}`
+  })
+}
+
+/** Starts child.ts. */
+export function child(...args: string[]) {
+  const path = fileURLToPath(new URL('child.ts', import.meta.url))
+  const running = spawn(process.execPath, ['--import', 'tsx', path, ...args], { stdio: ['pipe', 'pipe', 'inherit'] })
+  const lines = createInterface(running.stdout)[Symbol.asyncIterator]()
+  return Object.assign(running, {
+    exited: once(running, 'exit'),
+    line: async () => (await lines.next()).value as string,
   })
 }

@@ -1,0 +1,100 @@
+/** What to leave out of a conversation, and what the model is then sent. */
+import type { Message, ToolResultBlock } from '../../frames/messages.ts'
+import type { Frame } from '../../frames/types.ts'
+import { head, measure, render, renderBlocks, type CountTokens } from './transcript.ts'
+
+/** Shares of the room. Together they leave enough free that the next calls need no compaction. */
+const TAIL_SHARE = 0.4
+const OLD_SHARE = 0.35
+const SUMMARY_SHARE = 0.2
+
+const MAX_SUMMARY_TOKENS = 2000
+const OLD_RESULT_CHARS = 200
+/** How much of each tool result the summary model reads. */
+const SUMMARISED_RESULT_CHARS = 4000
+
+/** Positions count the messages of the full conversation, and none falls between a call and its result. */
+export interface Plan {
+  /** The summary stands for the messages before this. */
+  summarised: number
+  summary: string
+  /** Tool results before this keep only their start. */
+  shrunk: number
+  /** How many messages there were when the plan was made. Later ones are left alone. */
+  length: number
+  /** A limit on the other tool results, where the latest step is too large by itself. */
+  resultChars?: number
+}
+
+export const NO_PLAN: Plan = { summarised: 0, summary: '', shrunk: 0, length: 0 }
+
+/** Folds more of the transcript into a summary of at most `tokens`. It gives nothing when it cannot. */
+export type Summarise = (
+  summary: string,
+  transcript: string,
+  tokens: number,
+) => AsyncGenerator<Frame, string | undefined>
+
+export function applyPlan(messages: Message[], plan: Plan): Message[] {
+  const { summarised, summary, shrunk, length, resultChars } = plan
+  const kept = messages.slice(summarised).map((message, offset) => {
+    if (summarised + offset < shrunk) return shrink(message, OLD_RESULT_CHARS)
+    return summarised + offset < length && resultChars ? shrink(message, resultChars) : message
+  })
+  if (summarised === 0) return kept
+  const opening = {
+    type: 'text',
+    text: `A summary of the conversation so far:\n\n${summary}\n\n(End of summary.)`,
+  } as const
+  const [first] = kept
+  if (first?.role === 'user') return kept.with(0, { role: 'user', content: [opening, ...first.content] })
+  return [{ role: 'user', content: [opening] }, ...kept]
+}
+
+function shrink(message: Message, chars: number): Message {
+  if (message.role !== 'tool') return message
+  const content = message.content.map((block): ToolResultBlock => {
+    const whole = renderBlocks(block.output)
+    const short = `${head(whole, chars)}\n[The rest of this result is left out to save room.]`
+    const output = short.length < whole.length ? short : whole
+    // The latest attachments are what the model is working on, so they go last.
+    return output === whole && chars > OLD_RESULT_CHARS ? block : { ...block, output }
+  })
+  return { role: 'tool', content }
+}
+
+/** Makes the conversation fit in `room` tokens as far as it can: by old results, then old turns, then new results. */
+export async function* makePlan(
+  messages: Message[],
+  previous: Plan,
+  { room, count, summarise }: { room: number; count: CountTokens; summarise: Summarise },
+): AsyncGenerator<Frame, Plan> {
+  const sizeOf = (plan: Plan, part = messages): number => measure(applyPlan(part, plan), count)
+  const shrunk = Math.max(previous.shrunk, findTail(messages, room * TAIL_SHARE, count))
+  let plan: Plan = { summarised: previous.summarised, summary: previous.summary, shrunk, length: messages.length }
+
+  const summaryTokens = Math.min(MAX_SUMMARY_TOKENS, room * SUMMARY_SHARE)
+  const old = sizeOf(plan, messages.slice(0, shrunk))
+  const canFit = sizeOf({ ...plan, resultChars: OLD_RESULT_CHARS }) <= room
+  if (shrunk > plan.summarised && old > (canFit ? room * OLD_SHARE : summaryTokens)) {
+    const turns = messages.slice(plan.summarised, shrunk).map((each) => render(shrink(each, SUMMARISED_RESULT_CHARS)))
+    const summary = yield* summarise(plan.summary, turns.join(''), summaryTokens)
+    if (summary !== undefined) plan = { ...plan, summarised: shrunk, summary }
+  }
+
+  for (let chars = room * 4; sizeOf(plan) > room && plan.resultChars !== OLD_RESULT_CHARS; chars *= 0.7) {
+    plan = { ...plan, resultChars: Math.max(OLD_RESULT_CHARS, Math.floor(chars)) }
+  }
+  return plan
+}
+
+/** Where the longest tail within `tokens` begins. The last message, with its calls if it is a result, always stays. */
+function findTail(messages: Message[], tokens: number, count: CountTokens): number {
+  let start: number | undefined
+  for (let index = messages.length - 1, size = 0; index >= 0; index--) {
+    size += measure([messages[index]!], count)
+    if (size > tokens && start !== undefined) break
+    if (messages[index]!.role !== 'tool') start = index
+  }
+  return start ?? 0
+}

@@ -1,0 +1,61 @@
+/** Messages as plain text: to measure, to recognise and to summarise. */
+import type { Message } from '../../frames/messages.ts'
+
+export type CountTokens = (text: string) => number
+
+type Block = Message['content'][number]
+
+/** A guess, since the real cost depends on the provider and on the pixels or pages. */
+const ATTACHMENT_TOKENS = 1500
+
+/** A little more than most tokenizers count. */
+export function estimateTokens(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / 3.5)
+}
+
+export function render({ role, content }: Message): string {
+  return `${role}: ${renderBlocks(content)}\n\n`
+}
+
+export function renderBlocks(blocks: string | readonly Block[]): string {
+  return typeof blocks === 'string' ? blocks : blocks.flatMap(renderBlock).join('\n')
+}
+
+function renderBlock(block: Block): string | [] {
+  switch (block.type) {
+    case 'text':
+      return block.text
+    case 'reasoning':
+      return []
+    case 'tool_call':
+      return `[call ${block.name} ${JSON.stringify(block.input)}]`
+    case 'tool_result':
+      return `[${block.name} ${block.isError ? 'failed' : 'returned'}] ${renderBlocks(block.output)}`
+    default:
+      return `[${block.type} ${block.name ?? block.mediaType ?? ''}]${block.text ?? ''}`
+  }
+}
+
+export function measure(messages: readonly Message[], count: CountTokens): number {
+  const unrendered = (block: Block): number => {
+    if (block.type === 'reasoning') return count(block.text)
+    if (block.type === 'tool_result') return Array.isArray(block.output) ? sum(block.output, unrendered) : 0
+    return 'data' in block || 'url' in block ? ATTACHMENT_TOKENS : 0
+  }
+  return sum(messages, (message) => count(render(message)) + sum<Block>(message.content, unrendered))
+}
+
+function sum<T>(items: readonly T[], valueOf: (item: T) => number): number {
+  return items.reduce((total, item) => total + valueOf(item), 0)
+}
+
+/** The start of a text, in about `length` characters. It never splits a surrogate pair. */
+export function head(text: string, length: number): string {
+  const end = Math.max(1, Math.floor(length))
+  return text.slice(0, text.codePointAt(end - 1)! > 0xffff ? end + 1 : end)
+}
+
+/** The start of a text, in about `tokens`. */
+export function headTokens(text: string, tokens: number, count: CountTokens): string {
+  return head(text, (text.length * tokens) / Math.max(1, count(text)))
+}
