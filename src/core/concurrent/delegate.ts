@@ -22,7 +22,7 @@ export async function* delegate(
   const options = { signal: run?.signal, catchErrors: true }
   for await (const frame of supervise((signal) => stage(request, beside(run, signal)), options)) {
     fold.add(frame)
-    yield toSubAgentEvent(frame, name, name)
+    yield toSubAgentEvent(frame, name, name, stage.info)
   }
   return fold.result()
 }

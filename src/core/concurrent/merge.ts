@@ -5,7 +5,7 @@ import type { ToolCall } from '../../frames/messages.ts'
 import type { Frame, Frames, Terminal } from '../../frames/types.ts'
 import { assertStages } from '../checks.ts'
 import { answer, requestFrames } from '../request.ts'
-import type { Run, Stage } from '../types.ts'
+import type { ModelInfo, Run, Stage } from '../types.ts'
 import { parallel, spent, withoutUsage } from './parallel.ts'
 
 /**
@@ -17,7 +17,7 @@ export function merge(...stages: Stage[]): Stage {
   assertStages(stages, 'merge')
   return answer(async function* (request, run) {
     let deciding: Terminal | undefined
-    const tasks = stages.map((stage) => (own: Run) => wholeSteps(stage(requestFrames(request), own)))
+    const tasks = stages.map((stage) => (own: Run) => wholeSteps(stage(requestFrames(request), own), stage.info))
     const until = (terminal: Terminal): boolean => terminal.type !== 'END' && (deciding ??= terminal) === terminal
     const merging = parallel(tasks, run, { until })
     for await (const frame of merging)
@@ -29,7 +29,7 @@ export function merge(...stages: Stage[]): Stage {
 /** Carries a whole step through `parallel`, which would interleave its frames with others. */
 const BATCH = 'merge.step'
 
-async function* wholeSteps(reply: Frames): AsyncGenerator<Frame, Terminal> {
+async function* wholeSteps(reply: Frames, info: ModelInfo | undefined): AsyncGenerator<Frame, Terminal> {
   let held: Frame[] = []
   /** How many of the held frames a STEP has made final. */
   let final = 0
@@ -52,7 +52,7 @@ async function* wholeSteps(reply: Frames): AsyncGenerator<Frame, Terminal> {
     if (isTerminal(frame) || frame.type === 'RESET') {
       if (frame.type !== 'END') held = held.slice(0, final)
       if (frame.type !== 'RESET') terminal = frame
-      yield* spent(frame)
+      yield* spent(frame, info)
     } else if (isProvisional(frame)) held.push(frame)
     else if (frame.type === 'STEP' || isToolResult(frame)) {
       final = held.push(frame)

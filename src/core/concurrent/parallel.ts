@@ -6,7 +6,7 @@ import { createBoundedPushable } from '../../streams/bounded-pushable.ts'
 import { onAbort } from '../../streams/signals.ts'
 import { assertPositive } from '../checks.ts'
 import { discard, supervise } from '../supervise.ts'
-import type { Run } from '../types.ts'
+import type { ModelInfo, Run } from '../types.ts'
 
 /** Work that yields frames, none of them terminal, and returns a value. */
 export type Task<Value> = (run: Run) => AsyncGenerator<Frame, Value>
@@ -67,10 +67,10 @@ export function beside(run: Run | undefined, signal: AbortSignal): Run {
   return { ...run, signal, gate: undefined, inbox: undefined }
 }
 
-/** What is left of a frame that is dropped: its usage. */
-export function spent(frame: Frame): Frame<'EVENT'>[] {
+/** What is left of a frame that is dropped: its usage, and who billed it. */
+export function spent(frame: Frame, info?: ModelInfo): Frame<'EVENT'>[] {
   const usage = usageOf(frame)
-  return usage ? [event('usage', undefined, usage)] : []
+  return usage ? [event('usage', info && { model: info.model, provider: info.provider }, usage)] : []
 }
 
 /** A terminal whose usage has been reported already. */

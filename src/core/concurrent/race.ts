@@ -39,7 +39,7 @@ export function race(...stages: Stage[]): Stage {
             decided.abort()
           }
           if (isTerminal(frame) && (winner ?? index) === index) terminal = frame
-          yield* winner === index && !isTerminal(frame) ? [frame] : spent(frame)
+          yield* winner === index && !isTerminal(frame) ? [frame] : spent(frame, stage.info)
         }
       } finally {
         stopListening()

@@ -1,0 +1,74 @@
+/** From the flags of `run` and `chat` to an agent. */
+import type { Approver } from 'it-harness'
+import { loadExtensions, type Extension, type ExtensionSource } from 'it-harness/extensions'
+import { agent, type Agent } from 'it-harness/harnesses'
+import { connectMcp } from 'it-harness/mcp'
+import { resolveModel } from 'it-harness/models'
+import { memorySessions } from 'it-harness/sessions'
+import { fileTools, loadSkills } from 'it-harness/tools'
+import { openSessions } from './sessions.ts'
+import { note } from './terminal.ts'
+import { UsageError, wholeNumber, type Parsed } from './usage.ts'
+
+export const AGENT_FLAGS = {
+  model: { type: 'string' },
+  'base-url': { type: 'string' },
+  system: { type: 'string' },
+  'max-iterations': { type: 'string' },
+  session: { type: 'string' },
+  'sessions-dir': { type: 'string' },
+  files: { type: 'string' },
+  write: { type: 'boolean' },
+  mcp: { type: 'string', multiple: true },
+  skills: { type: 'string', multiple: true },
+  extension: { type: 'string', multiple: true },
+  ask: { type: 'string', multiple: true },
+} as const
+
+export type AgentFlags = Parsed<typeof AGENT_FLAGS>['values']
+
+const onWarning = (message: string): void => note(`it-harness: warning: ${message}`)
+
+/** The caller closes the agent. */
+export async function setUpAgent(flags: AgentFlags, approve: Approver | undefined): Promise<Agent> {
+  const name = flags.model ?? process.env.IT_HARNESS_MODEL
+  if (!name) throw new UsageError('Name a model, as in --model anthropic/claude-sonnet-5-6')
+  if (flags.write && flags.files === undefined) throw new UsageError('--write needs --files DIR')
+  const options = {
+    model: resolveModel(name, { baseURL: flags['base-url'] }),
+    system: flags.system,
+    maxIterations: wholeNumber(flags['max-iterations'], '--max-iterations'),
+    sessions: flags.session === undefined ? memorySessions() : openSessions(flags['sessions-dir']),
+    approve,
+    // A person may take any time over an approval, and can press Ctrl-C.
+    ...(approve && { timeoutMs: false as const }),
+  }
+  const extensions = await loadExtensions(sourcesOf(flags))
+  try {
+    return agent({ ...options, extensions: withApprovals(extensions, flags.ask ?? []) })
+  } catch (thrown) {
+    await Promise.allSettled(extensions.map(async (each) => each.close?.()))
+    throw thrown
+  }
+}
+
+function sourcesOf({ files, write, mcp = [], skills, extension = [] }: AgentFlags): ExtensionSource<unknown>[] {
+  return [
+    () => files !== undefined && { name: 'files', tools: fileTools({ root: files, readOnly: !write }) },
+    () => skills && loadSkills(skills, { onWarning }),
+    ...mcp.map((file) => async () => ({ ...(await connectMcp(file, { onWarning })), name: `mcp ${file}` })),
+    ...extension,
+  ]
+}
+
+function withApprovals(extensions: Extension[], asked: string[]): Extension[] {
+  const names = extensions.flatMap(({ tools = [] }) => tools.map(({ name }) => name))
+  const unknown = asked.find((name) => name !== 'all' && !names.includes(name))
+  if (unknown) throw new UsageError(`--ask ${unknown} names no tool. The tools are: ${names.join(', ') || 'none'}`)
+  const isAsked = (name: string): boolean => asked.includes(name) || asked.includes('all')
+  return extensions.map((each) => ({
+    ...each,
+    tools: each.tools?.map((tool) => (isAsked(tool.name) ? { ...tool, needsApproval: true } : tool)),
+    close: () => each.close?.(),
+  }))
+}

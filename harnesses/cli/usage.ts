@@ -1,0 +1,60 @@
+import { describeError } from 'it-harness'
+import { parseArgs, type ParseArgsConfig } from 'node:util'
+
+export const EXIT = { ok: 0, failed: 1, usage: 2, unfinished: 3, cancelled: 130 } as const
+
+export const HELP = `Usage: it-harness COMMAND
+
+  demo                      Watch an agent work, with no key and no network
+  run [PROMPT] [OPTIONS]    Answer one prompt. Piped input is added to it
+  chat [OPTIONS]            Talk. Typing steers, Ctrl-C cancels, and a second one exits
+  sessions list | show ID | delete ID  [--json] [--sessions-dir DIR]
+  serve CONFIG              Serve agents as OpenAI models  [--host HOST] [--port PORT]
+  worker CONFIG             Work on durable runs in DATABASE_URL
+
+Options of run and chat:
+  --model PROVIDER/MODEL    Such as anthropic/claude-sonnet-5-6, or set IT_HARNESS_MODEL
+  --base-url URL            Another address for the provider
+  --system TEXT             The system prompt
+  --max-iterations N        The most model calls in a run
+  --session ID              Keep the conversation, and go on from it
+  --sessions-dir DIR        Where, if not in ~/.local/state/it-harness/sessions
+  --files DIR [--write]     Give the model the files in DIR, read-only unless --write
+  --mcp FILE                Give it the tools of the servers in an mcpServers file
+  --skills DIR              Give it the skills in DIR
+  --extension PATH          Load an extension's folder or module
+  --ask TOOL                Ask before each call of this tool, or of "all"
+
+Options of run:
+  --json                    Print frames as JSON Lines
+  --whole                   Print each reply when it is final, so that a retry repeats no text
+  --approve, --deny         Decide the calls that --session left waiting
+`
+
+export class UsageError extends Error {}
+
+type Flags = NonNullable<ParseArgsConfig['options']>
+
+export type Parsed<Options extends Flags> = ReturnType<typeof parseArgs<{ options: Options; allowPositionals: true }>>
+
+export function parse<const Options extends Flags>(
+  args: string[],
+  options: Options,
+  mostWords: number,
+): Parsed<Options> {
+  let parsed: Parsed<Options>
+  try {
+    parsed = parseArgs({ args, options, allowPositionals: true })
+  } catch (thrown) {
+    throw new UsageError(`${describeError(thrown).split(/\.\s/)[0]}. See it-harness --help`)
+  }
+  const extra = parsed.positionals[mostWords]
+  if (extra !== undefined) throw new UsageError(`Unexpected argument ${extra}. See it-harness --help`)
+  return parsed
+}
+
+export function wholeNumber(value: string | undefined, flag: string): number | undefined {
+  if (value === undefined) return undefined
+  if (!/^\d+$/.test(value)) throw new UsageError(`${flag} takes a whole number, not ${value}`)
+  return Number(value)
+}

@@ -1,0 +1,44 @@
+import { execFileSync } from 'node:child_process'
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import * as assert from 'uvu/assert'
+import { suite } from '../support/suite.ts'
+
+const test = suite('installing')
+const root = fileURLToPath(new URL('../..', import.meta.url))
+const scratch = mkdtempSync(join(tmpdir(), 'install-'))
+const limit = { timeoutMs: 600_000 }
+
+const run = (cwd: string, command: string, ...args: string[]) =>
+  execFileSync(command, args, { cwd, encoding: 'utf8', stdio: 'pipe' })
+
+function installAndUse(name: string, source: string) {
+  const app = join(scratch, name)
+  mkdirSync(app)
+  writeFileSync(join(app, 'package.json'), '{ "type": "module" }')
+  run(app, 'npm', 'install', '--prefer-offline', source)
+  assert.match(run(app, join(app, 'node_modules/.bin/it-harness'), 'demo'), 'mend the gate')
+
+  const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  const withoutPeers = Object.keys(exports).filter((entry) => !/otel|postgres|durable|json/.test(entry))
+  const imports = withoutPeers.map((entry) => `import '${entry.replace('.', 'it-harness')}'\n`).join('')
+  const pipeline = /^```ts\n(.*?)^```/ms.exec(readFileSync(join(root, 'README.md'), 'utf8'))![1]
+  writeFileSync(join(app, 'app.js'), imports + pipeline)
+  assert.is(run(app, process.execPath, 'app.js').trim(), 'THE SUM IS FIVE.')
+}
+
+test(
+  "from a tarball, the demo and the README's pipeline run",
+  () => {
+    const tarball = run(root, 'npm', 'pack', '--silent', '--pack-destination', scratch).trim().split('\n').at(-1)!
+    installAndUse('from-tarball', join(scratch, tarball))
+  },
+  limit,
+)
+
+test('from a git URL, they run too', () => installAndUse('from-git', `git+file://${root}`), limit)
+
+test.after(() => rmSync(scratch, { recursive: true, force: true }))
+test.run()
