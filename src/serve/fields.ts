@@ -1,6 +1,8 @@
 /** Readers of a client's JSON. Each gives the value with its type, or refuses and names the field. */
 import { refuse } from './errors.ts'
 
+const MAX_DEPTH = 200
+
 export type Fields = Record<string, unknown>
 export type Reader<Value> = (value: unknown, path: string) => Value
 
@@ -53,5 +55,13 @@ export function parseObject(json: string, what: string): Fields {
   } catch {
     refuse(400, 'invalid_request', `${what} is not valid JSON.`)
   }
-  return object(value, what)
+  return object(shallow(value, what), what)
+}
+
+/** JSON.parse takes any depth, but whatever walks the value afterwards would run out of stack. */
+export function shallow(value: unknown, path: string, depth = 1): unknown {
+  if (typeof value !== 'object' || value === null) return value
+  if (depth > MAX_DEPTH) invalid(path, `is nested more than ${MAX_DEPTH} deep`)
+  for (const child of Object.values(value)) shallow(child, path, depth + 1)
+  return value
 }

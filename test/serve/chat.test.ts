@@ -224,7 +224,8 @@ test('a bad request names its field and never reaches the agent', async () => {
     const { status, type, param } = await failure(post(body))
     assert.equal([status, type, param], [400, 'invalid_request_error', expected])
   }
-  for (const body of ['', '{', '[]', 'null']) assert.is((await failure(post(body))).status, 400)
+  for (const body of ['', '{', '[]', 'null', `{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}`])
+    assert.is((await failure(post(body))).status, 400)
   for (const name of ['none', 'constructor']) assert.is((await failure(post({ model: name }))).code, 'model_not_found')
   assert.is((await failure(post({}, { path: '/v2' }))).status, 404)
   assert.equal([model.requests.length, server.activeRuns], [0, 0])

@@ -1,8 +1,9 @@
 import { once } from 'node:events'
 import { request, type IncomingMessage } from 'node:http'
 import { connect } from 'node:net'
+import { anthropic } from 'it-harness/anthropic'
 import { createServer } from 'it-harness/serve'
-import { scripted } from 'it-harness/testing'
+import { mockProvider, scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
 import { chatInit, closeServers, endless, failure, gated, hello, KEY, serve, sseData, until } from './support.ts'
@@ -141,6 +142,18 @@ for (const path of ['/v1/chat/completions', '/v1/agents/bot/ui', '/v1/agents/bot
     assert.is(gate.cancelled, gate.started)
   })
 }
+
+test('over a real adapter, a disconnect closes the connection to the provider', async () => {
+  const provider = mockProvider({ text: 'one ', hang: true })
+  const { openai } = await serve(anthropic({ model: 'm', apiKey: 'k', fetch: provider.fetch }))
+  const messages = [{ role: 'system' as const, content: 'Be brief.' }, ...hello]
+  for await (const chunk of await openai.chat.completions.create({ model: 'bot', messages, stream: true })) {
+    assert.is(provider.openConnections, 1)
+    if (chunk.choices[0]!.delta.content) break
+  }
+  await until(() => provider.openConnections === 0)
+  assert.match(JSON.stringify(provider.requests[0]!.body), 'Be brief.')
+})
 
 test('pipelined requests are answered in turn, and leave nothing when their client goes', async () => {
   const gate = gated()

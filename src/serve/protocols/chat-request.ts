@@ -2,7 +2,19 @@
 import type { ModelRequest } from '../../core/request.ts'
 import { textOf, type ContentBlock, type TextBlock, type ToolCallBlock } from '../../frames/messages.ts'
 import type { Params } from '../../frames/params.ts'
-import { count, invalid, list, name, object, oneOf, optional, string, type Fields, type Reader } from '../fields.ts'
+import {
+  count,
+  invalid,
+  list,
+  name,
+  object,
+  oneOf,
+  optional,
+  shallow,
+  string,
+  type Fields,
+  type Reader,
+} from '../fields.ts'
 import { CLIENT_SETTINGS, readEffort, readTool } from '../settings.ts'
 import { readMedia, readText, toRequest, type Turn } from './conversation.ts'
 
@@ -86,9 +98,11 @@ function readCall(value: unknown, path: string): ToolCallBlock {
     id: name(object(value, path).id, `${path}.id`),
     name: name(called.name, `${path}.function.name`),
   }
+  let input: unknown
   try {
-    return { ...call, input: JSON.parse(written || '{}') }
+    input = JSON.parse(written || '{}')
   } catch {
     return { ...call, input: {}, malformed: written }
   }
+  return { ...call, input: shallow(input, `${path}.function.arguments`) }
 }
