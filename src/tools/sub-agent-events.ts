@@ -25,7 +25,7 @@ export function isSubAgentEvent(frame: Frame): frame is SubAgentEvent {
 }
 
 /** A descendant's event gets a longer path, not a second wrapping. */
-export function toSubAgentEvent(frame: Frame, id: string, agent: string, info: ModelInfo | undefined): Frame<'EVENT'> {
+export function toSubAgentEvent(frame: Frame, id: string, agent: string, info?: ModelInfo): Frame<'EVENT'> {
   const inner = isSubAgentEvent(frame) ? frame.content.data : { path: [], agent, frame, ...billedBy(frame, info) }
   return event('subagent', { ...inner, path: [id, ...inner.path] }, usageOf(frame))
 }

@@ -5,6 +5,7 @@ import type { Stage } from '../core/types.ts'
 import { end, message, param } from '../frames/factories.ts'
 import type { Result } from '../frames/fold.ts'
 import type { Message } from '../frames/messages.ts'
+import type { JsonSchema } from '../frames/params.ts'
 import type { Frame } from '../frames/types.ts'
 import { noop, raceSignal } from '../streams/signals.ts'
 import { awaitingApproval } from './approvals.ts'
@@ -47,7 +48,7 @@ const TASK_SCHEMA = {
 }
 
 /** An agent as a tool. It has no deadline unless given one, since the run above it has. */
-export function subAgent<Input = { task: string }>(options: SubAgentOptions<Input>): Tool<Input> {
+export function subAgent<Input = { task: string }>(options: SubAgentOptions<Input>): Tool<Input> & { agent: Stage } {
   const { agent, inputSchema, prompt, maxDepth, timeoutMs = Infinity, ...definition } = options
   const { name } = definition
   assertFunction(agent, `Sub-agent ${name}: agent`)
@@ -81,7 +82,13 @@ export function subAgent<Input = { task: string }>(options: SubAgentOptions<Inpu
     return outcome({ pending: { awaiting: 'approval', children: result.pending, state } })
   }
 
-  return tool({ ...definition, timeoutMs, inputSchema: inputSchema ?? TASK_SCHEMA, execute } as never) as Tool<Input>
+  const made = tool<JsonSchema, Input>({
+    ...definition,
+    timeoutMs,
+    inputSchema: (inputSchema ?? TASK_SCHEMA) as JsonSchema,
+    execute,
+  })
+  return { ...made, agent }
 }
 
 function readRequest(frames: Frame[]): ModelRequest {

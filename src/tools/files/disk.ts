@@ -15,6 +15,8 @@ export function diskFiles(root: string): FileStorage {
   /** The place on disk, with every link followed. Its last segments need not exist. */
   async function locate(path: string): Promise<string> {
     const names = cleanPath(path).split('/')
+    const direct = join(base, ...names)
+    if ((await realpath(direct).catch(() => undefined)) === direct) return direct // There is no link on the way.
     let place = base
     for (const [depth, name] of names.entries()) {
       place = join(place, name)

@@ -53,6 +53,7 @@ export function createWorkspace(storage: FileStorage, rules: Rules): Workspace {
       if (problem) throw new Error(`${given} is not allowed: ${problem}.`)
     }
     const path = cleanPath(toRelative(given))
+    if (kind === 'file' && given.endsWith('/')) throw new Error(`${given} names a directory, not a file.`)
     check(path, kind)
     const target = (await storage.resolve?.(path)) ?? path
     check(target, kind)
@@ -75,7 +76,7 @@ export function createWorkspace(storage: FileStorage, rules: Rules): Workspace {
     }
     const bytes = await storage.read(path)
     if (bytes.includes(0) || !isUtf8(bytes)) {
-      throw new BinaryFileError(`${path} is a binary file (${info.size} bytes, not UTF-8 text).`)
+      throw new BinaryFileError(`${path} is a binary file of ${info.size} bytes: it has a NUL or is not UTF-8.`)
     }
     return new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes)
   }

@@ -1,4 +1,5 @@
 /** The tools that change files. */
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { describeError } from '../../frames/errors.ts'
 import { noop } from '../../streams/signals.ts'
 import { tool, type Tool, type ToolContext } from '../tool.ts'
@@ -48,12 +49,14 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
   }
 
   async function edit(given: string, edits: Edit[], signal: AbortSignal): Promise<string> {
-    const { path } = await workspace.require(given, 'file')
+    const { path, info } = await workspace.require(given, 'file')
+    if (info.size > maxFileBytes) throw new Error(`${path} has ${info.size} bytes, and the limit is ${maxFileBytes}.`)
     const source = await workspace.read(path)
     let text = withoutBom(source)
     const bom = source.slice(0, source.length - text.length)
     let total = 0
     for (const [index, each] of edits.entries()) {
+      if (index > 0) await nextTurn(undefined, { signal }) // Many edits of a large file leave room for other work.
       try {
         const edited = applyEdit(text, each, maxFileBytes)
         text = edited.text

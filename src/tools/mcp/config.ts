@@ -52,7 +52,9 @@ async function readJson(path: string, where: string): Promise<unknown> {
   } catch (thrown) {
     // The parser quotes the text around the fault, and a key may stand there.
     const problem = describeError(thrown).replace(/, (\.{3})?".*/s, '')
-    throw new SyntaxError(`${where} is not JSON (which has no comments or trailing commas): ${problem}`)
+    throw new SyntaxError(
+      `${where} is not JSON: ${problem}. It must be one object, with no comments or trailing commas.`,
+    )
   }
 }
 
@@ -93,8 +95,10 @@ export function toEndpoint(entry: unknown): Endpoint {
     return { url: address, headers: expandAll(headers, 'headers'), secrets }
   }
   if (!Array.isArray(args)) throw new TypeError('args must be an array')
+  const program = expand(command, 'command')
+  if (program === '' || program !== program.trim()) throw new TypeError('command is empty, or has a space at an end')
   return {
-    command: expand(command, 'command'),
+    command: program,
     args: args.map((each) => expand(each, 'each of args')),
     env: expandAll(env, 'env'),
     cwd: cwd === undefined ? undefined : expand(cwd, 'cwd'),

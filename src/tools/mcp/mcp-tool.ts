@@ -13,13 +13,7 @@ const MAX_NAME_LENGTH = 64
 export function createSpecReader(sdk: Sdk): (listed: unknown) => ToolSpec {
   // Patterns are in the dialect of the server's language, and only the server runs them.
   const regExp = Object.assign(() => /(?:)/, { code: '' })
-  const lenient = {
-    strict: false,
-    validateSchema: false,
-    validateFormats: false,
-    addUsedSchema: false,
-    logger: false,
-  } as const
+  const lenient = { strict: false, meta: false, validateSchema: false, validateFormats: false, logger: false } as const
   const ajv = new sdk.Ajv({ ...lenient, code: { regExp, optimize: false } })
 
   return (listed) => {
@@ -31,7 +25,7 @@ export function createSpecReader(sdk: Sdk): (listed: unknown) => ToolSpec {
     }
     const { $schema: _, ...given } = inputSchema!
     const schema: JsonSchema = { type: 'object', properties: {}, ...given }
-    ajv.compile(schema)
+    ajv.removeSchema().compile(schema) // Two tools may use the same $id.
     return { name, ...(typeof description === 'string' && { description }), inputSchema: schema }
   }
 }

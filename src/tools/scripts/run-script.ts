@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { onExit } from 'signal-exit'
 import { assertPositive } from '../../core/checks.ts'
 import { describeError } from '../../frames/errors.ts'
 import { systemClock, type Clock } from '../../streams/clock.ts'
@@ -32,10 +33,6 @@ const QUOTED_BYTES = 24 * 1024
 
 const FIRED = AbortSignal.abort()
 
-/** The groups of the scripts that are running, which would outlive this process. */
-const running = new Set<number>()
-const killRunning = (): void => running.forEach((pid) => send(-pid, 'SIGKILL'))
-
 export function assertScript({ command, args = [], timeoutMs, maxOutputBytes }: Script): void {
   if (typeof command !== 'string' || command === '') throw new TypeError('A script needs a command')
   if (!Array.isArray(args) || args.some((each) => typeof each !== 'string')) {
@@ -64,8 +61,8 @@ export async function runScript(script: Script, input: unknown, signal?: AbortSi
     const [cause] = await once(child, 'error')
     throw new Error(`${command} could not start: ${describeError(cause)}. Check command, args and cwd.`, { cause })
   }
-  if (running.size === 0) process.on('exit', killRunning)
-  running.add(pid)
+  // In a group of its own, the script does not get the Ctrl-C that ends this process.
+  const unhook = onExit(() => void send(-pid, 'SIGKILL'))
 
   const stdout: Buffer[] = []
   let stdoutBytes = 0
@@ -94,8 +91,7 @@ export async function runScript(script: Script, input: unknown, signal?: AbortSi
   if (stop.signal.aborted || send(-pid, 0)) await endTree(pid, TERM_GRACE_MS)
   await new Promise(setImmediate) // What is in the pipes is read first, however late the timer was.
   for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy()
-  running.delete(pid)
-  if (running.size === 0) process.off('exit', killRunning)
+  unhook()
 
   signal?.throwIfAborted()
   const output = Buffer.concat(stdout)

@@ -1,3 +1,4 @@
+import type { JsonSchema } from '../../frames/params.ts'
 import type { Schema } from '../schema.ts'
 import { tool, type Tool, type ToolDefinition } from '../tool.ts'
 import { assertScript, runScript, type Script } from './run-script.ts'
@@ -13,14 +14,14 @@ export function scriptTool<Input = Record<string, unknown>>(options: ScriptToolO
   const { name, description, inputSchema = { type: 'object', properties: {} }, jsonSchema } = options
   const { needsApproval, idempotent } = options
   assertScript(options)
-  return tool<Schema, Input>({
+  return tool<JsonSchema, Input>({
     name,
     description,
-    inputSchema,
+    inputSchema: inputSchema as JsonSchema,
     jsonSchema,
     needsApproval,
     idempotent,
     timeoutMs: Infinity, // The script has its own deadline, which reports what it had written.
     execute: async (input, { signal }) => runScript(options, input, signal),
-  } as ToolDefinition<never>) as Tool<Input>
+  })
 }
