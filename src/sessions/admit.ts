@@ -3,7 +3,7 @@ import type { ModelRequest } from '../core/request.ts'
 import { HarnessError } from '../frames/errors.ts'
 import type { Message, ToolCall } from '../frames/messages.ts'
 import { decisionsFor } from '../tools/approvals.ts'
-import { closing, isEmpty, type Conversation } from './conversation.ts'
+import { awaitsAnswer, closing, isEmpty, type Conversation } from './conversation.ts'
 import type { SessionEntry } from './store.ts'
 
 const NOT_RUN = 'The call was not run: a new message came first.'
@@ -46,11 +46,7 @@ export function admit(conversation: Conversation, { messages, params }: ModelReq
   }
   closeInterrupted()
 
-  if (
-    params.decisions?.length &&
-    open.size === 0 &&
-    (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
-  ) {
+  if (params.decisions?.length && open.size === 0 && !awaitsAnswer(conversation.messages)) {
     refuse('No call in this session is waiting for a decision')
   }
   // Stored before a decided call runs, so that after a crash it counts as interrupted and cannot be approved again.

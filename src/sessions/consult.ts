@@ -24,7 +24,8 @@ export async function* consult(model: Stage, { text, ...params }: Question, run?
     }),
   )
   const source = model.info && { model: model.info.model, provider: model.info.provider }
-  yield event(`${params.label}.usage`, source, result.usage)
+  const { contextWindowSize: _, ...usage } = result.usage
+  yield event(`${params.label}.usage`, source, usage)
   if (result.error) throw new HarnessError(result.error)
   if (!['end', 'max_tokens'].includes(result.reason)) throw new Error(`The reply ended with "${result.reason}"`)
   if (result.text.trim() === '') throw new Error('The reply was empty')

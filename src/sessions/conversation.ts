@@ -11,6 +11,7 @@ import type { PendingCall } from '../frames/params.ts'
 import type { History, SessionEntry } from './store.ts'
 
 const INTERRUPTED = 'The call was interrupted before its result was saved. It may or may not have taken effect.'
+const REFUSED = 'The call ended, but its result is left out: the provider refused it.'
 
 export interface Session {
   messages: Message[]
@@ -34,9 +35,7 @@ export async function readSession(store: Pick<History, 'read'>, session: string)
 
 /** Whatever the entries are, each result follows its call, and only the last message's calls can be open. */
 export function replay(entries: readonly SessionEntry[]): Conversation {
-  const omissions = entries.filter((entry) => entry.type === 'omit')
-  const omitted = new Set(omissions.flatMap(({ messages }) => messages))
-  const stripped = new Set(omissions.flatMap(({ attachments }) => attachments))
+  const { omitted, stripped } = omissionsIn(entries)
   const conversation: Conversation = { messages: [], pending: [], open: new Map(), notes: {}, add }
   const { messages, open } = conversation
 
@@ -60,15 +59,29 @@ export function replay(entries: readonly SessionEntry[]): Conversation {
   }
 
   entries.forEach((entry, index) => {
-    if (entry.type === 'message' && stripped.has(index))
-      entry = { ...entry, message: withoutAttachments(entry.message) }
-    if (!omitted.has(index)) add(entry)
+    if (entry.type !== 'message') return add(entry)
+    const { message } = entry
+    if (!omitted.has(index)) add(stripped.has(index) ? { ...entry, message: withoutAttachments(message) } : entry)
+    else if (message.role === 'tool') add({ ...entry, message: closing(message.content, REFUSED) })
   })
   return conversation
 }
 
+/** The indexes of the entries that are left out, and of those whose attachments are. */
+export function omissionsIn(entries: readonly SessionEntry[]): Record<'omitted' | 'stripped', Set<number>> {
+  const omissions = entries.filter((entry) => entry.type === 'omit')
+  return {
+    omitted: new Set(omissions.flatMap(({ messages }) => messages)),
+    stripped: new Set(omissions.flatMap(({ attachments }) => attachments)),
+  }
+}
+
+export function awaitsAnswer(messages: readonly Message[]): boolean {
+  return messages.length > 0 && messages.at(-1)!.role !== 'assistant'
+}
+
 /** Error results for calls that will get no other. */
-export function closing(calls: readonly ToolCall[], output = INTERRUPTED): ToolMessage {
+export function closing(calls: readonly Pick<ToolCall, 'id' | 'name'>[], output = INTERRUPTED): ToolMessage {
   return {
     role: 'tool',
     content: calls.map(({ id, name }) => ({ type: 'tool_result', id, name, output, isError: true })),

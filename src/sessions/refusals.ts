@@ -4,7 +4,7 @@ import { reset } from '../frames/factories.ts'
 import { isProvisional } from '../frames/guards.ts'
 import type { Message } from '../frames/messages.ts'
 import type { Frame, Frames } from '../frames/types.ts'
-import { hasAttachments, replay } from './conversation.ts'
+import { awaitsAnswer, hasAttachments, omissionsIn, replay } from './conversation.ts'
 import type { SessionEntry } from './store.ts'
 
 type Omission = Extract<SessionEntry, { type: 'omit' }>
@@ -24,6 +24,7 @@ export async function* omitRefused({ stored, admitted, ask, onOmit }: Attempts):
   let untried: Omission[] | undefined
   let omission: Omission | undefined
   let hasBegun = false
+  const without = (left: Omission): Message[] => replay([...stored, ...admitted, left]).messages
 
   function watch(frame: Frame): void {
     if (omission && (isProvisional(frame) || frame.type === 'STEP')) {
@@ -34,33 +35,39 @@ export async function* omitRefused({ stored, admitted, ask, onOmit }: Attempts):
   }
 
   for (;;) {
-    const terminal = yield* forward(ask(omission && replay([...stored, ...admitted, omission]).messages), watch)
+    const terminal = yield* forward(ask(omission && without(omission)), watch)
     if (hasBegun || terminal.type !== 'ERROR') return yield terminal
     const { usage, ...error } = terminal.content
-    omission = (untried ??= suspects(stored, error.kind)).shift()
+    untried ??= suspects(stored, error.kind).filter((each) => awaitsAnswer(without(each)))
+    omission = untried.shift()
     if (!omission) return yield terminal
     yield reset({ reason: 'omit', error, ...(usage && { usage }) })
   }
 }
 
-/** First what no model has answered yet. Then older attachments too, since a URL can expire. */
+/**
+ * What to leave out, each try adding to the last: the messages and attachments that no model has answered yet,
+ * then the tool results among them, then older attachments, since a URL can expire.
+ */
 function suspects(stored: SessionEntry[], kind: string | undefined): Omission[] {
   if (kind !== 'invalid_request' && kind !== 'context_overflow') return []
-  const omissions = stored.filter((entry) => entry.type === 'omit')
-  const omitted = new Set(omissions.flatMap(({ messages, attachments }) => [...messages, ...attachments]))
-  const live = stored.flatMap((entry, index) =>
-    entry.type === 'message' && !omitted.has(index) ? { ...entry, index } : [],
+  const { omitted, stripped } = omissionsIn(stored)
+  const find = (isWanted: (message: Message, index: number) => boolean): number[] =>
+    stored.flatMap((entry, index) =>
+      entry.type === 'message' && !omitted.has(index) && isWanted(entry.message, index) ? index : [],
+    )
+  const answered = stored.findLastIndex(
+    (entry) => entry.type === 'message' && entry.message.role === 'assistant' && !entry.given,
   )
-  const answered = live.findLast(({ message, given }) => message.role === 'assistant' && !given)?.index ?? -1
+  const unanswered = find((_, index) => index > answered)
+  const attached = find((message, index) => !stripped.has(index) && hasAttachments(message))
+  const recent = attached.filter((index) => index > answered)
 
-  const messages = live
-    .filter(({ message, index }) => index > answered && message.role !== 'tool')
-    .map(({ index }) => index)
-  const attachments = live.filter(({ message }) => hasAttachments(message)).map(({ index }) => index)
-  const recent = attachments.filter((index) => index > answered)
-  const tries: Omission[] = []
-  if (messages.length + recent.length > 0) tries.push({ type: 'omit', messages, attachments: recent })
-  if (kind === 'invalid_request' && attachments.length > recent.length)
-    tries.push({ type: 'omit', messages, attachments })
-  return tries
+  const tries = [
+    { messages: find(({ role }, index) => index > answered && role !== 'tool'), attachments: recent },
+    { messages: unanswered, attachments: recent },
+    { messages: unanswered, attachments: kind === 'invalid_request' ? attached : recent },
+  ]
+  const sizes = tries.map(({ messages, attachments }) => messages.length + attachments.length)
+  return tries.filter((_, at) => sizes[at]! > (sizes[at - 1] ?? 0)).map((each) => ({ type: 'omit', ...each }))
 }

@@ -348,6 +348,25 @@ test("a tool's refused attachment, or an old one that has expired, gives way to 
   }
 })
 
+test("a tool's refused text gives way to a notice, so the model still knows that the call was made", async () => {
+  const sessions = memorySessions()
+  const tools = [anyTool('fetch', { execute: () => 'POISON' })]
+  const bot = agent({ model: scripted({ calls: [{ name: 'fetch' }] }, picky), sessions, tools })
+  await bot.run('Go.', { session })
+  assert.is((await bot.run([], { session })).text, 'Fine.')
+  assert.equal((await stored(sessions)).slice(1, 3), [
+    'assistant: fetch()',
+    'tool: fetch=The call ended, but its result is left out: the provider refused it.',
+  ])
+})
+
+test('a refusal is asked about once where nothing stored could be its cause', async () => {
+  const model = scripted(picky)
+  const bot = agent({ model, sessions: memorySessions() })
+  for (const input of ['First.', 'POISON', []]) await bot.run(input, { session })
+  assert.is(model.requests.length, 3)
+})
+
 test('a refusal that has another cause costs no message', async () => {
   const sessions = memorySessions()
   const misconfigured = agent({ model: scripted(() => ({ error: { kind: 'invalid_request' } })), sessions })
