@@ -28,7 +28,8 @@ try {
   const config = {
     extends: '../tsconfig.json',
     compilerOptions: { noEmit: true, rootDir: '..' },
-    include: ['.', ...examples.map((path) => resolve(path))],
+    files: readdirSync(folder),
+    include: examples.map((path) => resolve(path)),
   }
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config))
   const { status } = spawnSync('npx', ['tsc', '-p', folder], { stdio: 'inherit' })
