@@ -5,12 +5,13 @@ import type { ModelRequest } from '../core/request.ts'
 import type { Run } from '../core/types.ts'
 import { describeError } from '../frames/errors.ts'
 import { toolResult } from '../frames/factories.ts'
+import { usageOf } from '../frames/guards.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall } from '../frames/params.ts'
 import type { Frame, ToolResult } from '../frames/types.ts'
 import { createBoundedPushable } from '../streams/bounded-pushable.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
-import { noop, onAbort, raceSignal } from '../streams/signals.ts'
+import { onAbort, raceSignal } from '../streams/signals.ts'
 import { createHandler, failure, TOOL_GRACE_MS } from './handler.ts'
 import type { Tool, ToolLayer, ToolOutcome } from './tool.ts'
 
@@ -59,8 +60,15 @@ export function createCallRunner(tools: readonly Tool[], options: ToolOptions): 
     // Each step has its own queue, so a sub-agent's calls never wait for their parent's slot.
     const queue = new PQueue({ concurrency })
     const outlet = createBoundedPushable({ maxBufferedFrames: BUFFERED_EVENTS })
-    const emit = (frame: Frame): Promise<void> => outlet.push(frame).then(noop)
+    const unreadUsage = new Map<Frame, () => void>()
     let isFinished = false
+
+    /** Usage waits until the reader has dealt with it, so that a budget further up can stop what comes next. */
+    async function emit(frame: Frame): Promise<void> {
+      const isAwaited = usageOf(frame) !== undefined && !unreadUsage.has(frame)
+      const read = isAwaited ? new Promise<void>((resolve) => unreadUsage.set(frame, resolve)) : undefined
+      if (await outlet.push(frame)) await read
+    }
 
     async function attempt({ call, resumed, decisions = [] }: Job): Promise<ToolOutcome> {
       signal.throwIfAborted()
@@ -82,11 +90,16 @@ export function createCallRunner(tools: readonly Tool[], options: ToolOptions): 
 
     try {
       const settled = Promise.all(jobs.map(settle)).finally(() => outlet.end())
-      yield* outlet
+      for await (const frame of outlet) {
+        yield frame
+        unreadUsage.get(frame)?.()
+        unreadUsage.delete(frame)
+      }
       isFinished = true
       return (await settled).flat()
     } finally {
       stopListening()
+      for (const resolve of unreadUsage.values()) resolve()
       if (!isFinished) controller.abort(new DOMException('The reader left', 'AbortError'))
     }
   }
