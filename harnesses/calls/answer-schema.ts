@@ -34,7 +34,7 @@ export function answerSchema<Value>(schema: Schema<Value>, given?: JsonSchema): 
       if (!checked.problems) return checked
       likeliest ??= checked
     }
-    return likeliest ?? { problems: ['It holds no complete JSON value.'] }
+    return likeliest ?? { problems: ['It holds no complete, well-formed JSON value.'] }
   }
 
   return isWrapped ? { jsonSchema: inObject(compiled.jsonSchema), field: FIELD, read } : { ...compiled, read }

@@ -1,6 +1,7 @@
 /** The three ways to ask a model for JSON. In each, the JSON comes back as TEXT. */
 import {
   answer,
+  end,
   mapRequest,
   requestFrames,
   systemBlocks,
@@ -9,6 +10,8 @@ import {
   type Frames,
   type JsonSchema,
   type Layer,
+  type Result,
+  type StopReason,
 } from 'it-harness'
 
 export interface AnswerSpec {
@@ -18,6 +21,12 @@ export interface AnswerSpec {
 }
 
 export const MODES = { native: askNatively, tool: askByTool, prompt: askInPrompt }
+
+export function assertFreeName(name: string, tools: readonly { name: string }[]): void {
+  if (tools.some((each) => each.name === name)) {
+    throw new TypeError(`A tool is named ${name}, as the answer is. Give the answer another name.`)
+  }
+}
 
 function askNatively({ name, description, schema }: AnswerSpec): Layer {
   const outputSchema = { name, schema: description === undefined ? schema : { ...schema, description } }
@@ -36,9 +45,7 @@ function askByTool({ name, description = 'Give your final answer by calling this
   return (inner) =>
     answer(({ messages, params }, run) => {
       const others = params.tools ?? []
-      if (others.some((each) => each.name === name)) {
-        throw new TypeError(`A tool is named ${name}, as the answer is. Give the answer another name.`)
-      }
+      assertFreeName(name, others)
       const tools = [...others, { name, description, inputSchema: schema }]
       const { toolChoice = 'required' } = params
       const isOnlyChoice = toolChoice === 'none' || (toolChoice === 'required' && others.length === 0)
@@ -47,29 +54,35 @@ function askByTool({ name, description = 'Give your final answer by calling this
     })
 }
 
+/** The JSON of a reply: the arguments of its answering call, which prose may precede, or else all of its text. */
+export function writtenAnswer(reply: Result): string {
+  return (reply.output as { answerText?: string } | undefined)?.answerText ?? reply.text
+}
+
 /** So the conversation holds an ordinary answer, and no call that waits for a result. */
 async function* callAsText(name: string, reply: Frames): AsyncGenerator<Frame> {
-  let answerId: string | undefined
-  let hasStreamed = false
-  let hasOtherCalls = false
+  let seen: { id?: string; hasStreamed?: boolean; answerText?: string; hasOtherCalls?: boolean } = {}
+  const isAnswered = (reason: StopReason): boolean =>
+    seen.answerText !== undefined && !seen.hasOtherCalls && (reason === 'tool_use' || reason === 'end')
+
   for await (const frame of reply) {
-    if (frame.type === 'TOOL' && frame.content.name === name) {
-      const { content } = frame
-      if (content.id !== (answerId ??= content.id)) continue // There is one answer.
+    const { type, content } = frame
+    if (type === 'TOOL' && content.name === name) {
+      if (content.id !== (seen.id ??= content.id)) continue // There is one answer.
       if (content.phase === 'input') {
-        hasStreamed ||= content.text !== ''
+        seen.hasStreamed ||= content.text !== ''
         yield text(content.text)
-      } else if (content.phase === 'call' && !hasStreamed)
-        yield text(content.malformed ?? JSON.stringify(content.input))
-    } else if (
-      (frame.type === 'STEP' || frame.type === 'END') &&
-      frame.content?.reason === 'tool_use' &&
-      !hasOtherCalls
-    ) {
-      yield { ...frame, content: { ...frame.content, reason: 'end' } } as Frame
+      } else if (content.phase === 'call') {
+        seen.answerText = content.malformed ?? JSON.stringify(content.input)
+        if (!seen.hasStreamed) yield text(seen.answerText)
+      }
+    } else if (type === 'STEP' && isAnswered(content.reason)) {
+      yield { type, content: { ...content, reason: 'end' } }
+    } else if (type === 'END' && isAnswered(content.reason)) {
+      yield end('end', { ...(content.usage && { usage: content.usage }), output: { answerText: seen.answerText } })
     } else {
-      if (frame.type === 'TOOL') hasOtherCalls = frame.content.phase !== 'result'
-      else if (frame.type === 'RESET') [answerId, hasStreamed, hasOtherCalls] = [undefined, false, false]
+      if (type === 'RESET' || (type === 'TOOL' && content.phase === 'result')) seen = {}
+      else if (type === 'TOOL') seen.hasOtherCalls = true
       yield frame
     }
   }

@@ -28,6 +28,13 @@ export interface CallResult extends Result {
   stopReason: StopReason
 }
 
+export function assertOptions(options: CallOptions | undefined, helper: string): void {
+  if (typeof options?.model !== 'function')
+    throw new TypeError(`Call it as ${helper}(prompt, { model }), with a stage as the model`)
+  if ('tools' in options && helper !== 'invoke')
+    throw new TypeError(`${helper} takes no tools. Use agent, extract or invoke`)
+}
+
 /** Runs an agent that has no tools of its own. A failure rejects, with a HarnessError that has the whole usage. */
 export async function callOnce(
   prompt: Prompt,

@@ -1,5 +1,6 @@
 import type { Prompt, RunHandle } from 'it-harness'
 import { agent, type Agent, type AgentOptions, type AgentResult, type RunOptions } from '../agent.ts'
+import { assertFreeName } from './ask-for-json.ts'
 import { markPartials } from './partials.ts'
 import { structured, type StructuredOptions } from './structured.ts'
 
@@ -14,10 +15,12 @@ export type Extractor<Value> = { run(input: Prompt, options?: RunOptions): RunHa
 
 /** An agent whose final answer is a value of a schema. With `tools`, it uses them first. */
 export function extract<Value = unknown>(options: ExtractOptions<Value>): Extractor<Value> {
-  const { layer, field } = structured(options)
-  return agent({
+  const { layer, name, field } = structured(options)
+  const extractor = agent({
     ...options,
     layers: [markPartials(field), ...(options.layers ?? [])],
     modelLayers: [layer, ...(options.modelLayers ?? [])],
-  }) as Extractor<Value>
+  })
+  assertFreeName(name, extractor.listTools())
+  return extractor as Extractor<Value>
 }

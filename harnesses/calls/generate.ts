@@ -1,6 +1,6 @@
 /** One call and one value, for code that wants no streams. */
 import { reask, type AssistantMessage, type Prompt, type ReaskOptions, type Result } from 'it-harness'
-import { callOnce, noAnswer, type CallOptions } from './call-once.ts'
+import { assertOptions, callOnce, noAnswer, type CallOptions } from './call-once.ts'
 import { assertFilter, rejection, type Filter } from './filter.ts'
 import { structured, type StructuredOptions } from './structured.ts'
 
@@ -11,12 +11,17 @@ export interface GenerateOptions<Value> extends CallOptions, ReaskOptions {
 export interface GenerateObjectOptions<Value> extends CallOptions, StructuredOptions<Value> {}
 
 /** The text of the reply. It is never blank. */
-export function generateText(prompt: Prompt, options: GenerateOptions<string>): Promise<string> {
+export async function generateText(prompt: Prompt, options: GenerateOptions<string>): Promise<string> {
+  assertOptions(options, 'generateText')
   return generate(prompt, options, ({ text }) => (text.trim() === '' ? undefined : text))
 }
 
 /** The whole reply, with its reasoning and its calls, ready to be added to a conversation. */
-export function generateMessage(prompt: Prompt, options: GenerateOptions<AssistantMessage>): Promise<AssistantMessage> {
+export async function generateMessage(
+  prompt: Prompt,
+  options: GenerateOptions<AssistantMessage>,
+): Promise<AssistantMessage> {
+  assertOptions(options, 'generateMessage')
   return generate(prompt, options, ({ text, toolCalls, messages }) =>
     text.trim() === '' && toolCalls.length === 0 ? undefined : messages.findLast((each) => each.role === 'assistant'),
   )
@@ -27,6 +32,7 @@ export async function generateObject<Value = unknown>(
   prompt: Prompt,
   options: GenerateObjectOptions<Value>,
 ): Promise<Value> {
+  assertOptions(options, 'generateObject')
   const result = await callOnce(prompt, options, { layer: structured(options).layer })
   if (result.output === undefined) throw noAnswer(result)
   return result.output as Value
@@ -37,6 +43,7 @@ export async function generateJsonMessage<Value>(
   prompt: Prompt,
   options: GenerateObjectOptions<Value>,
 ): Promise<AssistantMessage> {
+  assertOptions(options, 'generateJsonMessage')
   return { role: 'assistant', content: [{ type: 'text', text: JSON.stringify(await generateObject(prompt, options)) }] }
 }
 

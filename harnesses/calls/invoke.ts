@@ -1,5 +1,5 @@
 import type { Prompt, StopReason, ToolCall, ToolSpec, Usage } from 'it-harness'
-import { callOnce, noAnswer, type CallOptions } from './call-once.ts'
+import { assertOptions, callOnce, noAnswer, type CallOptions } from './call-once.ts'
 
 export interface InvokeOptions extends CallOptions {
   /** Declared to the model, and never run. */
@@ -15,6 +15,7 @@ export interface InvokeResult {
 
 /** One model call, for a loop of your own. */
 export async function invoke(messages: Prompt, options: InvokeOptions): Promise<InvokeResult> {
+  assertOptions(options, 'invoke')
   const tools = options.tools?.map(({ name, description, inputSchema }) => ({
     name,
     ...(description !== undefined && { description }),

@@ -44,18 +44,18 @@ export function reconcile(value: unknown, root: JsonSchema): unknown {
     const forms = [given, ...otherForms(given, name, branches)]
     for (const form of forms) {
       const branch = branches.find((each) => isKindOf(form, each))
-      if (branch) return fitInside(form, branch, name, depth + 1)
+      if (branch) return fitInside(form, branch, depth + 1)
     }
     return given
   }
 
-  function fitInside(given: unknown, node: Node, name: string, depth: number): unknown {
+  function fitInside(given: unknown, node: Node, depth: number): unknown {
     if (Array.isArray(given)) return given.map((item, at) => fit(item, node.prefixItems?.[at] ?? node.items, '', depth))
     if (!isObject(given)) return given
     const { properties = {}, required = [], additionalProperties } = node
     const [key, inner] = soleEntry(given) ?? []
     const isEnvelope = isObject(inner) && !Object.hasOwn(properties, key!) && required.length > 0
-    if (isEnvelope && required.every((each) => Object.hasOwn(inner, each))) return fitInside(inner, node, name, depth)
+    if (isEnvelope && required.every((each) => Object.hasOwn(inner, each))) return fitInside(inner, node, depth)
 
     const entries = Object.entries(given).flatMap(([field, item]) => {
       const child = Object.hasOwn(properties, field) ? properties[field] : (additionalProperties as Node)

@@ -4,8 +4,8 @@
 const OPENING = /\{\s*(?:["'“}]|\/[/*]|[\w$]+\s*:)|\[\s*(?:[-\d"'“[\]{]|true|false|null)/g
 const FENCED = /^[ \t]*```[\w-]*[ \t]*\r?\n(.*?)^[ \t]*```/gms
 const MAX_CANDIDATES = 10
-/** Repair can cost far more than parsing, so longer text must be JSON already. */
-const MAX_REPAIR_LENGTH = 256 * 1024
+/** The cost of repair grows with the square of the length, so longer text must be JSON already. */
+const MAX_REPAIR_LENGTH = 64 * 1024
 
 /** The values in `reply`, the likeliest first. JSON that stops short is never completed, and gives none. */
 export async function salvageJson(reply: string): Promise<unknown[]> {
@@ -16,13 +16,20 @@ export async function salvageJson(reply: string): Promise<unknown[]> {
   const spans = findSpans(text)
   if (!spans) return []
   const fenced = [...text.matchAll(FENCED)].slice(-MAX_CANDIDATES).map(([, body]) => body!.trim())
-  // Where there are several, the last is the model's conclusion. An array in prose may be only a citation.
-  const rank = (span: string): number => (fenced.includes(span) ? 0 : 2) + (span.startsWith('{') ? 0 : 1)
-  const likely = spans.reverse().sort((a, b) => rank(a) - rank(b))
-  const peers = likely.filter((span) => rank(span) === rank(likely[0]!)).slice(0, MAX_CANDIDATES)
-  if (peers[0]?.startsWith('[')) peers.sort((a, b) => b.length - a.length)
-  const values = peers.length > 0 ? await Promise.all(peers.map(repair)) : fenced.map(parseJson)
+  const values = spans.length > 0 ? await Promise.all(likeliest(spans, fenced).map(repair)) : fenced.map(parseJson)
   return values.filter((value) => value !== undefined)
+}
+
+/** Of several objects, the last is the model's conclusion. Of several arrays, the short ones may be citations. */
+function likeliest(spans: string[], fenced: string[]): string[] {
+  const inFences = spans.filter((span) => fenced.includes(span))
+  const peers = inFences.length > 0 ? inFences : spans
+  const longest = peers.reduce((best, span) => (span.length >= best.length ? span : best))
+  if (longest.startsWith('[')) return [longest]
+  return peers
+    .filter((span) => span.startsWith('{'))
+    .slice(-MAX_CANDIDATES)
+    .reverse()
 }
 
 export function parseJson(text: string): unknown {

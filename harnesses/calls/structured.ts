@@ -1,7 +1,7 @@
 import { reask, wrap, type JsonSchema, type Layer, type ReaskOptions, type Result, type Verdict } from 'it-harness'
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { answerSchema } from './answer-schema.ts'
-import { MODES } from './ask-for-json.ts'
+import { MODES, writtenAnswer } from './ask-for-json.ts'
 import { assertFilter, rejection, type Filter } from './filter.ts'
 
 export interface StructuredOptions<Value> extends ReaskOptions {
@@ -19,7 +19,7 @@ export interface StructuredOptions<Value> extends ReaskOptions {
 }
 
 /** A model layer. It makes a reply that calls no tool a value of the schema, which goes on its END as `output`. */
-export function structured<Value>(options: StructuredOptions<Value>): { layer: Layer; field?: string } {
+export function structured<Value>(options: StructuredOptions<Value>): { layer: Layer; name: string; field?: string } {
   const { name = 'final_answer', description, mode, filter } = options
   if (mode !== undefined && !Object.hasOwn(MODES, mode)) {
     throw new TypeError(`mode must be one of ${Object.keys(MODES).join(', ')}, not ${mode}`)
@@ -31,7 +31,7 @@ export function structured<Value>(options: StructuredOptions<Value>): { layer: L
     if (reply.toolCalls.length > 0) return undefined
     if (reply.reason === 'max_tokens') return { problem: 'The reply was cut off at its token limit.' }
     if (reply.reason !== 'end') return { problem: `The reply ended with "${reply.reason}".` }
-    const checked = await read(reply.text)
+    const checked = await read(writtenAnswer(reply))
     if (checked.problems) return { problem: `The answer does not fit its schema:\n- ${checked.problems.join('\n- ')}` }
     return (await rejection(filter, checked.value, reply)) ?? { output: checked.value }
   }
@@ -41,5 +41,5 @@ export function structured<Value>(options: StructuredOptions<Value>): { layer: L
     const ask = MODES[mode ?? (model.info?.structuredOutput ? 'native' : 'tool')]
     return wrap(model, judging, ask({ name, description, schema: jsonSchema }))
   }
-  return { layer, field }
+  return { layer, name, field }
 }

@@ -21,7 +21,7 @@ export function deadline(ms: number, { clock = systemClock }: { clock?: Clock } 
       })
       const reply = supervise((signal) => inner(input, { ...run, signal }), { signal: run?.signal, onClose: callOff })
       for await (const frame of reply) {
-        if (isFinal(frame)) retryable = false
+        if (isFinal(frame)) [retryable, retries] = [false, 0]
         else if (frame.type === 'RESET' && frame.content.reason === 'retry') retries++
         else if (frame.type === 'END' || frame.type === 'ERROR') callOff()
         if (!isExpired || frame.type !== 'ABORT') {

@@ -1,1 +1,5 @@
-export {}
+export { catalogue, type Catalogue, type CatalogueOptions } from './catalogue.ts'
+export type { ModelConfig } from './model-configs.ts'
+export type { ModelSettings, Policy, Tier } from './policy.ts'
+export type { Scope, TaskScope } from './scope.ts'
+export type { Checkpoints, TaskSnapshot, TaskState } from './task-state.ts'

@@ -1,0 +1,26 @@
+import { mapRequest } from '../core/request.ts'
+import type { Layer } from '../core/types.ts'
+import type { Params } from '../frames/params.ts'
+import { DEFAULT_MAX_TOKENS } from '../layers/escalation.ts'
+import { escalate } from '../layers/reask.ts'
+import type { ModelSettings } from './policy.ts'
+
+/** A request's own settings go over these, but never over the cap. */
+export function settingLayers(
+  { maxTokensCap, ...settings }: ModelSettings,
+  providerOptions: Params['providerOptions'],
+): Layer[] {
+  const cap = maxTokensCap ?? Infinity
+  const defaults = mapRequest(({ messages, params }) => {
+    const merged: Params = { providerOptions, ...settings, ...params }
+    return { messages, params: (merged.maxTokens ?? DEFAULT_MAX_TOKENS) > cap ? lowerTo(cap, merged) : merged }
+  })
+  return maxTokensCap === undefined ? [defaults] : [defaults, escalate({ maxTokensCap })]
+}
+
+/** A provider refuses a reasoning budget that leaves no room for the answer. */
+function lowerTo(maxTokens: number, params: Params): Params {
+  const { reasoning } = params
+  if (!reasoning || (reasoning.budgetTokens ?? 0) < maxTokens) return { ...params, maxTokens }
+  return { ...params, maxTokens, reasoning: { ...reasoning, budgetTokens: Math.floor(maxTokens / 2) } }
+}
