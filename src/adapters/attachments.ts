@@ -57,3 +57,7 @@ export function urlOf({ url, mediaType, data }: MediaBlock): string {
 export function wordsOf(block: ContentBlock): string | undefined {
   return block.type === 'text' || block.text === undefined || !block.name ? block.text : `${block.name}:\n${block.text}`
 }
+
+const ANY = { types: /./, url: true }
+
+export const ANY_MEDIA: MediaRules = { image: ANY, document: ANY, audio: ANY, video: ANY }

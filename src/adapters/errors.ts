@@ -19,6 +19,7 @@ const OVERFLOW = anyOf(
   '(prompt|input|messages?|conversation)( is| are| was)? too (long|large)',
   'too.many.(prompt.|input.)?tokens|maximum prompt length|model.token.limit|token limit exceeded',
   'input (token count|length).{0,40}(exceed|longer|should be)|prompt.{0,40}exceeds (the )?(max|limit)',
+  'exceeds? the configured limit|too large for model',
   'reduce the length of the|tokens.{0,40}must be <=|max.(model|seq).len|request.too.large',
 )
 const AUTH = anyOf(
@@ -91,11 +92,12 @@ function kindOf(status: number | undefined, words: string): ErrorKind {
   if (status === 401) return 'auth'
   if (status === 402 || QUOTA.test(words)) return 'quota'
   if (status === 429) return 'rate_limit'
+  if (status === 529) return 'overloaded'
   if (OVERFLOW.test(words) && !RATE_LIMIT.test(words)) return 'context_overflow'
   if (status === 403) return 'auth'
   if (status === 404) return 'not_found'
   if (status === 408) return 'timeout'
-  if (status === 529 || status === 503 || OVERLOADED.test(words)) return 'overloaded'
+  if (status === 503 || OVERLOADED.test(words)) return 'overloaded'
   if (status !== undefined && status >= 500) return 'server'
   if (RATE_LIMIT.test(words)) return 'rate_limit'
   if (AUTH.test(words)) return 'auth'

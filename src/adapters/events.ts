@@ -84,6 +84,6 @@ export function decodeEvents<Event>(
 function notAStream(body: unknown): Error {
   const [first] = [body].flat()
   if (isFields(first) && (first.error ?? first.message ?? first.detail)) return providerError(body)
-  const start = (typeof body === 'string' ? body : JSON.stringify(body)).slice(0, 200)
+  const start = typeof body === 'string' ? body : JSON.stringify(body)
   return failure('server', `The reply is not an event stream. Check the base URL. It starts: ${start}`)
 }

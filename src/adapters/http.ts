@@ -6,13 +6,14 @@ import { failure, parseBody } from './errors.ts'
 import { decodeEvents, MAX_ERROR_BODY, type EventHandler } from './events.ts'
 import { mergeFields } from './fields.ts'
 import { createModel } from './model.ts'
-import type { Fields, ModelOptions, Provider } from './provider.ts'
+import type { Fields, ModelOptions, Protocol, Provider } from './provider.ts'
 import type { Rules } from './repair.ts'
 import type { Reply } from './reply.ts'
 
 type Fetch = NonNullable<ModelOptions['fetch']>
 
 export interface Wire<Event> {
+  protocol: Protocol
   rules: Rules
   toBody(request: ModelRequest, model: string, provider: Provider): Fields
   post(body: Fields, options: { signal: AbortSignal; maxRetries: 0 }): { asResponse(): Promise<Response> }
@@ -28,7 +29,8 @@ export function httpModel<Event>(
   return createModel<Uint8Array>(
     {
       info,
-      rules: { media: provider.media ?? wire.rules.media, callIds: provider.callIds ?? wire.rules.callIds },
+      rules: rulesFor(provider, wire),
+      authHint: apiKey || 'client' in options ? undefined : 'No key was sent to this URL: pass apiKey.',
       secrets: [apiKey ?? '', ...secretHeaders.map(([, value]) => value.replace(/^\w+ /, ''))],
       prepare(request) {
         if (request.params.outputSchema && !info.structuredOutput) {
@@ -46,6 +48,15 @@ export function httpModel<Event>(
     },
     options,
   )
+}
+
+/** A provider's attachments are those of its usual protocol. In another, it takes what both can carry. */
+function rulesFor({ protocol, media, callIds }: Provider, wire: Pick<Wire<never>, 'protocol' | 'rules'>): Rules {
+  const shared = Object.entries(wire.rules.media).filter(([type]) => !media || type in media)
+  return {
+    media: (protocol === wire.protocol && media) || Object.fromEntries(shared),
+    callIds: callIds ?? wire.rules.callIds,
+  }
 }
 
 /**

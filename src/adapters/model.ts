@@ -29,6 +29,8 @@ export interface Adapter<Chunk> {
   rules: Rules
   /** Never shown in an error. */
   secrets?: string[]
+  /** Follows the message of an `auth` error. */
+  authHint?: string
   /** The kind of an unknown throw from `send` or its stream: `'network'` by default. */
   failureKind?: ErrorKind
   /** Translates a request, and gives the function that sends it. It throws to refuse the request. */
@@ -37,13 +39,19 @@ export interface Adapter<Chunk> {
 }
 
 export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettings): Stage {
-  const { info, rules, secrets, failureKind = 'network' } = adapter
+  const { info, rules, secrets, authHint, failureKind = 'network' } = adapter
   const { settings, joinPieces = true, maxReplySize = MAX_REPLY_SIZE } = options
   const origin = { provider: info.provider, model: info.model }
 
   function usageOf(reply: Reply | undefined): { usage?: Usage } {
     const { contextWindowSize } = info
     return reply?.usage ? { usage: { ...reply.usage, ...(contextWindowSize && { contextWindowSize }) } } : {}
+  }
+
+  function failed(thrown: unknown, blame: ErrorKind, reply: Reply | undefined): Frame {
+    const content = toErrorContent(thrown, info.provider, blame, secrets)
+    if (authHint && content.kind === 'auth') content.message += ` (${authHint})`
+    return error({ ...content, ...usageOf(reply) })
   }
 
   async function* respond({ messages, params }: ModelRequest, run: Run | undefined): AsyncGenerator<Frame> {
@@ -84,15 +92,9 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
 
     for (const frame of reply?.take() ?? []) if (!run?.signal?.aborted) yield frame
     if (run?.signal?.aborted) return yield aborted(run.signal, usageOf(reply).usage)
-    if (!reply || !reason)
-      return yield error({ ...toErrorContent(problem, info.provider, blame, secrets), ...usageOf(reply) })
+    if (!reply || !reason) return yield failed(problem, blame, reply)
     const { model, refusal } = reply
-    yield step(reason, {
-      ...usageOf(reply),
-      provider: info.provider,
-      model: model || info.model,
-      ...(refusal && { refusal }),
-    })
+    yield step(reason, { ...usageOf(reply), ...origin, ...(model && { model }), ...(refusal && { refusal }) })
     yield end(reason)
   }
 

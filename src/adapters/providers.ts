@@ -34,7 +34,7 @@ const anthropic: Provider = {
   apiKeyEnv: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
   contextWindowSize: sizes(
     [/^claude-(3|(opus|sonnet|haiku)-4(-[015]\b|-\d{8}))/, 200_000],
-    [/^claude-(opus|sonnet|fable|mythos)-(4-[6-8]|5)/, 1_000_000],
+    [/^claude-(opus|sonnet|haiku|fable|mythos)-(4-[6-8]|5)/, 1_000_000],
   ),
 }
 
@@ -50,6 +50,8 @@ const openai: Provider = {
     [/^gpt-4\.1/, 1_047_576],
     [/^o[34]/, 200_000],
     [/^gpt-5(\.[12])?(-mini|-nano|-codex)?(-\d|$)/, 400_000],
+    [/^gpt-5\.4-(mini|nano)/, 400_000],
+    [/^gpt-(5\.[46]|6)/, 1_050_000],
   ),
   // A model that is reasoning refuses a temperature.
   editBody(body, model) {
@@ -90,6 +92,7 @@ const deepseek: Provider = {
   apiKeyEnv: ['DEEPSEEK_API_KEY'],
   media: {},
   structuredOutput: false,
+  contextWindowSize: sizes([/^deepseek-v4/, 1_000_000]),
   maxTokensField: 'max_tokens',
   reasoning: (setting) =>
     setting ? { thinking: { type: 'enabled' }, reasoning_effort: setting.effort } : { thinking: { type: 'disabled' } },
@@ -154,7 +157,11 @@ const xai: Provider = {
 const ollama: Provider = {
   name: 'ollama',
   protocol: 'chat',
-  baseURL: 'http://localhost:11434/v1',
+  // Ollama's own variable is a host, with or without a scheme and a port.
+  get baseURL() {
+    const host = process.env.OLLAMA_HOST?.trim().replace(/\/(v1\/?)?$/, '') || 'localhost'
+    return host.includes('://') ? `${host}/v1` : `http://${host}${/:\d+$/.test(host) ? '' : ':11434'}/v1`
+  },
   baseURLEnv: 'OLLAMA_BASE_URL',
   apiKeyEnv: ['OLLAMA_API_KEY'],
   keyless: true,

@@ -102,10 +102,10 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
   }
   if (messages.length === 0) throw failure('invalid_request', 'The request has no messages')
 
-  const { system, tools, toolChoice } = request.params
+  const { system, systemSuffix, tools, toolChoice } = request.params
   const params = {
     ...request.params,
-    system: wellFormed(systemBlocks(system)).filter(isNotBlank),
+    system: wellFormed([system, systemSuffix].flatMap(systemBlocks)).filter(isNotBlank),
     tools: tools?.length ? wellFormed(tools).map((tool) => ({ ...tool, name: alias(tool.name) })) : undefined,
     toolChoice: typeof toolChoice === 'object' ? { name: alias(toolChoice.name) } : toolChoice,
   }

@@ -17,6 +17,8 @@ export interface Opaque {
   item?: Fields
   /** The item was finished after the output that follows it. */
   late?: true
+  /** The reply was stopped before its last reasoning led to anything. */
+  unfinished?: true
   itemFields?: Fields
   thought?: Fields
   callFields?: Fields
@@ -49,6 +51,8 @@ export interface Reply {
   opaque(data: Opaque): void
   openCall(id: string | null | undefined, name: string): OpenCall
   input(call: OpenCall, piece: string | null | undefined): void
+  /** All of a call's arguments, which outrank their pieces. */
+  wholeInput(call: OpenCall, json: string | null | undefined): void
   /** Says that the calls so far are complete, so that they keep their place before what follows. */
   closeCalls(): void
   /** Closes the last calls, and gives the reason that the reply ended. */
@@ -123,6 +127,10 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
       call.text += piece ?? ''
       add(call, piece, (first) => toolInput(call, first))
     },
+    wholeInput(call, json) {
+      if (json?.startsWith(call.text)) reply.input(call, json.slice(call.text.length))
+      else if (json) call.text = json
+    },
     closeCalls,
     finish() {
       const reason = reply.reason === 'max_tokens' || !reply.refusal ? (reply.reason ?? 'end') : 'refusal'
@@ -139,7 +147,7 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
   return reply
 }
 
-function parseArguments(json: string): { input: unknown; malformed?: string } {
+export function parseArguments(json: string): { input: unknown; malformed?: string } {
   try {
     return { input: JSON.parse(json.trim() || 'null') ?? {} }
   } catch {

@@ -33,6 +33,7 @@ export function anthropicAt(endpoint: Endpoint, options: AnthropicOptions): Stag
       openTelemetry: false,
     })
   return httpModel(endpoint, options, {
+    protocol: 'anthropic',
     rules,
     toBody,
     post: (body, how) => client.messages.create(body as unknown as Anthropic.MessageCreateParamsStreaming, how),

@@ -5,14 +5,12 @@ import { failure } from '../errors.ts'
 import { DEFAULT_MAX_TOKENS } from '../model.ts'
 import type { Fields } from '../provider.ts'
 import { budgetOf, effortOf } from '../reasoning.ts'
+import { strictSchema } from '../strict-schema.ts'
 import { containerOf, toBlock, toMessages } from './messages.ts'
+import { traitsOf, type Traits } from './traits.ts'
 
 const MAX_CACHE_POINTS = 4
 const MIN_BUDGET = 1024
-
-/** From this version on, Claude thinks by effort. From the next, it takes neither a budget nor a temperature. */
-const EFFORT_SINCE = 4.6
-const EFFORT_ONLY_SINCE = 4.7
 
 export function toBody(request: ModelRequest, model: string): Fields {
   const { tools, toolChoice, temperature, stopSequences, outputSchema } = request.params
@@ -25,10 +23,16 @@ export function toBody(request: ModelRequest, model: string): Fields {
       `The request has ${marks} cache points, and Anthropic takes at most ${MAX_CACHE_POINTS}`,
     )
   }
-  const version = versionOf(model)
-  const { effort, ...thinking } = toThinking(request.params, version)
-  const format = outputSchema && { type: 'json_schema', schema: transformJSONSchema(outputSchema.schema) }
-  const takesTemperature = !request.params.reasoning && (version ?? 0) < EFFORT_ONLY_SINCE
+  const claude = traitsOf(model)
+  const { effort, ...thinking } = toThinking(request.params, claude)
+  const schema = outputSchema && strictSchema(outputSchema.schema, transformJSONSchema)
+  const format = schema && { type: 'json_schema', schema }
+  if (outputSchema && !format) {
+    system.push({
+      type: 'text',
+      text: `Answer only with JSON that fits this schema: ${JSON.stringify(outputSchema.schema)}`,
+    })
+  }
   return {
     model,
     stream: true,
@@ -40,7 +44,7 @@ export function toBody(request: ModelRequest, model: string): Fields {
       input_schema: { type: 'object', ...inputSchema },
     })),
     tool_choice: toolChoice && toToolChoice(toolChoice),
-    temperature: takesTemperature ? temperature : undefined,
+    temperature: claude.takesTemperature && !request.params.reasoning ? temperature : undefined,
     stop_sequences: stopSequences?.length ? stopSequences : undefined,
     output_config: effort || format ? { effort, format } : undefined,
     container: containerOf(request.messages),
@@ -48,16 +52,10 @@ export function toBody(request: ModelRequest, model: string): Fields {
   }
 }
 
-/** 4.5 for claude-haiku-4-5-20251001, 3.7 for claude-3-7-sonnet, and nothing for a model that is not Claude. */
-function versionOf(model: string): number | undefined {
-  const [, major, minor = 0] = /claude-(?:[a-z]+-)?(\d+)(?:[-.](\d)(?!\d))?/.exec(model) ?? []
-  return major ? Number(`${major}.${minor}`) : undefined
-}
-
-function toThinking({ reasoning, maxTokens }: Params, version = EFFORT_SINCE): Fields {
+function toThinking({ reasoning, maxTokens }: Params, { takesEffort, takesBudget, thinkingOff }: Traits): Fields {
   const max_tokens = maxTokens ?? DEFAULT_MAX_TOKENS
-  if (!reasoning) return { max_tokens, thinking: reasoning === false ? { type: 'disabled' } : undefined }
-  if (version >= (reasoning.budgetTokens === undefined ? EFFORT_SINCE : EFFORT_ONLY_SINCE)) {
+  if (!reasoning) return { max_tokens, ...(reasoning === false && thinkingOff) }
+  if (takesEffort && !(takesBudget && reasoning.budgetTokens !== undefined)) {
     const effort = (reasoning.effort ?? reasoning.budgetTokens) && effortOf(reasoning).replace('minimal', 'low')
     return { max_tokens, thinking: { type: 'adaptive' }, effort }
   }

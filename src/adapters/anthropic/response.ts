@@ -134,7 +134,17 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     conclude(message, message.usage)
   }
 
+  function complete(): void {
+    for (const index of open.keys()) stop(index)
+    if (container) reply.opaque({ container })
+    reply.isComplete = true
+  }
+
   return {
+    // Some gateways end with [DONE] in place of message_stop.
+    end(sawDone) {
+      if (sawDone && reply.reason) complete()
+    },
     event(event, name) {
       switch (event.type ?? name) {
         case 'content_block_delta':
@@ -148,10 +158,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
         case 'message_delta':
           return conclude(event.delta, event.usage)
         case 'message_stop':
-          for (const index of open.keys()) stop(index)
-          if (container) reply.opaque({ container })
-          reply.isComplete = true
-          return
+          return complete()
         case 'error':
         case undefined:
           if (event.error) throw providerError(event)

@@ -27,6 +27,7 @@ export function openaiResponses(options: OpenAIOptions): Stage {
 export function chatAt(endpoint: Endpoint, options: OpenAIOptions): Stage {
   const client = options.client ?? createClient(endpoint, options)
   return httpModel(endpoint, options, {
+    protocol: 'chat',
     rules: { media: { image: IMAGES, document: PDF, audio: AUDIO }, callIds: /^[\w-]{1,40}$/ },
     toBody: toChatBody,
     post: (body, how) =>
@@ -38,6 +39,7 @@ export function chatAt(endpoint: Endpoint, options: OpenAIOptions): Stage {
 export function responsesAt(endpoint: Endpoint, options: OpenAIOptions): Stage {
   const client = options.client ?? createClient(endpoint, options)
   return httpModel(endpoint, options, {
+    protocol: 'responses',
     rules: { media: { image: IMAGES, document: { ...PDF, url: true } }, callIds: /^[\w-]{1,64}$/ },
     toBody: toResponsesBody,
     post: (body, how) => client.responses.create(body, how),

@@ -5,18 +5,16 @@ import type { Params, ToolSpec } from '../../frames/params.ts'
 import { toolAlias } from '../aliases.ts'
 import { wordsOf } from '../attachments.ts'
 import type { Fields } from '../provider.ts'
+import { strictSchema } from '../strict-schema.ts'
 
 export function toFunction({ name, description, inputSchema }: ToolSpec): Fields {
   return { name, description, parameters: { type: 'object', properties: {}, ...inputSchema } }
 }
 
-/** Strict where the schema allows it. Strict mode cannot express an optional property. */
+/** Strict where the schema allows it. Strict mode cannot express an optional property or free keys. */
 export function toJsonFormat({ name, schema }: NonNullable<Params['outputSchema']>): Fields {
-  try {
-    return { name: toolAlias(name), schema: toStrictJsonSchema(schema), strict: true }
-  } catch {
-    return { name: toolAlias(name), schema, strict: false }
-  }
+  const strict = strictSchema(schema, toStrictJsonSchema)
+  return { name: toolAlias(name), schema: strict ?? schema, strict: strict !== undefined }
 }
 
 /** The words of a result. Neither protocol has a flag for a failure, so the words say it. */

@@ -29,12 +29,16 @@ export function readCalls(reply: Reply): (delta: CallDelta) => void {
   function find({ index, id }: CallDelta, name: string | undefined, piece: string): Slot | undefined {
     const hasIndex = typeof index === 'number'
     const placed = hasIndex ? byIndex.get(index) : last
-    if (!placed) return name || id ? (name ? undefined : byId.get(id!)) : last
-    if (id && placed.id && id !== placed.id) return byId.get(id) ?? (name ? undefined : placed)
-    if (!name || !placed.name) return placed
-    if (name !== placed.name) return id && !placed.scan.isClosed ? placed : undefined
-    const isAnother = placed.scan.isClosed && piece.trimStart().startsWith('{') && !(id && restates(placed, piece))
-    return isAnother ? undefined : placed
+    if (placed && !(id && placed.id && id !== placed.id)) {
+      if (!name || !placed.name) return placed
+      if (name !== placed.name) return id && placed.lastPiece && !placed.scan.isClosed ? placed : undefined
+      const isRepeat = (hasIndex || id) && restates(placed, piece)
+      return placed.scan.isClosed && piece.trimStart().startsWith('{') && !isRepeat ? undefined : placed
+    }
+    const known = id ? byId.get(id) : undefined
+    if (!name) return known ?? placed ?? (id ? undefined : last)
+    // A known id in a new place is the same call, unless it begins other arguments.
+    return known?.name === name && piece && (!known.scan.isClosed || restates(known, piece)) ? known : undefined
   }
 
   function append(slot: Slot, piece: string): void {

@@ -36,7 +36,7 @@ export function toResponsesBody({ messages, params }: ModelRequest, model: strin
 function toPart(block: ContentBlock): Fields {
   if (block.type === 'text' || block.text !== undefined) return { type: 'input_text', text: wordsOf(block) }
   if (block.type === 'image') return { type: 'input_image', image_url: urlOf(block), detail: 'auto' }
-  if (block.type !== 'document') return { type: 'input_text', text: `[The Responses API takes no ${block.type}]` }
+  if (block.type !== 'document') throw failure('invalid_request', `The Responses API takes no ${block.type}`)
   if (block.url !== undefined) return { type: 'input_file', file_url: block.url }
   return { type: 'input_file', filename: block.name ?? 'document.pdf', file_data: urlOf(block) }
 }
@@ -72,18 +72,18 @@ function toItems(blocks: AssistantBlock[]): Fields[] {
       })
     }
   })
-  return sendable(items)
+  return sendable(items, answerAt === undefined || blocks.some((block) => opaqueOf(block).unfinished))
 }
 
 /** Leaves out what a stateless server refuses. */
-function sendable(items: Fields[]): Fields[] {
+function sendable(items: Fields[], isUnfinished: boolean): Fields[] {
   const kept = items.filter((item) => {
     // An id alone names something that the server did not store.
     if (item.type === 'reasoning') return item.encrypted_content || (item.content as unknown[] | undefined)?.length
     return !awaitsClient(item, items)
   })
   // Reasoning must be followed by what it led to, and an item with an id must follow its reasoning.
-  while (kept.at(-1)?.type === 'reasoning') kept.pop()
+  while (isUnfinished && kept.at(-1)?.type === 'reasoning') kept.pop()
   if (kept.length === items.length) return kept
   return kept.map((item) =>
     item.type === 'message' || item.type === 'function_call' ? { ...item, id: undefined } : item,
@@ -91,7 +91,7 @@ function sendable(items: Fields[]): Fields[] {
 }
 
 /** A call that is not a function call and that the server did not answer itself. No tool can answer it. */
-export function awaitsClient(item: Fields, items: Fields[]): boolean {
+function awaitsClient(item: Fields, items: Fields[]): boolean {
   if (item.type === 'mcp_approval_request') return true
   if (item.type === 'function_call' || !item.call_id) return false
   return !items.some((other) => other !== item && other.call_id === item.call_id)

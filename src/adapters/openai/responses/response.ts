@@ -51,52 +51,47 @@ interface Slot {
 }
 
 export function readEvents(reply: Reply): EventHandler<Event> {
-  const slots = new Map<number | string | undefined, Slot>()
-  const all = new Set<Slot>()
-  let newest: Slot | undefined
+  const slots: Slot[] = []
+  const byKey = new Map<number | string | undefined, Slot>()
+  /** Stands for the items of a server that sends pieces and never announces them. */
+  const unannounced: Slot = {}
   let openItems = 0
   let hasReasoning = false
-  let hasText = false
 
-  /** By position where there is one, since some servers give an item a new id in every event. */
-  function slotOf({ output_index, item_id, item }: Event, isNew = false): Slot {
-    const key = output_index ?? item_id ?? item?.id
-    let slot = isNew ? undefined : slots.get(key)
-    if (!slot) slots.set(key, (slot = newest = {}))
+  /** By position first, since some servers give an item a new id in every event. */
+  function find({ output_index, item_id, item }: Event): Slot {
+    return byKey.get(output_index) ?? byKey.get(item_id ?? item?.id) ?? slots.at(-1) ?? unannounced
+  }
+
+  function open(item: Item, index?: number): Slot {
+    if (openItems++ === 0) reply.closeCalls()
+    const slot: Slot = { hasStreamed: unannounced.hasStreamed }
+    slots.push(slot)
+    for (const key of [index, item.id]) if (key !== undefined) byKey.set(key, slot)
+    update(slot, item)
     return slot
   }
 
-  function open(slot: Slot, item: Item): void {
-    if (!all.has(slot)) {
-      if (openItems++ === 0) reply.closeCalls()
-      all.add(slot)
-    }
+  function update(slot: Slot, item: Item): void {
     slot.item = item
     hasReasoning ||= item.type === 'reasoning'
     if (item.type === 'function_call' && item.name) slot.call ??= reply.openCall(item.call_id ?? item.id, item.name)
   }
 
-  /** The whole arguments outrank their pieces. */
-  function setArguments(call: OpenCall | undefined, whole: string | undefined): void {
-    if (!call || !whole) return
-    if (whole.startsWith(call.text)) reply.input(call, whole.slice(call.text.length))
-    else call.text = whole
-  }
-
   function close(slot: Slot, item: Item): void {
     if (slot.isDone) return
-    open(slot, item)
+    update(slot, item)
     slot.isDone = true
     openItems--
     if (item.type === 'function_call') {
       if (!slot.call) return
-      setArguments(slot.call, item.arguments)
+      reply.wholeInput(slot.call, item.arguments)
       slot.call.isCut = item.status === 'incomplete'
       const itemFields = fieldsOf(item)
       if (itemFields) slot.call.opaque = { itemFields }
     } else if (item.type === 'message') {
       for (const { text, refusal } of slot.hasStreamed ? [] : (item.content ?? [])) {
-        addText(text)
+        reply.text(text)
         addRefusal(refusal)
       }
       const itemFields = fieldsOf(item)
@@ -105,7 +100,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
       const parts =
         item.type === 'reasoning' && !slot.hasStreamed ? [...(item.summary ?? []), ...(item.content ?? [])] : []
       for (const { text } of parts) reply.reasoning(text)
-      reply.opaque(slot === newest ? { item } : { item, late: true })
+      reply.opaque(slot === slots.at(-1) ? { item } : { item, late: true })
     }
   }
 
@@ -115,9 +110,22 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     return known.length > 0 ? Object.fromEntries(known) : undefined
   }
 
-  function addText(piece: string | undefined): void {
-    hasText ||= Boolean(piece)
-    reply.text(piece)
+  function finishItem(event: Event, item: Item): void {
+    const slot = find(event)
+    const isSame = slot.item?.type === item.type && (!slot.isDone || slot.item.id === item.id)
+    close(isSame ? slot : open(item, event.output_index), item)
+  }
+
+  /** The last event repeats all the items. It completes those that are open, and adds the types that never came. */
+  function catchUp(output: Item[]): void {
+    const seen = new Set(slots.map(({ item }) => item?.type))
+    const unfinished = slots.filter(({ isDone }) => !isDone)
+    for (const item of output) {
+      const slot = unfinished.find(
+        (each) => !each.isDone && each.item?.type === item.type && each.item.call_id === item.call_id,
+      )
+      if (slot || !seen.has(item.type)) close(slot ?? open(item), item)
+    }
   }
 
   function addRefusal(piece: string | undefined): void {
@@ -130,21 +138,15 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     if (type === 'response.failed' || status === 'failed' || status === 'cancelled') {
       throw providerError(error ?? `The response ended with the status "${status ?? 'failed'}"`)
     }
-    const seen = [...all]
-    for (const item of output ?? []) {
-      const at = seen.findIndex((slot) => slot.item?.type === item.type)
-      if (at >= 0) close(seen.splice(at, 1)[0]!, item)
-      else if (item.type === 'function_call' || all.size === 0 || !all.has(newest!) || !hasText) {
-        close((newest = { hasStreamed: item.type === 'message' ? hasText : slots.size > 0 }), item)
-      }
-    }
+    catchUp(output ?? [])
     const isIncomplete = type === 'response.incomplete' || status === 'incomplete'
     if (isIncomplete) reply.reason = incomplete_details?.reason === 'content_filter' ? 'refusal' : 'max_tokens'
+    if (isIncomplete && hasReasoning) reply.opaque({ unfinished: true })
     reply.isComplete = true
   }
 
   function streamed(event: Event): string | undefined {
-    if (event.delta) slotOf(event).hasStreamed = true
+    if (event.delta) find(event).hasStreamed = true
     return event.delta
   }
 
@@ -153,7 +155,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
       const type = event.type ?? name
       switch (type) {
         case 'response.output_text.delta':
-          return addText(streamed(event))
+          return reply.text(streamed(event))
         case 'response.reasoning_summary_text.delta':
         case 'response.reasoning_text.delta':
         case 'response.reasoning.delta':
@@ -161,15 +163,17 @@ export function readEvents(reply: Reply): EventHandler<Event> {
         case 'response.refusal.delta':
           return addRefusal(streamed(event))
         case 'response.function_call_arguments.delta': {
-          const { call } = slotOf(event)
+          const { call } = find(event)
           return call && reply.input(call, event.delta)
         }
-        case 'response.function_call_arguments.done':
-          return setArguments(slotOf(event).call, event.arguments)
+        case 'response.function_call_arguments.done': {
+          const { call } = find(event)
+          return call && reply.wholeInput(call, event.arguments)
+        }
         case 'response.output_item.added':
-          return open(slotOf(event, true), event.item!)
+          return void open(event.item!, event.output_index)
         case 'response.output_item.done':
-          return close(slotOf(event), event.item!)
+          return finishItem(event, event.item!)
         case 'response.completed':
         case 'response.done':
         case 'response.incomplete':

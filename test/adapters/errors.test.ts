@@ -1,0 +1,123 @@
+import * as assert from 'uvu/assert'
+import { suite } from '../support/suite.ts'
+import { protocols, read, saying, sse } from './wire.ts'
+
+const test = suite('adapter errors')
+
+const failing =
+  (status: number, body: unknown, headers = {}) =>
+  () =>
+    new Response(typeof body === 'string' ? body : JSON.stringify(body), { status, headers })
+
+const KINDS: [number, unknown, string, boolean][] = [
+  [401, { detail: 'No.' }, 'auth', false],
+  [403, { error: 'check your key' }, 'auth', false],
+  [400, [{ error: { message: 'API key not valid.', status: 'INVALID_ARGUMENT' } }], 'auth', false],
+  [402, { error: 'Pay.' }, 'quota', false],
+  [429, { error: { message: 'See your plan', code: 'insufficient_quota' } }, 'quota', false],
+  [400, { error: { message: 'Your credit balance is too low' } }, 'quota', false],
+  [429, { error: { message: 'Too many tokens this minute. Reduce the prompt length.' } }, 'rate_limit', true],
+  [413, { error: { message: 'Too many tokens per minute', code: 'rate_limit_exceeded' } }, 'rate_limit', true],
+  [400, { object: 'error', message: 'Prompt has 9 tokens, too large for model' }, 'context_overflow', false],
+  [500, { error: { message: 'the request exceeds the context size' } }, 'context_overflow', false],
+  [
+    400,
+    { error: { message: 'Provider returned error', metadata: { raw: 'prompt is too long' } } },
+    'context_overflow',
+    false,
+  ],
+  [422, { detail: [{ msg: 'Field required' }] }, 'invalid_request', false],
+  [400, { error: { message: 'max_tokens is too large: 99999' } }, 'invalid_request', false],
+  [404, '', 'not_found', false],
+  [400, { message: 'Invalid model: x' }, 'not_found', false],
+  [408, '', 'timeout', true],
+  [529, { error: { type: 'overloaded_error' } }, 'overloaded', true],
+  [502, '<html><title>Bad gateway</title></html>', 'server', true],
+]
+
+for (const protocol of protocols) {
+  test(`${protocol}: an HTTP error has its kind and status`, async () => {
+    for (const [status, body, kind, retryable] of KINDS) {
+      const { error } = await read(protocol, failing(status, body))
+      assert.equal([error?.kind, error?.retryable, error?.status], [kind, retryable, status], JSON.stringify(body))
+      assert.ok(error?.message)
+    }
+  })
+
+  test(`${protocol}: an error inside a 200 takes the same path`, async () => {
+    const error = { type: 'overloaded_error', message: 'Busy' }
+    const start = sse({ type: 'ping' })
+    const bodies = [
+      sse({ error }),
+      `event: error\n${sse(error)}`,
+      JSON.stringify({ error }, null, 2),
+      `${start}${JSON.stringify({ error })}\n`,
+      `${start}error: ${JSON.stringify(error)}\n\n`,
+    ]
+    for (const body of bodies) {
+      const result = await read(protocol, body)
+      assert.equal(
+        [result.error?.kind, result.error?.retryable, result.error?.message],
+        ['overloaded', true, 'Busy'],
+        body,
+      )
+    }
+    assert.is((await read(protocol, sse({ error: { code: 429, message: 'Slow' } }))).error?.status, 429)
+  })
+
+  test(`${protocol}: a page, a broken event or a dead network is never a success`, async () => {
+    assert.match((await read(protocol, '<html><title>Log in</title>')).error!.message, /not an event stream.*Log in/)
+    assert.is((await read(protocol, sse('{"broken') + saying(protocol, 'a'))).error?.kind, 'server')
+    const fetch = () => Promise.reject(new TypeError('fetch failed', { cause: new Error('connect ECONNREFUSED') }))
+    const { error } = await read(protocol, '', { fetch })
+    assert.equal([error?.kind, error?.retryable], ['network', true])
+    assert.match(error!.message, 'ECONNREFUSED')
+  })
+
+  test(`${protocol}: no key appears in an error`, async () => {
+    const options = { apiKey: 'my-own-secret', headers: { 'x-gateway-key': 'gateway-secret' } }
+    const error = { message: `${'x'.repeat(1990)}my-own-secret` }
+    const echo = { message: 'Bad: my-own-secret gateway-secret sk-0123456789abcdefghij' }
+    for (const reply of [
+      failing(401, { error: echo }),
+      sse({ error: echo }),
+      failing(500, { error }),
+      `<p>${'x'.repeat(190)}my-own-secret`,
+    ]) {
+      assert.not.match(JSON.stringify(await read(protocol, reply, options)), /my-own|secret|sk-0/)
+    }
+  })
+
+  test(`${protocol}: an endless event, reply or error body is refused`, async () => {
+    const endless =
+      (start: string, more: string, status = 200) =>
+      () => {
+        const send = (text: string) => (stream: ReadableStreamDefaultController) => stream.enqueue(Buffer.from(text))
+        return new Response(new ReadableStream({ start: send(start), pull: send(more) }), { status })
+      }
+    const filler = 'x'.repeat(100_000)
+    const piece = saying(protocol, filler)
+      .split(/(?<=\n\n)/)
+      .find((event) => event.includes(filler))!
+    for (const [reply, options] of [
+      [endless('data: ', filler), {}],
+      [endless('', piece), { maxReplySize: 1e6 }],
+      [saying(protocol, filler), { maxEventSize: 1000 }],
+    ] as const) {
+      const { error } = await read(protocol, reply, options)
+      assert.equal([error?.kind, error?.retryable], ['too_large', false])
+    }
+    assert.is((await read(protocol, endless('', filler, 500))).error?.kind, 'server')
+  })
+}
+
+test('reports how long to wait, and obeys x-should-retry', async () => {
+  const errorWith = async (headers: object) => (await read('chat', failing(429, {}, headers))).error!
+  assert.is((await errorWith({})).retryAfterMs, undefined)
+  assert.is((await errorWith({ 'retry-after': '2' })).retryAfterMs, 2000)
+  assert.is((await errorWith({ 'retry-after': '2', 'retry-after-ms': '250' })).retryAfterMs, 250)
+  assert.is((await errorWith({ 'retry-after': new Date(0).toUTCString() })).retryAfterMs, 0)
+  assert.is((await errorWith({ 'x-should-retry': 'false' })).retryable, false)
+})
+
+test.run()

@@ -1,0 +1,95 @@
+import assert from 'node:assert/strict'
+import type { Result, Usage } from 'it-harness'
+import { read, sent, type Protocol } from '../adapters/wire.ts'
+
+export interface Expectation {
+  text: string
+  reasoning: string
+  toolCalls: unknown[]
+  stopReason: string
+  usage: Usage | null
+  opaque: string[]
+}
+
+export const counts = (usage: Usage | null) =>
+  [usage?.inputTokens, usage?.outputTokens, usage?.cacheReadTokens, usage?.cacheWriteTokens].map((count) => count ?? 0)
+
+export const holds = (value: unknown, text: string) => JSON.stringify(value).includes(JSON.stringify(text).slice(1, -1))
+
+/** The body in pieces of 1 to `most` bytes, the same on every run. */
+function inPieces(body: Uint8Array, most: number) {
+  let seed = most
+  let at = 0
+  const stream = new ReadableStream({
+    pull(controller) {
+      seed = (seed * 48271) % 2147483647
+      if (at >= body.length) controller.close()
+      else controller.enqueue(body.subarray(at, (at += 1 + (seed % most))))
+    },
+  })
+  return new Response(stream)
+}
+
+export async function checkStream(
+  protocol: Protocol,
+  body: Uint8Array,
+  { expect, extra }: { expect: Expectation; extra?: any },
+) {
+  const result = await read(protocol, () => new Response(body))
+  const { text, reasoning, toolCalls, reason, usage, messages } = result
+  const { opaque, ...expected } = expect
+  assert.deepEqual(
+    { text, reasoning, toolCalls, stopReason: reason, usage: counts(usage) },
+    { ...expected, usage: counts(expect.usage) },
+  )
+  if (extra?.refusal) assert.equal(result.detail, extra.refusal)
+  assert.deepEqual(JSON.parse(JSON.stringify(result)), result, 'the result does not survive JSON')
+  for (const most of [body.length < 20_000 ? 3 : 61, 1021]) {
+    assert.deepEqual(
+      await read(protocol, () => inPieces(body, most)),
+      result,
+      `it differs in pieces of up to ${most} bytes`,
+    )
+  }
+  if (reason === 'error') return
+
+  for (const value of opaque) assert.ok(holds(messages, value), 'opaque data was not kept')
+  const next = await sent(protocol, ['hi', ...messages])
+  // Reasoning that led to nothing is refused by the providers, so it stays behind.
+  if (text !== '' || toolCalls.length > 0) {
+    for (const value of opaque) assert.ok(holds(next, value), 'opaque data was not sent back')
+  }
+}
+
+export async function checkError({ protocol, status, headers, body, expect }: any) {
+  const { error } = await read(protocol, () => new Response(body, { status, headers }))
+  assert.deepEqual({ kind: error?.kind, retryable: error?.retryable, status: error?.status }, { ...expect, status })
+  assert.equal(error?.retryAfterMs !== undefined || !headers['retry-after'], true, 'retry-after was lost')
+}
+
+const isCutOff = ({ reason, toolCalls }: Result) => reason === 'max_tokens' && toolCalls.length === 0
+
+/** What docs/providers.md says of each odd stream. */
+const DECISIONS: Record<string, (result: Result) => boolean> = {
+  'anthropic-truncated-tool-args': isCutOff,
+  'chat-deepseek-truncated-tool-args': isCutOff,
+  'responses-openai-truncated-tool-args': isCutOff,
+  'anthropic-usage-iterations': ({ usage }) =>
+    usage.inputTokens === 100 + 55_096 + 181 && usage.outputTokens === 83 + 8,
+  'chat-azure-cached-exceeds-prompt': ({ usage }) => usage.inputTokens === 7 + 161 && usage.cacheReadTokens === 161,
+  'chat-groq-args-string-null': ({ toolCalls }) =>
+    toolCalls.length > 0 && toolCalls.every(({ input, malformed }) => !malformed && JSON.stringify(input) === '{}'),
+  'chat-huggingface-no-call-id': ({ reason, toolCalls }) => reason === 'tool_use' && toolCalls[0]?.id === 'call_1',
+  'chat-huggingface-only-done': ({ error }) => error?.kind === 'truncated' && error.retryable === true,
+  'chat-huggingface-think-tags': ({ text, reasoning }) => text.startsWith('<think>') && reasoning === '',
+  'chat-openai-several-choices': ({ text, reason }) => reason === 'end' && typeof JSON.parse(text) === 'object',
+  'chat-snowflake-no-finish-reason': ({ reason, reasoning }) => reason === 'end' && reasoning !== '',
+  'responses-openai-apply-patch': ({ reason, toolCalls, messages }) =>
+    reason === 'end' && toolCalls.length === 0 && holds(messages, 'apply_patch_call'),
+}
+
+export async function checkUnscored(name: string, protocol: Protocol, body: Uint8Array) {
+  assert.ok(DECISIONS[name], 'nothing is decided for this stream')
+  const result = await read(protocol, () => new Response(body))
+  assert.ok(DECISIONS[name](result), JSON.stringify(result))
+}
