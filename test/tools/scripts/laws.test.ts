@@ -1,0 +1,12 @@
+import { assertLaws, checkLayer, checkStage } from 'it-harness/testing'
+import { scriptLayer, scriptStage } from 'it-harness/tools'
+import { suite } from '../../support/suite.ts'
+
+const test = suite('scripts: laws')
+
+const zeros = { command: 'sed', args: ['s/o/0/g'] }
+
+test('scriptLayer', () => assertLaws(checkLayer(scriptLayer({ command: 'cat' }))), { timeoutMs: 100_000 })
+test('scriptStage', () => assertLaws(checkStage(scriptStage(zeros))), { timeoutMs: 100_000 })
+
+test.run()
