@@ -6,6 +6,7 @@ import type { Params } from '../frames/params.ts'
 import { toResultBlock } from '../frames/tool-output.ts'
 import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
 import { abortable } from '../streams/abortable.ts'
+import { handOver } from '../streams/hand-over.ts'
 import { toFrames } from './compose.ts'
 import type { Layer, Run, Stage } from './types.ts'
 
@@ -106,7 +107,7 @@ export function createRequestReader(): RequestReader {
  * Frames that are no part of a request pass. A failed or cancelled request is never answered.
  */
 export function answer(respond: (request: ModelRequest, run: Run | undefined) => FrameInput): Stage {
-  return async function* (input, run) {
+  async function* read(input: FrameInput, run: Run | undefined): AsyncGenerator<Frame, FrameInput> {
     const { request, unhandled, add } = createRequestReader()
     let terminal: Terminal | undefined
     if (Array.isArray(input)) {
@@ -119,10 +120,10 @@ export function answer(respond: (request: ModelRequest, run: Run | undefined) =>
       }
     }
     terminal ??= add(end())!
-    if (terminal.type !== 'END') yield terminal
-    else if (run?.signal?.aborted) yield aborted(run.signal)
-    else yield* respond(request, run)
+    if (terminal.type !== 'END') return [terminal]
+    return run?.signal?.aborted ? [aborted(run.signal)] : respond(request, run)
   }
+  return (input, run) => handOver(read(input, run))
 }
 
 /** A layer that changes the request and leaves the reply alone. */

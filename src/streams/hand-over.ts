@@ -1,0 +1,29 @@
+import { DONE, iteratorOf } from './abortable.ts'
+
+/**
+ * Yields what `opening` yields, and then the items of the source that it returns.
+ * Unlike a closing `yield*`, it steps out of the way, and adds no cost to each of those items.
+ */
+export function handOver<T>(
+  opening: AsyncGenerator<T, AsyncIterable<T> | Iterable<T> | undefined>,
+): AsyncIterableIterator<T> {
+  let rest: AsyncIterator<T> | undefined
+
+  async function open(): Promise<IteratorResult<T>> {
+    const next = await opening.next()
+    if (!next.done) return next
+    if (next.value) rest = iteratorOf(next.value)
+    return rest ? rest.next() : DONE
+  }
+
+  const iterator: AsyncIterableIterator<T> = {
+    next: () => (rest ? rest.next() : open()),
+    async return() {
+      if (!rest) await opening.return(undefined)
+      await rest?.return?.()
+      return DONE
+    },
+    [Symbol.asyncIterator]: () => iterator,
+  }
+  return iterator
+}
