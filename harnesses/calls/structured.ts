@@ -30,7 +30,6 @@ export function structured<Value>(options: StructuredOptions<Value>): { layer: L
   async function judge(reply: Result): Promise<Verdict> {
     if (reply.toolCalls.length > 0) return undefined
     if (reply.reason === 'max_tokens') return { problem: 'The reply was cut off at its token limit.' }
-    if (reply.reason !== 'end') return { problem: `The reply ended with "${reply.reason}".` }
     const checked = await read(writtenAnswer(reply))
     if (checked.problems) return { problem: `The answer does not fit its schema:\n- ${checked.problems.join('\n- ')}` }
     return (await rejection(filter, checked.value, reply)) ?? { output: checked.value }

@@ -20,13 +20,16 @@ export interface ReaskOptions {
   maxTokensCap?: number
 }
 
+/** Any other, such as a pause or a guard's stop, is passed on as it is. */
+const REPLY_REASONS = new Set(['end', 'tool_use', 'max_tokens', 'refusal'])
+
 /** Nothing accepts a reply, `output` accepts it and goes on its END, and `problem` tells the model what is wrong. */
 export type Verdict = { problem: string } | { output: unknown } | undefined
 
 /**
  * Judges each reply before its STEP makes it final. One that is rejected is reported in a `diagnostic` EVENT and
  * retracted. Then the model is asked again: with more room if it ran out, and otherwise with the problem.
- * A refusal or a pause is not judged.
+ * A refusal is only reported.
  */
 export function reask(
   judge: (reply: Result, request: ModelRequest) => Verdict | Promise<Verdict>,
@@ -41,7 +44,7 @@ export function reask(
       for (let request = first, attempt = 1; ; attempt++) {
         const { step, terminal, reply, kept } = yield* holdLastStep(inner(requestFrames(request), run))
         const held = step ? [step] : []
-        if (terminal.type !== 'END' || reply.reason === 'pause') return yield* [...held, terminal]
+        if (terminal.type !== 'END' || !REPLY_REASONS.has(reply.reason)) return yield* [...held, terminal]
 
         const usage = sumUsage([...held, terminal])
         let verdict: Verdict

@@ -77,6 +77,12 @@ test('gives up after 3 attempts, and at once on a refusal', async () => {
   )
 })
 
+test("a guard's stop is not an answer to ask for again", async () => {
+  const model = scripted({ text: json, reason: 'budget' })
+  const { reason, output } = await extract({ model, schema }).run('Who?')
+  assert.equal([reason, output, model.requests.length], ['budget', undefined, 1])
+})
+
 test('as a stage, its END carries the value', async () => {
   const people = extract<typeof ADA>({ model: scripted(json), schema: { type: 'object', required: ['age'] } })
   assert.equal((await collect(people([text('Who?')]))).output, ADA)
