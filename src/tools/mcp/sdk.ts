@@ -1,18 +1,25 @@
-export type Sdk = Awaited<ReturnType<typeof importAll>>
+import type { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
+import type { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
+import type { Ajv } from '@modelcontextprotocol/client/validators/ajv'
 
-async function importAll() {
-  const [{ Client, StreamableHTTPClientTransport }, { StdioClientTransport }, { Ajv }] = await Promise.all([
-    import('@modelcontextprotocol/client'),
-    import('@modelcontextprotocol/client/stdio'),
-    import('@modelcontextprotocol/client/validators/ajv'),
-  ])
-  return { Client, StreamableHTTPClientTransport, StdioClientTransport, Ajv }
+export interface Sdk {
+  Client: typeof Client
+  StreamableHTTPClientTransport: typeof StreamableHTTPClientTransport
+  StdioClientTransport: typeof StdioClientTransport
+  Ajv: typeof Ajv
 }
 
 /** The official client is an optional peer. */
-export function loadSdk(): Promise<Sdk> {
-  return importAll().catch((cause: NodeJS.ErrnoException) => {
-    if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause
+export async function loadSdk(): Promise<Sdk> {
+  try {
+    const [client, stdio, validators] = await Promise.all([
+      import('@modelcontextprotocol/client'),
+      import('@modelcontextprotocol/client/stdio'),
+      import('@modelcontextprotocol/client/validators/ajv'),
+    ])
+    return { ...client, ...stdio, ...validators }
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code !== 'ERR_MODULE_NOT_FOUND') throw cause
     throw new Error('MCP needs the official client. Install it: npm install @modelcontextprotocol/client', { cause })
-  })
+  }
 }
