@@ -1,2 +1,8 @@
+export { budget, type BudgetOptions } from '../guards/budget.ts'
 export { personalData, type Detector } from '../guards/detectors.ts'
+export { guardInput } from '../guards/input.ts'
 export { mask } from '../guards/mask.ts'
+export { guardOutput } from '../guards/output.ts'
+export { redaction } from '../guards/redaction.ts'
+export { autoSteer, nearingCap, repeatedCall, type Progress, type SteeringRule } from '../guards/steering.ts'
+export type { Verdict } from '../guards/verdict.ts'

@@ -1,1 +1,1 @@
-export {}
+export { tracing, type Tracing, type TracingOptions } from '../observe/otel/tracing.ts'

@@ -1,8 +1,9 @@
 /** A pattern, or a function that gives the values it finds in a text. */
 export type Detector = RegExp | ((text: string) => readonly string[] | Promise<readonly string[]>)
 
+/** Latin letters only before the @, or the words before an address would join it in scripts that have no spaces. */
 const EMAIL =
-  /(?<![A-Za-z\d])[\p{L}\d_][\p{L}\d_.%+'-]{0,63}@(?:[\p{L}\d-]{1,63}\.){1,8}(?:[A-Za-z]{2,24}|\p{L}{2,24})/u
+  /(?<![A-Za-z\d])[\p{sc=Latin}\d_][\p{sc=Latin}\d_.%+'-]{0,63}@(?:[\p{L}\d-]{1,63}\.){1,8}(?:[A-Za-z]{2,24}|\p{L}{2,24})/u
 
 /** International, North American, and national with a leading zero. Digits with no plus or separator could be anything. */
 const PHONE = new RegExp(

@@ -3,6 +3,7 @@ import { answer, requestFrames } from '../core/request.ts'
 import { supervise } from '../core/supervise.ts'
 import type { Layer } from '../core/types.ts'
 import { HarnessError } from '../frames/errors.ts'
+import { end } from '../frames/factories.ts'
 import { createFold } from '../frames/fold.ts'
 import { isProvisional, isTerminal } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
@@ -23,6 +24,7 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
       const fold = createFold()
       let started: { time: number; signal: AbortSignal } | undefined
       let firstTokenMs: number | undefined
+      let previous: Frame | undefined
 
       function open(signal: AbortSignal): AsyncIterable<Frame> {
         started = { time: clock.now(), signal }
@@ -33,6 +35,12 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
 
       function onFrame(frame: Frame): void {
         if (!started) return
+        // A reader that leaves after the STEP has had the whole reply.
+        if (frame.type === 'ABORT' && previous?.type === 'STEP' && started.signal.aborted && !run?.signal?.aborted) {
+          fold.add(end(previous.content.reason))
+          return finish(true)
+        }
+        previous = frame
         fold.add(frame)
         if (isProvisional(frame)) firstTokenMs ??= clock.now() - started.time
         // A fallback or an alias may have answered.
@@ -42,7 +50,7 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
         if (isTerminal(frame)) finish()
       }
 
-      function finish(): void {
+      function finish(isWhole = false): void {
         if (!started) return
         const { time: startTime, signal } = started
         started = undefined
@@ -50,7 +58,7 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
         const { text, reasoning, toolCalls, usage, reason, error, detail } = fold.result()
         const outcome = defined({ ...about, time, durationMs: time - startTime, firstTokenMs, usage })
         // Supervision fires the signal with the reason of a cancel, with what was thrown, or when the reader leaves.
-        if (signal.aborted) report({ type: 'llm.error', ...outcome, error: signal.reason })
+        if (signal.aborted && !isWhole) report({ type: 'llm.error', ...outcome, error: signal.reason })
         else if (error) report({ type: 'llm.error', ...outcome, error: new HarnessError(snapshot(error)) })
         else if (reason === 'aborted') {
           report({ type: 'llm.error', ...outcome, error: new DOMException(detail ?? 'aborted', 'AbortError') })

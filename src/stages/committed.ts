@@ -12,7 +12,7 @@ export function committed(): Stage {
     let held: Frame[] = []
     for await (const frame of input) {
       if (frame.type === 'RESET') held = held.filter((each) => !isProvisional(each))
-      if (isProvisional(frame) || (held.length > 0 && !settles(frame))) held.push(frame)
+      if (isProvisional(frame) || (held.length > 0 && !endsOutput(frame))) held.push(frame)
       else {
         if (held.length > 0) yield* held.splice(0)
         yield frame
@@ -22,7 +22,7 @@ export function committed(): Stage {
   }
 }
 
-/** A simple model sends no STEP, and then whatever follows its output makes it final. */
-function settles(frame: Frame): boolean {
+/** Whether the model's output before this frame is complete or retracted. A simple model sends no STEP. */
+export function endsOutput(frame: Frame): boolean {
   return ['STEP', 'RESET', 'MESSAGE', 'CANCEL'].includes(frame.type) || isToolResult(frame) || isTerminal(frame)
 }

@@ -8,8 +8,8 @@ export const keyPatterns: readonly RegExp[] = Object.freeze([
   /gh[pousr]_[A-Za-z\d]{36,}|github_pat_\w{22,}|glpat-[\w-]{20,}/, // GitHub and GitLab
   /(?:npm|hf|gsk)_[A-Za-z\d]{30,}/, // npm, Hugging Face and Groq
   /xox[abeprs]-[A-Za-z\d-]{10,}/, // Slack
-  /eyJ[\w-]{8,}\.eyJ[\w-]{8,}(?:\.[\w-]*)?/, // JSON web tokens
+  /(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}\.eyJ[\w-]{8,}(?:\.[\w-]*)?/, // JSON web tokens
   /(?<=Bearer )[\w.~+/-]{20,}=*/,
   // A PEM private key, whether or not its last line ever comes.
-  /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w\s+/=:,.\\]|-(?!----))*(?:-----END [A-Z ]*-----)?/,
+  /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w\s+/=:,.\\]+|-(?!----))*(?:-----END [A-Z ]*-----)?/,
 ])

@@ -1,7 +1,8 @@
 /** Replaces patterns in every frame of a stream: what `redact` and unmasking have in common. */
 import { toolInput } from '../frames/factories.ts'
-import { isFrame, isProvisional, isTerminal, isToolResult } from '../frames/guards.ts'
+import { isFrame, isProvisional, isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
+import { endsOutput } from './committed.ts'
 import { createJsonRewriter, type JsonRewriter } from './json-pieces.ts'
 import { mapData, mapFrame, unsigned, type TextChange } from './map-text.ts'
 import { createScanner, replaceAll, type Rule, type Scanner } from './scanner.ts'
@@ -157,9 +158,7 @@ function createRewriter(rewriting: Rewriting): Rewriter {
       inputs.clear()
     }
     if (isTerminal(frame) || frame.type === 'CANCEL') return [...end(), mapFrame(frame, change)]
-    if (['STEP', 'RESET', 'MESSAGE'].includes(frame.type) || isToolResult(frame)) {
-      return [...endOutput(), mapFrame(frame, change)]
-    }
+    if (endsOutput(frame)) return [...endOutput(), mapFrame(frame, change)]
     add(frame)
     const head = queue[0]
     waiting = head?.scanner && head.frame.type !== frame.type ? waiting + 1 : 0
