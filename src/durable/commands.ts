@@ -12,6 +12,9 @@ import { decisionsFor } from '../tools/approvals.ts'
 import { advanceLane, lockLane, workflowId, type Engine } from './engine.ts'
 import { appendFrames, noSuchRun, readFrames, type RunRow } from './run-tables.ts'
 
+/** The inbox is one value, so each message costs as much as all before it. */
+const MAX_STEERING = 1000
+
 /** Folds frames into a request, and throws for what is not one. */
 export function toRequest(frames: readonly Frame[]): ModelRequest {
   const reader = createRequestReader()
@@ -46,11 +49,12 @@ export function startRun(engine: Engine, id: string, agent: string, request: Mod
 export async function steerRun({ pool }: Engine, id: string, frames: readonly Frame[]): Promise<boolean> {
   const { rowCount } = await pool.query(
     `UPDATE it_harness.runs SET inbox = array_append(inbox, $2)
-     WHERE id = $1 AND state IN ('queued', 'running') AND inbox_open AND cancel IS NULL`,
-    [id, JSON.stringify(frames)],
+     WHERE id = $1 AND state IN ('queued', 'running') AND inbox_open AND cancel IS NULL AND cardinality(inbox) < $3`,
+    [id, JSON.stringify(frames), MAX_STEERING],
   )
-  if (rowCount === 0) await readRun(pool, id)
-  return rowCount === 1
+  if (rowCount === 1) return true
+  if ((await readRun(pool, id)).inbox.length < MAX_STEERING) return false
+  throw new RangeError(`A run can be steered ${MAX_STEERING} times`)
 }
 
 /** A worker that has the run stops it when it sees the mark. A run that no worker has ends here. */

@@ -11,10 +11,15 @@ const RETRY_MS = 200
 const PASSING_STATES = /^(08|53|57P|40|25P03)/
 
 export function connectionOptions(databaseUrl: string): pg.ClientConfig {
-  if (!URL.canParse(databaseUrl) || !/^postgres(ql)?:/.test(databaseUrl)) {
+  if (!URL.canParse(databaseUrl) || !/^postgres(ql)?:\/\//.test(databaseUrl)) {
     throw new TypeError('databaseUrl must be a URL such as postgres://user:password@host:5432/database')
   }
-  return { connectionString: databaseUrl, connectionTimeoutMillis: CONNECT_TIMEOUT_MS, keepAlive: true }
+  return {
+    connectionString: databaseUrl,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
+  }
 }
 
 /** The server ends a transaction that is idle for `frozenMs`, so a frozen process cannot keep rows locked. */
@@ -26,7 +31,7 @@ export function openPool(databaseUrl: string, frozenMs: number): pg.Pool {
 /** Whether the same query may succeed later. The driver gives no code to its own connection errors. */
 export function isOutage(thrown: unknown): boolean {
   if (thrown instanceof pg.DatabaseError) return PASSING_STATES.test(thrown.code ?? '')
-  const { code = '', message = '' } = thrown as NodeJS.ErrnoException
+  const { code = '', message = '' } = (thrown ?? {}) as Partial<NodeJS.ErrnoException>
   return /^E(?!RR_)/.test(code) || /^(Connection terminated|Client has encountered|timeout e)/.test(message)
 }
 

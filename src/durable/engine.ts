@@ -8,6 +8,7 @@ import { describeError } from '../frames/errors.ts'
 import { migrateTables, missingSteps, withSchemaLock } from '../postgres/migrations.ts'
 import { noop } from '../streams/signals.ts'
 import { RUN_TABLES, type Leg } from './run-tables.ts'
+import type { Warn } from './warnings.ts'
 
 export const APPLICATION = 'it-harness'
 export const SCHEMA = 'it_harness_dbos'
@@ -26,7 +27,7 @@ export function workflowId({ id, leg }: Leg): string {
 }
 
 /** Creates the tables if need be. Ours come last, so when they exist those of DBOS are complete. */
-export async function openEngine(databaseUrl: string, pool: Pool, warn: (message: string) => void): Promise<Engine> {
+export async function openEngine(databaseUrl: string, pool: Pool, warn: Warn): Promise<Engine> {
   if ((await missingSteps(pool, RUN_TABLES)).length > 0) {
     await withSchemaLock(pool, () => DBOS.migrate(databaseUrl, { schemaName: SCHEMA }))
     await migrateTables(pool, RUN_TABLES)
@@ -38,7 +39,7 @@ export async function openEngine(databaseUrl: string, pool: Pool, warn: (message
 export function dbosOptions(
   databaseUrl: string,
   pool: Pool,
-  warn: (message: string) => void,
+  warn: Warn,
 ): { systemDatabaseUrl: string; systemDatabasePool: Pool; systemDatabaseSchemaName: string; logger: DLogger } {
   const report = (entry: unknown): void => warn(describeError(entry))
   return {

@@ -24,7 +24,9 @@ const MAX_FRUITLESS_CLAIMS = 10
 
 /** What `agent()` gives. */
 export interface DurableAgent {
-  within(outer: Parts & { sessions(store: History & Locker): History & Locker }): Stage
+  within(
+    host: Pick<Parts, 'modelLayers' | 'toolLayers'> & { sessions(store: History & Locker): History & Locker },
+  ): Stage
 }
 
 export interface Execution extends Leg {
@@ -36,17 +38,18 @@ export interface Execution extends Leg {
   giveUp: AbortController
 }
 
-export interface Host {
+export interface WorkerContext {
   pool: Pool
+  leaseMs: number
   agents: ReadonlyMap<string, DurableAgent>
   /** Fires when the worker is to hand its runs over. */
   stopping: AbortSignal
 }
 
 /** Resolves when the leg is over, and rejects when it is left for another worker. */
-export async function execute(host: Host, execution: Execution, steps: Steps): Promise<void> {
+export async function execute(worker: WorkerContext, execution: Execution, steps: Steps): Promise<void> {
   const { id, leg, giveUp } = execution
-  const ownership = await takeOwnership(host.pool, { id, leg, claim: steps.claim }, steps, giveUp)
+  const ownership = await takeOwnership(worker, { id, leg, claim: steps.claim }, steps, giveUp)
   if (!ownership) return
   execution.claim = steps.claim
   const { leg_start: start, length, cancel } = ownership.row
@@ -59,10 +62,12 @@ export async function execute(host: Host, execution: Execution, steps: Steps): P
         `${MAX_FRUITLESS_CLAIMS} workers in a row stopped at the same step of this run`,
       )
     }
-    const past = length > start ? await throughOutage(() => readFrames(host.pool, id, start), giveUp.signal) : undefined
-    const reply = supervise((signal) => runAgent(host, execution, ownership!, signal), {
+    const past =
+      length > start ? await throughOutage(() => readFrames(worker.pool, id, start), giveUp.signal) : undefined
+    const reply = supervise((signal) => runAgent(worker, execution, ownership!, signal), {
       signal: execution.cancel.signal,
       catchErrors: true,
+      onFrame: assertStorable,
     })
     // The terminal waits until the agent has cleaned up.
     yield yield* forward(unpublished(abortable(reply, giveUp.signal), past?.frames ?? []))
@@ -72,18 +77,23 @@ export async function execute(host: Host, execution: Execution, steps: Steps): P
   giveUp.signal.throwIfAborted()
 }
 
-function runAgent(host: Host, { id, giveUp }: Execution, ownership: Ownership, signal: AbortSignal): FrameInput {
+function runAgent(
+  worker: WorkerContext,
+  { id, giveUp }: Execution,
+  ownership: Ownership,
+  signal: AbortSignal,
+): FrameInput {
   const { row, journal } = ownership
-  const agent = host.agents.get(JSON.parse(row.agent) as string)
+  const agent = worker.agents.get(JSON.parse(row.agent) as string)
   if (!agent) {
-    const known = [...host.agents.keys()].join(', ')
+    const known = [...worker.agents.keys()].join(', ')
     return [failure('not_found', `The worker has no agent named ${row.agent}. Its agents are: ${known}`)]
   }
 
   const inbox: Inbox = {
     take(last) {
       // Between two turns nothing is in flight, so a worker that stops here interrupts nothing.
-      if (!last && host.stopping.aborted) giveUp.abort(host.stopping.reason)
+      if (!last && worker.stopping.aborted) giveUp.abort(worker.stopping.reason)
       return ownership.inbox.take(last)
     },
   }
@@ -105,6 +115,11 @@ function withRunId(runId: string): ToolLayer {
       request: { messages, params: { ...params, metadata: { ...params.metadata, runId } } },
     })
   }
+}
+
+/** A frame that cannot be stored must fail the run, or it would fail each worker in turn. */
+function assertStorable(frame: Frame): void {
+  if (frame.type !== 'TEXT') JSON.stringify(frame)
 }
 
 function failure(kind: string, message: string): Frame {

@@ -3,15 +3,15 @@
  * under its own name. The kernel closes it when the process dies, and the server when the worker falls silent.
  */
 import pg from 'pg'
-import { describeError } from '../frames/errors.ts'
 import { transaction, type Database } from '../postgres/transaction.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
-import { connectionOptions } from './database.ts'
+import { connectionOptions, databaseError } from './database.ts'
 import { JOURNAL_VERSION, QUEUE, SCHEMA, workflowId, type Engine } from './engine.ts'
 import type { Execution } from './execution.ts'
 import { Superseded } from './ownership.ts'
 import type { RunRow } from './run-tables.ts'
+import type { Warn } from './warnings.ts'
 
 const TICK_MS = 200
 /** How many looks in a row must find a run without a worker. A live one reconnects in less. */
@@ -30,7 +30,7 @@ export interface FailoverOptions {
   workerId: string
   leaseMs: number
   executions: ReadonlySet<Execution>
-  warn(message: string): void
+  warn: Warn
 }
 
 /** Resolves, once the worker can be seen, to the function that stops watching. */
@@ -100,7 +100,7 @@ export async function startFailover(engine: Engine, options: FailoverOptions): P
 
   async function repeat(work: () => Promise<void>): Promise<void> {
     while (!stopped.signal.aborted) {
-      await work().catch((thrown: unknown) => stopped.signal.aborted || warn(describeError(thrown)))
+      await work().catch((thrown: unknown) => warn(databaseError(databaseUrl, thrown).message))
       await sleep(TICK_MS, stopped.signal).catch(noop)
     }
   }

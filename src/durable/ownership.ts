@@ -8,9 +8,6 @@ import type { Journal } from './journal.ts'
 import { appendFrames, type Claim, type RunRow, type RunState } from './run-tables.ts'
 import type { Steps } from './steps.ts'
 
-/** An answer that took longer may predate a freeze, and a takeover during it. */
-const FRESH_MS = 1000
-
 const IS_OURS = 'id = $1 AND leg = $2 AND claim = $3'
 
 export class Superseded extends Error {
@@ -33,7 +30,7 @@ export interface Ownership {
  * what the stopped agent still says is no part of the run.
  */
 export async function takeOwnership(
-  pool: Pool,
+  { pool, leaseMs }: { pool: Pool; leaseMs: number },
   claim: Claim,
   steps: Steps,
   giveUp: AbortController,
@@ -76,7 +73,7 @@ export async function takeOwnership(
       do {
         askedAt = performance.now()
         await queryOurs(`SELECT FROM it_harness.runs WHERE ${IS_OURS}`)
-      } while (performance.now() - askedAt > FRESH_MS)
+      } while (performance.now() - askedAt > leaseMs / 2) // A slow answer may predate a freeze, and a takeover.
       signal.throwIfAborted()
     },
   }

@@ -73,7 +73,7 @@ export async function appendFrames(
   const { rowCount } = await db.query(
     `WITH run AS (
        UPDATE it_harness.runs SET length = $5, state = $6
-       WHERE id = $1 AND leg = $2 AND claim = $3 AND length IN ($4, $5) AND (state <> 'ended' OR $6 = 'ended')
+       WHERE id = $1 AND leg = $2 AND claim = $3 AND length IN ($4, $5)
        RETURNING id
      ), batch AS (
        INSERT INTO it_harness.run_frames SELECT id, $5, $7 FROM run ON CONFLICT DO NOTHING

@@ -1,19 +1,21 @@
 import { AsyncResource } from 'node:async_hooks'
 import { randomUUID } from 'node:crypto'
 import { DBOS, DBOSWorkflowConflictError } from '@dbos-inc/dbos-sdk'
+import { assertFunction } from '../core/checks.ts'
 import { describeError } from '../frames/errors.ts'
 import { withSchemaLock } from '../postgres/migrations.ts'
+import { sleep } from '../streams/clock.ts'
 import { afterLeg } from './commands.ts'
 import { databaseError, openPool, throughOutage } from './database.ts'
 import { APPLICATION, dbosOptions, JOURNAL_VERSION, openEngine, QUEUE, WORKFLOW, type Engine } from './engine.ts'
-import { execute, type DurableAgent, type Execution, type Host } from './execution.ts'
+import { execute, type DurableAgent, type Execution, type WorkerContext } from './execution.ts'
 import { startFailover } from './failover.ts'
 import { Superseded } from './ownership.ts'
 import type { Leg } from './run-tables.ts'
 import { openSteps } from './steps.ts'
-import { withoutRepeats } from './warnings.ts'
+import { createWarner, printWarning, type Warn } from './warnings.ts'
 
-const QUEUE_POLL_MS = 50
+const POLL_MS = 50
 const MAX_SETTING = 2 ** 31 - 1
 
 export interface WorkerOptions {
@@ -41,27 +43,31 @@ let hasWorker = false
 
 /** Runs agents for clients on any host, until it is stopped. DBOS allows one worker in a process. */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
-  const { databaseUrl, concurrency = 50, leaseMs = 10_000, drainMs = 20_000 } = options
+  const { databaseUrl, concurrency = 50, leaseMs = 10_000, drainMs = 20_000, onWarning = printWarning } = options
   const agents = indexAgents(options.agents)
   assertSetting('concurrency', concurrency, 1)
   assertSetting('leaseMs', leaseMs, 1000)
   assertSetting('drainMs', drainMs, 0)
+  assertFunction(onWarning, "The worker's onWarning")
   if (hasWorker || DBOS.isInitialized())
     throw new Error('This process already runs a worker or another DBOS application')
 
   const id = `it-harness-${randomUUID()}`
-  const warn = withoutRepeats(options.onWarning ?? ((message) => console.error(`it-harness worker: ${message}`)))
   const pool = openPool(databaseUrl, leaseMs)
   const executions = new Set<Execution>()
   const stopping = new AbortController()
+  const warn = createWarner(onWarning, stopping.signal)
   let stopFailover: (() => Promise<void>) | undefined
 
   async function stop(): Promise<void> {
     stopping.abort(new Error('The worker is stopping'))
-    await DBOS.shutdown({ workflowCompletionTimeoutMS: drainMs, deregister: true })
+    // This ends the dequeuing at once. It then waits for runs that were handed over too, until the pool is closed.
+    const shutdown = DBOS.shutdown({ workflowCompletionTimeoutMS: drainMs, deregister: true })
+    const giveUpAt = performance.now() + drainMs
+    while (executions.size > 0 && performance.now() < giveUpAt) await sleep(POLL_MS)
     for (const { giveUp } of executions) giveUp.abort(stopping.signal.reason)
     await stopFailover?.()
-    await pool.end()
+    await Promise.all([pool.end(), shutdown])
     hasWorker = false
   }
 
@@ -69,8 +75,8 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   try {
     const engine = await openEngine(databaseUrl, pool, warn)
     stopFailover = await startFailover(engine, { databaseUrl, workerId: id, leaseMs, executions, warn })
-    registerWorkflow(engine, { pool, agents, stopping: stopping.signal }, executions, warn)
-    const queue = { workerConcurrency: concurrency, minPollingIntervalMs: QUEUE_POLL_MS }
+    registerWorkflow(engine, { pool, leaseMs, agents, stopping: stopping.signal }, executions, warn)
+    const queue = { workerConcurrency: concurrency, minPollingIntervalMs: POLL_MS }
     await engine.dbos.registerQueue(QUEUE, { ...queue, onConflict: 'always_update' })
     DBOS.setConfig({
       ...dbosOptions(databaseUrl, pool, warn),
@@ -89,12 +95,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   return { id, stop: () => (stopped ??= stop()) }
 }
 
-function registerWorkflow(
-  engine: Engine,
-  host: Host,
-  executions: Set<Execution>,
-  warn: (message: string) => void,
-): void {
+function registerWorkflow(engine: Engine, worker: WorkerContext, executions: Set<Execution>, warn: Warn): void {
   // Inside the workflow's context, a tool that used DBOS would add steps of its own to the journal.
   const executeOutside = AsyncResource.bind(execute)
 
@@ -102,13 +103,13 @@ function registerWorkflow(
     const execution: Execution = { ...leg, cancel: new AbortController(), giveUp: new AbortController() }
     executions.add(execution)
     try {
-      await executeOutside(host, execution, await openSteps(engine.dbos))
-      await throughOutage(() => afterLeg(engine, leg.id), host.stopping)
+      await executeOutside(worker, execution, await openSteps(engine.dbos))
+      await throughOutage(() => afterLeg(engine, leg.id), worker.stopping)
     } catch (thrown) {
       execution.giveUp.abort(thrown)
       const isLost = thrown instanceof Superseded || thrown instanceof DBOSWorkflowConflictError
       const why = isLost ? 'another worker has taken it over' : describeError(thrown)
-      if (!host.stopping.aborted) warn(`Left the run ${JSON.stringify(leg.id)}: ${why}`)
+      warn(`Left the run ${JSON.stringify(leg.id)}: ${why}`)
       // After any other error DBOS would end the workflow. After this one it frees the slot and leaves it pending.
       throw new DBOSWorkflowConflictError(DBOS.workflowID!)
     } finally {
