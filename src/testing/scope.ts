@@ -26,8 +26,8 @@ export function createScope(): Scope {
   return { resources: [], escaped: [] }
 }
 
-export function runIn<T>(scope: Scope | undefined, work: () => T): T {
-  return scope ? storage.run(scope, work) : storage.exit(work)
+export function runIn<T>(scope: Scope, work: () => T): T {
+  return storage.run(scope, work)
 }
 
 export function currentScope(): Scope | undefined {

@@ -1,5 +1,4 @@
 /** Waiting that a busy machine cannot fool: time is counted in turns of the event loop, which slow down with it. */
-import { runIn } from './scope.ts'
 
 // Taken now, so that a test runner's mock timers do not stop the kit.
 const { setImmediate, setTimeout, clearTimeout } = globalThis
@@ -8,6 +7,9 @@ const TICK_MS = 10
 
 /** How long something that must happen may take. */
 export const TIMEOUT_MS = 2000
+
+/** How long a stop may take: the half second that a supervisor gives a stage, and a margin. */
+export const STOP_MS = 750
 
 export const LATE = Symbol('late')
 
@@ -19,10 +21,10 @@ export async function turns(count = 3): Promise<void> {
 /** The outcome of `work`, or LATE when the event loop has been free to run it for `ms`. */
 export function within<T>(ms: number, work: PromiseLike<T> | T): Promise<T | typeof LATE> {
   return new Promise((resolve, reject) => {
-    let timer: NodeJS.Timeout
+    let timer: NodeJS.Timeout | undefined
     function wait(left: number): void {
-      if (left <= 0) resolve(LATE)
-      else timer = runIn(undefined, () => setTimeout(wait, TICK_MS, left - TICK_MS))
+      if (left <= 0) void turns().then(() => resolve(LATE))
+      else timer = setTimeout(wait, TICK_MS, left - TICK_MS)
     }
     wait(ms)
     Promise.resolve(work)

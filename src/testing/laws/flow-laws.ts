@@ -1,0 +1,159 @@
+/** The laws of starting and stopping: 1, 4, 5 and 9. */
+import { truncated } from '../../frames/errors.ts'
+import { error } from '../../frames/factories.ts'
+import { isTerminal } from '../../frames/guards.ts'
+import type { Frame } from '../../frames/types.ts'
+import type { Resource, Scope } from '../scope.ts'
+import { eventually, STOP_MS, turns } from '../waiting.ts'
+import type { Finding } from './examiner.ts'
+import { findings, terminalProblem } from './output-laws.ts'
+import { isForeign, WORDS } from './samples.ts'
+import { begin, complete, type Subject, type Trial } from './trial.ts'
+
+/** Cleanup gets this long to clear a timer. Any longer, and a leaked one might run out unseen. */
+const TIMER_GRACE_MS = 30
+
+/** A long reply is stopped at this many places, from its start. */
+const MAX_STOPS = 24
+
+function describe({ what, place }: Resource): string {
+  return place?.() ? `${what} (${place()})` : what
+}
+
+/** What a call left behind, once it has had time to clean up. */
+export async function leftOver({ resources, escaped }: Scope): Promise<string | undefined> {
+  const open = (...kinds: Resource['kind'][]): Resource | undefined =>
+    resources.find(({ kind, isOpen }) => kinds.includes(kind) && isOpen())
+  await turns(2)
+  if (await eventually(STOP_MS, () => !open('io'))) await eventually(TIMER_GRACE_MS, () => !open('timer', 'listener'))
+  const resource = open('io', 'timer', 'listener')
+  await turns(1) // A timer that ran out just now may have thrown.
+  return escaped[0] ?? (resource && describe(resource))
+}
+
+export async function leak(trial: Trial, when: string): Promise<string | undefined> {
+  const { upstream, input } = trial
+  const isClosed = (): boolean => upstream.state !== 'open' || upstream.given.length === input.length
+  if (!(await eventually(STOP_MS / 3, isClosed))) return `${when}, it did not close upstream.`
+  const left = await leftOver(trial.scope)
+  if (left) return `${when}, it left ${left}.`
+  const isQuiet = await eventually(TIMER_GRACE_MS, () => trial.listeners() === 0)
+  return isQuiet ? undefined : `${when}, it left a listener on the signal.`
+}
+
+export async function laziness(subject: Subject, input: Frame[]): Promise<Finding[]> {
+  const trial = begin(subject, input)
+  await turns()
+  const [started] = trial.scope.resources
+  const work = trial.upstream.state === 'unread' ? started && `started ${describe(started)}` : 'read its input'
+  await trial.read()
+  return findings({ 1: work && `It ${work} before anything was read from it.` })
+}
+
+/** For a long input, whose foreign frames tell how far the output has come. */
+export async function readAhead(subject: Subject, input: Frame[]): Promise<Finding[]> {
+  const trial = begin(subject, input)
+  const { output, upstream, scope } = trial
+  let ahead = 0
+  for (const count of [1, 7]) {
+    await trial.read(count)
+    // A stage that reads on a timer gets the time for its next read.
+    const patience = (): number => (scope.resources.some(({ isOpen }) => isOpen()) ? TIMER_GRACE_MS : 0)
+    for (let seen = -1; seen < upstream.given.length && seen < subject.readAhead + count + 3;) {
+      seen = upstream.given.length
+      await eventually(patience(), () => upstream.given.length > seen)
+    }
+    const marker = output.findLast(isForeign)?.content as { index?: number } | undefined
+    ahead = Math.max(ahead, upstream.given.length - Math.max(output.length, (marker?.index ?? 0) + 1))
+  }
+  const isOver = upstream.state === 'ended'
+  await trial.leave()
+  return findings({
+    1:
+      ahead > subject.readAhead &&
+      `It read ${ahead} frames ahead of its reader, and the bound is ${subject.readAhead}.`,
+    5:
+      !isOver &&
+      upstream.state === 'ended' &&
+      'When its reader left, it read upstream to the end instead of closing it.',
+  })
+}
+
+async function stopsOf(subject: Subject, input: Frame[]): Promise<{ whole: Trial; stops: number[] }> {
+  const whole = await complete(subject, input)
+  return { whole, stops: [...whole.output.slice(0, MAX_STOPS).keys()] }
+}
+
+export async function signals(subject: Subject, input: Frame[]): Promise<Finding[]> {
+  async function judge(trial: Trial, when: string): Promise<Finding[]> {
+    const problem = terminalProblem(trial.output, subject.answers)
+    return findings({ 5: await leak(trial, when), 8: problem && `${problem} The signal had fired.` })
+  }
+
+  async function whileReading(count: number, moment?: () => Promise<void>): Promise<Finding[]> {
+    const trial = begin(subject, input)
+    await trial.read(count)
+    await trial.stop(moment)
+    return judge(trial, `When the signal fired after ${count} frames`)
+  }
+
+  async function whileStalled(): Promise<Finding[]> {
+    const trial = begin(
+      subject,
+      input.filter((frame) => !isTerminal(frame)),
+      { ending: 'stall' },
+    )
+    await trial.stop(
+      () => eventually(TIMER_GRACE_MS, () => trial.upstream.state === 'stalled' || trial.state !== 'open'),
+      true,
+    )
+    return findings({ 5: await leak(trial, 'When the signal fired while upstream was silent') })
+  }
+
+  async function beforehand(): Promise<Finding[]> {
+    const trial = await complete(subject, input, { run: 'fired' })
+    const io = trial.scope.resources.find(({ kind }) => kind === 'io')
+    const started = findings({ 4: io && `It started ${io.what}, though the signal had already fired.` })
+    return [...started, ...(await judge(trial, 'When the signal had already fired'))]
+  }
+
+  const { stops } = await stopsOf(subject, input)
+  const during = stops.flatMap((count) => [() => whileReading(count), () => whileReading(count, turns)])
+  return subject.each([beforehand, whileStalled, ...during], (attempt) => attempt())
+}
+
+export async function exits(subject: Subject, input: Frame[]): Promise<Finding[]> {
+  const { whole, stops } = await stopsOf(subject, input)
+  const early = await subject.each(stops, async (index) => {
+    const trial = begin(subject, input)
+    await trial.read(index + 1)
+    await trial.leave()
+    return findings({ 5: await leak(trial, `When its reader left after frame ${index + 1}`) })
+  })
+  return [...early, ...findings({ 5: await leak(whole, 'When it had ended') })]
+}
+
+/** An upstream that throws and, for a reply, one that is cut short. */
+export async function failures(subject: Subject, isReply: boolean): Promise<Finding[]> {
+  async function after(what: string, input: Frame[], ending?: 'throw'): Promise<Finding[]> {
+    const trial = begin(subject, input, { ending })
+    // A RESET says that it will try again, which is an answer to the failure, and may take long.
+    while (trial.state === 'open' && trial.output.at(-1)?.type !== 'RESET') await trial.read(trial.output.length + 1)
+    await trial.leave()
+    const { output, upstream, state } = trial
+    const wasSeen =
+      upstream.feeds === 1 && (ending ? upstream.state === 'failed' : upstream.given.length === input.length)
+    const terminal = output.find(isTerminal)
+    const isHidden = terminal ? terminal.type === 'END' : ending && state === 'done'
+    const problem = `${what}, it ended ${terminal ? 'with END' : 'as if nothing had happened'}.`
+    const found = findings({ 5: await leak(trial, what), 9: wasSeen && isHidden && problem })
+    return found.map((finding) => ({ ...finding, input }))
+  }
+
+  const start = WORDS.slice(0, 1)
+  const cut = error({ ...truncated('model').content, retryable: false })
+  const found = await after('When upstream threw', start, 'throw')
+  if (isReply) found.push(...(await after('When the reply had no terminal', start)))
+  if (!subject.answers) found.push(...(await after('When the reply was cut short', [...start, cut])))
+  return found
+}

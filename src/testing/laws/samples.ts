@@ -1,0 +1,94 @@
+/** The inputs that the kit tries on any stage. */
+import { abort, end, error, event, message, param, reasoning, reset, step, text } from '../../frames/factories.ts'
+import { toolCall, toolInput, toolResult } from '../../frames/factories.ts'
+import { FrameType, type Frame } from '../../frames/types.ts'
+
+/** A frame of a type that no stage knows, so that every transform has to pass it on. */
+export function foreign(index: number): Frame {
+  return { type: 'UNKNOWN', content: { index } } as unknown as Frame
+}
+
+export function isForeign(frame: Frame): boolean {
+  return !(frame.type in FrameType)
+}
+
+const call = { id: 'call_1', name: 'lookup', input: { city: 'Oslo' } }
+const usage = { inputTokens: 12, outputTokens: 5 }
+const finish = [step('end', { usage }), end()]
+
+export const WORDS = [text('Alpha one. '), text('Bravo two.\n')]
+
+/** Everything that a transform may meet. */
+export const STREAMS: Frame[][] = [
+  [...WORDS, ...finish],
+  [
+    foreign(1),
+    param('example', { nested: [1] }),
+    message({ role: 'user', content: 'Charlie asks.' }),
+    foreign(2),
+    foreign(3),
+    reasoning('Delta thinks. '),
+    text('Echo says '),
+    event('example', { nested: [2] }),
+    text('foxtrot '),
+    foreign(4),
+    text('golf.'),
+    toolInput(call, JSON.stringify(call.input)),
+    toolCall(call),
+    step('tool_use', { usage }),
+    toolResult(call, { degrees: 4 }),
+    { type: 'STATE', content: { iteration: 1, running: true, aborted: false, completed: false, maxIterations: 9 } },
+    text('Hotel is last'),
+    finish[0]!,
+    foreign(5),
+    end(),
+  ],
+  [text('India has no step'), end()],
+  [toolCall(call), step('tool_use'), end('tool_use')],
+  [text('Juliett is a draft'), toolCall(call), reset({ reason: 'retry' }), text('Kilo is final.'), ...finish],
+  [text('Lima fails'), error({ message: 'Refused', source: 'model', kind: 'invalid_request', retryable: false })],
+  [text('Mike is stopped'), abort('Stopped')],
+]
+
+/** Requests, for a stage that answers. */
+export const REQUESTS: Frame[][] = [
+  [...WORDS, end()],
+  [text('Charlie sends no END.')],
+  [
+    foreign(1),
+    param('system', 'Be brief.'),
+    message({ role: 'user', content: 'Delta asks.' }),
+    message({ role: 'assistant', content: 'Echo answers.' }),
+    event('example', { nested: [2] }),
+    foreign(2),
+    text('Foxtrot asks again.'),
+    end(),
+  ],
+]
+
+/** Text with the sort of thing that stages look for. */
+export const PROSE = `Hello world!  The quick brown fox saw a cat, a dog and foo bar baz. Is it a bad word?
+My secret password is hunter2, the SECRET token is sk-abc123DEF456ghi789jkl012, and the API key is AKIAIOSFODNN7EXAMPLE.
+
+Write to ada@example.com, see https://example.com/a?b=1&amp;c, or call 555-123-4567 (123-45-6789, 4111 1111 1111 1111).\r
+<think>It's "naïve" -- 日本語 😀...</think> **Bold**, [a link](x), {{name}} and \`code\`:
+\`\`\`json
+{"total": 12.50}
+\`\`\`
+`
+
+export function asReply(words: string): Frame[] {
+  return [text(words), ...finish]
+}
+
+/** Replies whose first attempt stops in the middle of something. */
+export function retried(draft: string, final: string): Frame[][] {
+  const retraction = [text(draft), reset({ reason: 'retry' }), ...asReply(final)]
+  return [retraction, [text('Kept. '), step('pause'), reasoning(draft), toolCall(call), ...retraction]]
+}
+
+/** A stream in which a stage that works sentence by sentence, or step by step, always has something to give. */
+export function longStream(length: number): Frame[] {
+  const unit = (index: number): Frame[] => [foreign(index), text(`This is line ${index}.\n\n`), step('pause')]
+  return [...Array.from({ length: Math.ceil(length / 3) }, (_, index) => unit(index * 3)).flat(), end()]
+}

@@ -1,0 +1,62 @@
+import { chain, createLifecycleWrapper, deadline, duplex, fromDuplex, idleTimeout, loop, retry } from 'it-harness'
+import { redact, runTools, stage, text, tool, withPrompt, withTools, wrap } from 'it-harness'
+import { anthropic } from 'it-harness/anthropic'
+import { agent } from 'it-harness/harnesses'
+import { openaiChat, openaiResponses } from 'it-harness/openai'
+import { assertLaws, checkDuplex, checkLayer, checkModel, checkStage } from 'it-harness/testing'
+import { mockProvider, scripted, type ScriptLine } from 'it-harness/testing'
+import { suite } from '../support/suite.ts'
+
+const test = suite('built-ins obey the laws')
+
+const shout = stage({ TEXT: ({ content }) => text(content.text.toUpperCase()) })
+const tools = [tool({ name: 'lookup', inputSchema: { type: 'object' }, execute: () => 'Found.' })]
+const calls = [{ name: 'lookup' }, { name: 'lookup' }]
+const script: ScriptLine[] = [{ reasoning: 'Hm.', text: 'Wait.', calls }, ['It is ', 'found.']]
+const flaky = [{ text: 'Wai', calls, cut: true }, ...script]
+const quickly = { baseDelayMs: 0 }
+
+const stages = {
+  stage: shout,
+  chain: chain(shout, shout),
+  redact: redact([/secret/g]),
+  runTools: runTools(tools),
+  loop: loop(chain(scripted(...script), runTools(tools))),
+  'fromDuplex of a transform': fromDuplex(() => duplex(shout)),
+  'fromDuplex of a model': fromDuplex(() => duplex(scripted(...script))),
+  'fromDuplex of a lifecycle': fromDuplex(() => createLifecycleWrapper(scripted(...script))),
+  'retry over a failure': wrap(scripted(...flaky), retry(quickly)),
+  agent: agent({ model: scripted(...flaky), system: 'Be brief.', tools, retry: quickly }),
+}
+
+const layers = {
+  retry: retry(),
+  idleTimeout: idleTimeout(),
+  deadline: deadline(60_000),
+  withPrompt: withPrompt({ system: 'Be brief.' }),
+  withTools: withTools(tools),
+  loop,
+}
+
+const duplexes = {
+  duplex,
+  'a lifecycle around a stage': createLifecycleWrapper,
+  'a lifecycle around a duplex': (inner: typeof shout) => createLifecycleWrapper(duplex(inner)),
+  "a lifecycle around someone else's duplex": (inner: typeof shout) => createLifecycleWrapper({ ...duplex(inner) }),
+  'a lifecycle around an agent': () => createLifecycleWrapper(agent({ model: scripted(...script), tools })),
+}
+
+for (const [name, each] of Object.entries(stages)) test(name, () => assertLaws(checkStage(each)))
+for (const [name, each] of Object.entries(layers)) test(`the layer ${name}`, () => assertLaws(checkLayer(each)))
+for (const [name, open] of Object.entries(duplexes)) test(name, () => assertLaws(checkDuplex((inner) => open(inner))))
+
+for (const [name, adapter] of Object.entries({ anthropic, openaiChat, openaiResponses })) {
+  test(name, () => assertLaws(checkModel((connection) => adapter({ model: 'm', ...connection }))))
+
+  test(`an agent over ${name}`, () => {
+    const model = adapter({ model: 'm', apiKey: 'key', fetch: mockProvider(...script).fetch })
+    return assertLaws(checkStage(agent({ model, tools })))
+  })
+}
+
+test.run()
