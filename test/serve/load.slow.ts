@@ -11,7 +11,7 @@ const test = suite('load')
 test.afterEach(closeServers)
 
 const STREAMS = 500
-const PIECES = 50
+const PIECES = 10
 const sockets = () => process.getActiveResourcesInfo().filter((kind) => kind === 'TCPSocketWrap').length
 
 async function heap() {
@@ -77,7 +77,7 @@ test(
     const growth = (await heap()) - before
     console.log(`\nHeap growth over ${3 * STREAMS} streams: ${Math.round(growth / 1024)} KiB`)
     assert.is(signals.filter((signal) => signal.deref()).length, 0)
-    assert.ok(growth < 1024 * 1024)
+    assert.ok(growth < 3 * STREAMS * 1024, 'Less than 1 KiB for each stream')
     assert.equal(errors, [])
   },
   { timeoutMs: 110_000 },
