@@ -29,6 +29,10 @@ type Piece = Frame<'TEXT' | 'REASONING'>
 /** A frame in the queue. A piece of text stands for the scanner's input up to `end`. */
 type Slot = { frame: Frame; scanner?: undefined } | { frame: Piece; scanner: Scanner; end: number }
 
+function isSigned(piece: Piece): boolean {
+  return piece.type === 'REASONING' && piece.content.opaque !== undefined
+}
+
 export async function* rewrite(input: FrameInput, rewriting: Rewriting): AsyncGenerator<Frame> {
   const rewriter = createRewriter(rewriting)
   try {
@@ -58,9 +62,9 @@ function createRewriter(rewriting: Rewriting): Rewriter {
     const scanner = scanners.get(frame.type) ?? createScanner(rules, replace)
     scanners.set(frame.type, scanner)
     scanner.push(frame.content.text)
-    if ('opaque' in frame.content) scanner.release()
+    if (isSigned(frame)) scanner.release()
     const last = queue.at(-1)
-    if (last?.scanner === scanner && !('opaque' in last.frame.content)) {
+    if (last?.scanner === scanner && !isSigned(last.frame)) {
       Object.assign(last, {
         end: scanner.length,
         frame: { ...frame, content: { ...last.frame.content, ...frame.content } },
@@ -92,7 +96,7 @@ function createRewriter(rewriting: Rewriting): Rewriter {
       content: { ...event, data: { ...mapData(about, change), frame: each }, ...rest },
     })
     children.set(key, { rewriter, wrap })
-    // Usage is never held back, or a RESET could take it along.
+    // The frame that has usage must leave now, and last, for the usage to go with it.
     const ready = usage ? [...rewriter.push(frame), ...rewriter.end()] : rewriter.push(frame)
     enqueue(...ready.map((each, at) => wrap(each, at === ready.length - 1 && usage ? { usage } : {})))
   }
@@ -112,8 +116,7 @@ function createRewriter(rewriting: Rewriting): Rewriter {
 
   /** Reasoning that has changed no longer fits its signature, and neither does what the model built on it. */
   function finishPiece(frame: Piece, text: string, scanner: Scanner): Frame {
-    if (frame.type === 'TEXT')
-      return text === frame.content.text ? frame : { ...frame, content: { ...frame.content, text } }
+    if (frame.type === 'TEXT') return { ...frame, content: { ...frame.content, text } }
     const { opaque } = frame.content
     isUnsigned ||= !reversible && (scanner.changed || mapData(opaque, change) !== opaque)
     return { ...frame, content: { ...(isUnsigned ? unsigned(frame.content) : frame.content), text } }
@@ -129,7 +132,7 @@ function createRewriter(rewriting: Rewriting): Rewriter {
       const { frame, scanner, end } = slot
       const text = scanner.read(end)
       const isDone = scanner.position >= end
-      if (text !== '' || (isDone && (frame.content.text === '' || 'opaque' in frame.content))) {
+      if (text !== '' || (isDone && (frame.content.text === '' || isSigned(frame)))) {
         ready.push(finishPiece(frame, text, scanner))
       }
       if (!isDone) break

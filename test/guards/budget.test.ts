@@ -46,6 +46,13 @@ test('counts the usage that an event reports, once', async () => {
   assert.is(result.iterations, 3)
 })
 
+test('counts a reply that a layer gave in place of the model, and stops that layer too', async () => {
+  const replay = calling('work')
+  const extensions = [{ name: 'replay', modelLayers: [() => replay] }, budget({ tokens: 200 })]
+  const result = await agent({ model: scripted(), tools: [work], extensions }).run('a')
+  assert.equal([result.reason, replay.requests.length], ['budget', 2])
+})
+
 test('stops a sub-agent before its next call, and never counts it twice', async () => {
   const limit = budget({ tokens: 400 })
   for (const extensions of [[], [limit]]) {

@@ -17,6 +17,8 @@ import {
   toolInput,
   toolResult,
 } from 'it-harness'
+import { agent } from 'it-harness/harnesses'
+import { scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
 
@@ -102,6 +104,15 @@ test('held text leaves before an ERROR, an ABORT or a throw', async () => {
     seen.push(thrown.message)
   }
   assert.equal(seen, [text('sk'), 'gone'])
+})
+
+test('a cancel of an agent loses none of the held text', async () => {
+  const model = () => scripted({ text: `${SECRET} and sk`, hang: true })
+  for (const parts of [{ model: chain(model(), hide) }, { model: model(), stages: [hide] }]) {
+    const run = agent(parts).run('hi')
+    for await (const _ of run) run.cancel()
+    assert.equal([(await run).text, (await run).reason], ['[REDACTED] and sk', 'aborted'])
+  }
 })
 
 test('tool input is decoded, so its pieces add up to the redacted call', async () => {
