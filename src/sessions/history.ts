@@ -6,7 +6,7 @@ import { aborted, describeError, HarnessError, truncated } from '../frames/error
 import { abort, error } from '../frames/factories.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
-import { noop, raceSignal } from '../streams/signals.ts'
+import { raceSignal } from '../streams/signals.ts'
 import { admit, refuse } from './admit.ts'
 import { replay, type Conversation } from './conversation.ts'
 import { createJournal } from './journal.ts'
@@ -77,9 +77,12 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
   let terminal: Terminal | undefined
   let released: Promise<void> | undefined
   let isStoreStuck = false
+  let hasReaderLeft = false
 
   const journal = createJournal(conversation, turn.append, (thrown) => {
     failure = storeFailure('saved', thrown)
+    // After an abort or a `break`, no frame can tell of it.
+    if (run?.signal?.aborted || hasReaderLeft) process.emitWarning(failure.message, 'SessionWarning')
     reply.cancel(failure.message)
   })
   // The supervisor feeds the journal, so a cancelled run is saved and unlocked whether or not anyone reads on.
@@ -110,6 +113,7 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
 
   try {
     journal.write(admitted)
+    // The inner stage gets the decided calls as pending, but from here on they count as running.
     for (const entry of admitted) if (entry.type === 'pending') conversation.add(entry)
     await waitFor(journal.saving)
     for await (const frame of readAheadWhile(reply, () => conversation.open.size > 0)) {
@@ -119,7 +123,8 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
       else yield frame
     }
   } finally {
-    await reply.return().catch(noop)
+    hasReaderLeft = !terminal
+    await reply.return()
     await waitFor(released)
   }
   terminal ??= truncated('history')

@@ -31,13 +31,16 @@ function parse(bytes: Buffer, path: string, { headerOnly = false } = {}): Conten
     const end = bytes.indexOf(NEWLINE, contents.intactBytes) + 1
     let value: unknown
     try {
-      const text = utf8.decode(bytes.subarray(contents.intactBytes, end || undefined))
-      if (text.trim() !== '') value = JSON.parse(text)
+      const text = utf8.decode(bytes.subarray(contents.intactBytes, end || undefined)).trim()
+      if (text !== '') value = JSON.parse(text)
       if (value !== undefined && contents.header) contents.entries.push(toEntry(value as SessionEntry))
       else if (value !== undefined) contents.header = toHeader(value as Header)
     } catch (thrown) {
-      if (end === 0 && value === undefined) break
-      throw new Error(`${path} is damaged at line ${line}: ${describeError(thrown)}`, { cause: thrown })
+      const isUnfinished = end === 0 && value === undefined
+      // Lines that end in CR alone look like one unfinished line, and must not be cut off as torn.
+      if (isUnfinished && !bytes.includes('\r', contents.intactBytes)) break
+      const problem = isUnfinished ? 'its lines end in CR, and must end in LF or CRLF' : describeError(thrown)
+      throw new Error(`${path} is damaged at line ${line}: ${problem}`, { cause: thrown })
     }
     if (contents.header && !headerOnly) assertVersion(contents.header.version, VERSION, path)
     contents.intactBytes = end || bytes.length

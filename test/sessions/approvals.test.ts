@@ -2,6 +2,7 @@ import { approve, awaitingApproval, deny, outcome, toolResult, type Approver, ty
 import { agent } from 'it-harness/harnesses'
 import { fileSessions, memorySessions, readSession, type SessionStore } from 'it-harness/sessions'
 import { scripted, type ScriptLine } from 'it-harness/testing'
+import { subAgent } from 'it-harness/tools'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
 import { afterCrash, anyTool, child, gate, never, outline, tempDir, until } from './support.ts'
@@ -147,6 +148,21 @@ test("a tool gets its stored state back, whatever the caller's `pending` says", 
   const pending = [{ ...call!, awaiting: 'approval', state: 'other' } as const]
   await bot('Done.').run([], { session, pending, decisions: [approve(call!)] })
   assert.is(await results(), 'tool: pay=quote 7')
+})
+
+test('an approval inside a sub-agent is stored, and resumes at that call once', async () => {
+  const { paid, results, sessions, tools } = setUp()
+  const bot = (outer: ScriptLine, inner: ScriptLine) => {
+    const clerk = subAgent({ name: 'clerk', description: 'Pays.', agent: agent({ model: scripted(inner), tools }) })
+    return agent({ model: scripted(outer), tools: [clerk], sessions })
+  }
+  await bot({ calls: [{ name: 'clerk', input: { task: 'Pay.' } }] }, { calls: [5, 50].map(payment) }).run('Go.', {
+    session,
+  })
+  const decisions = awaitingApproval((await readSession(sessions, session)).pending).map(approve)
+  for (const reason of ['end', 'error'])
+    assert.is((await bot('Done.', 'Paid.').run([], { session, decisions })).reason, reason)
+  assert.equal([paid, await results()], [[5, 50], 'tool: clerk=Paid.'])
 })
 
 test('a callback decides at once, and anything but a yes is a no', async () => {

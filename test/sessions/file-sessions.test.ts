@@ -90,6 +90,13 @@ test('damage elsewhere names the file and line, and a run changes nothing', asyn
   }
 })
 
+test('a file whose lines end in CR is not taken for one torn line', async () => {
+  const contents = SAMPLE.replaceAll('\n', '\r')
+  const { store, path } = await withFile(contents)
+  await rejects(store.append('sample', [said('more')]), /lines end in CR/)
+  assert.is(readFileSync(path, 'utf8'), contents)
+})
+
 test('a newer version is refused by read and append', async () => {
   const newer = `${SAMPLE.replace('"version":1', '"version":2')}{"type":"novel"}\n`
   const { store, path } = await withFile(newer)

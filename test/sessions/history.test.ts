@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import { collect, end, event, isText, isToolResult, loop, param, text, toolResult, wrap } from 'it-harness'
 import type { Frame, Message, ModelRequest, Stage } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
@@ -154,7 +155,7 @@ test('a retracted attempt is not stored', async () => {
 
 test('steering is stored where it took effect', async () => {
   const sessions = memorySessions()
-  const tools = [anyTool('a', { execute: () => run.steer('Also this.') })]
+  const tools = [anyTool('a', { execute: (): boolean => run.steer('Also this.') })]
   const run = agent({ model: scripted({ calls: [{ name: 'a' }] }, 'Done.'), sessions, tools }).run('Go.', { session })
   await run
   assert.equal((await stored(sessions)).slice(2), ['tool: a=true', 'user: Also this.', 'assistant: Done.'])
@@ -265,6 +266,15 @@ test('a write that fails during a cancel is carried by the ABORT', async () => {
   })
   for await (const frame of run) if (isText(frame)) run.cancel()
   assert.match((await run).error!.message, 'could not be saved: Disk full')
+})
+
+test('a write that fails after a break is a process warning', async () => {
+  let writes = 0
+  const sessions = { ...memorySessions(), append: async () => assert.is(writes++, 0, 'Offline') }
+  await new Promise(setImmediate) // Lets earlier warnings pass.
+  const warned = once(process, 'warning')
+  for await (const _ of agent({ model: scripted('Half'), sessions }).run('Go.', { session })) break
+  assert.is((await warned)[0].message, 'The session could not be saved: Offline')
 })
 
 test('a failed lock or read is an ERROR, and the lock is given back', async () => {
