@@ -59,6 +59,7 @@ export {
 export * from './core/stage.ts'
 export * from './core/start.ts'
 export * from './core/steerable.ts'
+export { isSubAgentEvent, type SubAgentEvent } from './core/sub-agent-events.ts'
 export { supervise, type Supervised, type SuperviseOptions } from './core/supervise.ts'
 export type * from './core/types.ts'
 
@@ -69,5 +70,6 @@ export { approve, askApproval, awaitingApproval, deny, type ApprovalRequest, typ
 export type { ToolOptions } from './tools/call-runner.ts'
 export { runTools, withTools } from './tools/run-tools.ts'
 export { compileSchema, type CompiledSchema, type Schema, type Validation } from './tools/schema.ts'
+export { subAgent, type SubAgentOptions } from './tools/sub-agent.ts'
 export { outcome, tool } from './tools/tool.ts'
 export type { Tool, ToolContext, ToolDefinition, ToolHandler, ToolLayer, ToolOutcome } from './tools/tool.ts'

@@ -1,8 +1,7 @@
-import { approve, awaitingApproval, tool } from 'it-harness'
+import { approve, awaitingApproval, isSubAgentEvent, subAgent, tool } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
-import { isSubAgentEvent, subAgent } from 'it-harness/tools'
 import { z } from 'zod'
 
 const refund = tool({

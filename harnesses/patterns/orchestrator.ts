@@ -5,6 +5,7 @@ import {
   forward,
   mapRequest,
   requestFrames,
+  subAgent,
   tool,
   toolResult,
   withInfo,
@@ -13,7 +14,6 @@ import {
   type Stage,
 } from 'it-harness'
 import { history } from 'it-harness/sessions'
-import { subAgent } from 'it-harness/tools'
 import { agent, type AgentOptions } from '../agent.ts'
 import { assertStages } from './common.ts'
 

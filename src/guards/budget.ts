@@ -6,7 +6,7 @@ import { step } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
 import { toPricing, type Prices } from '../observe/prices.ts'
 import { noop, onAbort } from '../streams/signals.ts'
-import { isSubAgentEvent } from '../tools/sub-agent-events.ts'
+import { isSubAgentEvent } from '../core/sub-agent-events.ts'
 import type { ToolLayer } from '../tools/tool.ts'
 import { openAccount, type Account } from './budget-account.ts'
 

@@ -21,7 +21,7 @@ export interface Diagnostic {
 }
 
 /** Any other setting, such as `providerOptions` or `metadata`, may hold a key. */
-const SHOWN_PARAMS = new Set([
+export const SHOWN_PARAMS = new Set([
   'system',
   'tools',
   'toolChoice',

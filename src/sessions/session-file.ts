@@ -1,56 +1,17 @@
 /** One session as JSON Lines: a header, then an entry on each line. */
 import { open, readFile, type FileHandle } from 'node:fs/promises'
 import { dirname } from 'node:path'
-import { describeError } from '../frames/errors.ts'
 import { toMessage } from '../frames/messages.ts'
 import { assertVersion, ignoring, OWNER_ONLY } from './files.ts'
+import { headerOf, NEWLINE, parseLines, type Contents, type LinesFormat } from './json-lines.ts'
 import type { SessionEntry, SessionInfo } from './store.ts'
 
-const FORMAT = 'it-harness-session'
-const VERSION = 1
-const NEWLINE = 0x0a
+const SESSION: LinesFormat<SessionEntry> = { name: 'session', version: 1, toEntry }
 
-interface Header {
-  format: string
-  version: number
-  id: string
-}
+type Session = Contents<SessionEntry, { id: string }>
 
-interface Contents {
-  header?: Header
-  entries: SessionEntry[]
-  /** Where a torn last line begins, or else the size. */
-  intactBytes: number
-}
-
-const utf8 = new TextDecoder('utf-8', { fatal: true })
-
-function parse(bytes: Buffer, path: string, { headerOnly = false } = {}): Contents {
-  const contents: Contents = { entries: [], intactBytes: 0 }
-  for (let line = 1; contents.intactBytes < bytes.length && !(headerOnly && contents.header); line++) {
-    const end = bytes.indexOf(NEWLINE, contents.intactBytes) + 1
-    let value: unknown
-    try {
-      const text = utf8.decode(bytes.subarray(contents.intactBytes, end || undefined)).trim()
-      if (text !== '') value = JSON.parse(text)
-      if (value !== undefined && contents.header) contents.entries.push(toEntry(value as SessionEntry))
-      else if (value !== undefined) contents.header = toHeader(value as Header)
-    } catch (thrown) {
-      const isUnfinished = end === 0 && value === undefined
-      // Lines that end in CR alone look like one unfinished line, and must not be cut off as torn.
-      if (isUnfinished && !bytes.includes('\r', contents.intactBytes)) break
-      const problem = isUnfinished ? 'its lines end in CR, and must end in LF or CRLF' : describeError(thrown)
-      throw new Error(`${path} is damaged at line ${line}: ${problem}`, { cause: thrown })
-    }
-    if (contents.header && !headerOnly) assertVersion(contents.header.version, VERSION, path)
-    contents.intactBytes = end || bytes.length
-  }
-  return contents
-}
-
-function toHeader(header: Header): Header {
-  if (header?.format === FORMAT && Number.isInteger(header.version)) return header
-  throw new TypeError('it is not the header of a session')
+function parse(bytes: Buffer, path: string, options?: { headerOnly: boolean }): Session {
+  return parseLines(bytes, path, SESSION, options)
 }
 
 function toEntry(entry: SessionEntry): SessionEntry {
@@ -68,7 +29,7 @@ async function readAt(file: FileHandle, position: number, length: number): Promi
   return buffer.subarray(0, bytesRead)
 }
 
-async function readHeader(file: FileHandle, path: string): Promise<Header | undefined> {
+async function readHeader(file: FileHandle, path: string): Promise<Session['header']> {
   for (let length = 1024; ; length *= 4) {
     const bytes = await readAt(file, 0, length)
     const { header } = parse(bytes, path, { headerOnly: true })
@@ -98,9 +59,9 @@ export async function appendEntries(path: string, id: string, entries: readonly 
   const file = await open(path, 'a+', OWNER_ONLY.file)
   try {
     const header = await readHeader(file, path)
-    if (header) assertVersion(header.version, VERSION, path)
+    if (header) assertVersion(header.version, SESSION.version, path)
     const separator = await mendLastLine(file, path)
-    const opening = header ? '' : `${JSON.stringify({ format: FORMAT, version: VERSION, id })}\n`
+    const opening = header ? '' : `${JSON.stringify({ ...headerOf(SESSION), id })}\n`
     await file.appendFile(separator + opening + lines)
     await file.datasync()
     if (!header) await syncFolder(dirname(path))

@@ -10,7 +10,7 @@ import type { Frame } from '../frames/types.ts'
 import { noop, raceSignal } from '../streams/signals.ts'
 import { awaitingApproval } from './approvals.ts'
 import type { Schema } from './schema.ts'
-import { toSubAgentEvent } from './sub-agent-events.ts'
+import { toSubAgentEvent } from '../core/sub-agent-events.ts'
 import { outcome, tool, type Tool, type ToolContext, type ToolDefinition } from './tool.ts'
 
 export interface SubAgentOptions<Input> extends Omit<ToolDefinition<Input>, 'inputSchema' | 'execute' | 'external'> {

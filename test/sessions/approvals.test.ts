@@ -1,8 +1,16 @@
-import { approve, awaitingApproval, deny, outcome, toolResult, type Approver, type ToolDefinition } from 'it-harness'
+import {
+  approve,
+  awaitingApproval,
+  deny,
+  outcome,
+  subAgent,
+  toolResult,
+  type Approver,
+  type ToolDefinition,
+} from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { fileSessions, memorySessions, readSession, type SessionStore } from 'it-harness/sessions'
 import { scripted, type ScriptLine } from 'it-harness/testing'
-import { subAgent } from 'it-harness/tools'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
 import { afterCrash, anyTool, child, gate, never, outline, tempDir, until } from './support.ts'

@@ -1,6 +1,6 @@
 import { createFold, type Result } from '../../frames/fold.ts'
 import type { Frame } from '../../frames/types.ts'
-import { toSubAgentEvent } from '../../tools/sub-agent-events.ts'
+import { toSubAgentEvent } from '../sub-agent-events.ts'
 import { toFrames } from '../compose.ts'
 import { promptFrames, type Prompt } from '../request.ts'
 import { supervise } from '../supervise.ts'

@@ -45,7 +45,7 @@ export function replayResults(options: ReplayResultsOptions): ToolLayer {
   }
 }
 
-function sortKeys(_: string, value: unknown): unknown {
+export function sortKeys(_: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
 }

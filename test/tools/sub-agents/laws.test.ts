@@ -1,6 +1,7 @@
 import { agent } from 'it-harness/harnesses'
 import { assertLaws, checkStage, scripted } from 'it-harness/testing'
-import { fileTools, memoryFiles, resultBuffer, subAgent } from 'it-harness/tools'
+import { subAgent } from 'it-harness'
+import { fileTools, memoryFiles, resultBuffer } from 'it-harness/tools'
 import { suite } from '../../support/suite.ts'
 
 const test = suite('sub-agents: laws')

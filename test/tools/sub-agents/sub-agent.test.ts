@@ -1,9 +1,19 @@
 import { readFileSync } from 'node:fs'
-import { approve, awaitingApproval, deny, sleep, tool, type Frame, type Stage, type Tool } from 'it-harness'
+import {
+  approve,
+  awaitingApproval,
+  deny,
+  isSubAgentEvent,
+  sleep,
+  subAgent,
+  tool,
+  type Frame,
+  type Stage,
+  type Tool,
+} from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
 import { fakeClock, scripted, type Reply } from 'it-harness/testing'
-import { isSubAgentEvent, subAgent } from 'it-harness/tools'
 import * as assert from 'uvu/assert'
 import { z } from 'zod'
 import { suite } from '../../support/suite.ts'
