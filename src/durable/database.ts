@@ -25,7 +25,8 @@ export function connectionOptions(databaseUrl: string): pg.ClientConfig {
 /** The server ends a transaction that is idle for `frozenMs`, so a frozen process cannot keep rows locked. */
 export function openPool(databaseUrl: string, frozenMs: number): pg.Pool {
   const pool = new pg.Pool({ ...connectionOptions(databaseUrl), idle_in_transaction_session_timeout: frozenMs })
-  return pool.on('error', noop) // The pool replaces an idle connection that breaks.
+  // A broken connection fails its next query and is replaced. With no listener it would end the process.
+  return pool.on('error', noop).on('connect', (client) => client.on('error', noop))
 }
 
 /** Whether the same query may succeed later. The driver gives no code to its own connection errors. */

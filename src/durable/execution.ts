@@ -10,11 +10,10 @@ import type { History, Locker } from '../sessions/store.ts'
 import { abortable } from '../streams/abortable.ts'
 import type { ToolLayer } from '../tools/tool.ts'
 import { batches } from './batches.ts'
-import { throughOutage } from './database.ts'
 import { journalLayers } from './journal.ts'
 import { takeOwnership, type Ownership } from './ownership.ts'
 import { replayedSessions } from './replayed-sessions.ts'
-import { readFrames, type Leg } from './run-tables.ts'
+import type { Leg } from './run-tables.ts'
 import type { Steps } from './steps.ts'
 import { unpublished } from './unpublished.ts'
 
@@ -52,29 +51,30 @@ export async function execute(worker: WorkerContext, execution: Execution, steps
   const ownership = await takeOwnership(worker, { id, leg, claim: steps.claim }, steps, giveUp)
   if (!ownership) return
   execution.claim = steps.claim
-  const { leg_start: start, length, cancel } = ownership.row
-
-  async function* frames(): AsyncGenerator<Frame> {
-    if (cancel !== null) return yield abort(JSON.parse(cancel) as string)
-    if (steps.fruitlessClaims >= MAX_FRUITLESS_CLAIMS) {
-      return yield failure(
-        'crash_loop',
-        `${MAX_FRUITLESS_CLAIMS} workers in a row stopped at the same step of this run`,
-      )
-    }
-    const past =
-      length > start ? await throughOutage(() => readFrames(worker.pool, id, start), giveUp.signal) : undefined
-    const reply = supervise((signal) => runAgent(worker, execution, ownership!, signal), {
-      signal: execution.cancel.signal,
-      catchErrors: true,
-      onFrame: assertStorable,
-    })
-    // The terminal waits until the agent has cleaned up.
-    yield yield* forward(unpublished(abortable(reply, giveUp.signal), past?.frames ?? []))
-  }
-
-  for await (const batch of batches(abortable(frames(), giveUp.signal), BATCH_MS)) await ownership.publish(batch)
+  const frames = abortable(newFrames(worker, execution, ownership, steps), giveUp.signal)
+  for await (const batch of batches(frames, BATCH_MS)) await ownership.publish(batch)
   giveUp.signal.throwIfAborted()
+}
+
+async function* newFrames(
+  worker: WorkerContext,
+  execution: Execution,
+  ownership: Ownership,
+  { fruitlessClaims }: Steps,
+): AsyncGenerator<Frame> {
+  const { cancel } = ownership.row
+  if (cancel !== null) return yield abort(JSON.parse(cancel) as string)
+  if (fruitlessClaims >= MAX_FRUITLESS_CLAIMS) {
+    return yield failure('crash_loop', `${fruitlessClaims} workers in a row stopped at the same step of this run`)
+  }
+  const published = await ownership.published()
+  const reply = supervise((signal) => runAgent(worker, execution, ownership, signal), {
+    signal: execution.cancel.signal,
+    catchErrors: true,
+    onFrame: assertStorable,
+  })
+  // The terminal waits until the agent has cleaned up.
+  yield yield* forward(unpublished(abortable(reply, execution.giveUp.signal), published))
 }
 
 function runAgent(

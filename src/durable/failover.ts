@@ -9,7 +9,7 @@ import { noop } from '../streams/signals.ts'
 import { connectionOptions, databaseError } from './database.ts'
 import { JOURNAL_VERSION, QUEUE, SCHEMA, workflowId, type Engine } from './engine.ts'
 import type { Execution } from './execution.ts'
-import { Superseded } from './ownership.ts'
+import { Superseded } from './journal.ts'
 import type { RunRow } from './run-tables.ts'
 import type { Warn } from './warnings.ts'
 

@@ -9,6 +9,8 @@ import type { ToolLayer, ToolOutcome } from '../tools/tool.ts'
 
 /** The finished steps of a run, by name, so that the order in which parallel steps finish does not matter. */
 export interface Journal {
+  /** Fires when the run is no longer this worker's. */
+  lost: AbortSignal
   /** What an earlier worker recorded under this name. */
   recall<T>(name: string): T | undefined
   /** Resolves when the value, which is plain data, is durable. Rejects when the run is no longer this worker's. */
@@ -17,7 +19,13 @@ export interface Journal {
   confirm(): Promise<void>
 }
 
-export const INTERRUPTED_OUTPUT =
+export class Superseded extends Error {
+  constructor() {
+    super('Another worker has taken it over')
+  }
+}
+
+const INTERRUPTED_OUTPUT =
   'The call was interrupted, because its worker stopped. It was not repeated, and it may or may not have taken effect.'
 
 /** For one execution of one run. Both go outermost, so that no other layer can answer differently on replay. */

@@ -4,23 +4,19 @@ import type { Inbox } from '../core/types.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
 import { throughOutage } from './database.ts'
-import type { Journal } from './journal.ts'
-import { appendFrames, type Claim, type RunRow, type RunState } from './run-tables.ts'
+import { Superseded, type Journal } from './journal.ts'
+import { appendFrames, readFrames, type Claim, type RunRow, type RunState } from './run-tables.ts'
 import type { Steps } from './steps.ts'
 
 const IS_OURS = 'id = $1 AND leg = $2 AND claim = $3'
-
-export class Superseded extends Error {
-  constructor() {
-    super('Another worker has the run')
-  }
-}
 
 export interface Ownership {
   /** The run when it was claimed. */
   row: RunRow
   journal: Journal
   inbox: Inbox
+  /** The frames that earlier workers wrote in this leg. */
+  published(): Promise<Frame[]>
   /** One call at a time. A terminal ends the leg. */
   publish(frames: Frame[]): Promise<void>
 }
@@ -63,6 +59,7 @@ export async function takeOwnership(
   if (row.claim !== claim.claim) throw new Superseded()
 
   const journal: Journal = {
+    lost: signal,
     recall: steps.recall,
     async record(name, value) {
       signal.throwIfAborted()
@@ -102,7 +99,12 @@ export async function takeOwnership(
     return items.flatMap((item) => JSON.parse(item) as Frame[])
   }
 
+  const start = row.leg_start
   let offset = row.length
+
+  async function published(): Promise<Frame[]> {
+    return offset === start ? [] : (await throughOutage(() => readFrames(pool, claim.id, start), signal)).frames
+  }
 
   async function publish(frames: Frame[]): Promise<void> {
     const append = (): Promise<boolean> => appendFrames(pool, claim, offset, frames, stateAfter(frames.at(-1)!))
@@ -110,7 +112,7 @@ export async function takeOwnership(
     offset += frames.length
   }
 
-  return { row, journal, inbox: { take }, publish }
+  return { row, journal, inbox: { take }, published, publish }
 }
 
 function stateAfter(frame: Frame): RunState {

@@ -46,11 +46,22 @@ export function replayedSessions(store: History & Locker, journal: Journal, owne
       try {
         return await work(attempt > 1)
       } catch (thrown) {
-        if (attempt === STORE_ATTEMPTS || thrown instanceof SessionChanged) throw thrown
+        if (attempt === STORE_ATTEMPTS || thrown instanceof SessionChanged || journal.lost.aborted) throw thrown
         await sleep(STORE_RETRY_MS, signal)
         await journal.confirm()
       }
     }
+  }
+
+  async function append(session: string, entries: readonly SessionEntry[], isRetry: boolean): Promise<void> {
+    if (isRetry) await lock(session).then(() => read(session))
+    const fresh = withoutStored(entries)
+    // Only results of parallel calls can be stored ahead of something new.
+    if (fresh.some(isMessage) && ahead.filter(isMessage).some(({ message }) => message.role !== 'tool')) {
+      throw new SessionChanged('It holds messages that this run did not give when it was taken over')
+    }
+    if (fresh.length > 0) await journal.confirm().then(() => store.append(session, fresh))
+    appended.push(...entries)
   }
 
   return {
@@ -59,20 +70,10 @@ export function replayedSessions(store: History & Locker, journal: Journal, owne
       return () => release()
     },
     read: (session) => persist(() => read(session)),
-    async append(session, entries) {
-      await persist(async (isRetry) => {
-        if (isRetry) await lock(session).then(() => read(session))
-        const fresh = withoutStored(entries)
-        // Only results of parallel calls can be stored ahead of something new.
-        if (fresh.some(isMessage) && ahead.filter(isMessage).some(({ message }) => message.role !== 'tool')) {
-          throw new SessionChanged('It holds messages that this run did not give when it was taken over')
-        }
-        if (fresh.length === 0) return
-        await journal.confirm()
-        await store.append(session, fresh)
-      })
-      appended.push(...entries)
-    },
+    append: (session, entries) =>
+      persist((isRetry) => append(session, entries, isRetry)).catch((thrown: unknown) => {
+        if (!journal.lost.aborted) throw thrown // Otherwise nothing is missing: the next worker saves the run.
+      }),
   }
 }
 

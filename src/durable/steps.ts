@@ -4,8 +4,8 @@
  */
 import { AsyncResource } from 'node:async_hooks'
 import { randomUUID } from 'node:crypto'
-import { DBOS, type DBOSClient } from '@dbos-inc/dbos-sdk'
-import type { Journal } from './journal.ts'
+import { DBOS, Error as DBOSErrors, type DBOSClient } from '@dbos-inc/dbos-sdk'
+import { Superseded, type Journal } from './journal.ts'
 
 export interface Steps extends Pick<Journal, 'recall' | 'record'> {
   /** Higher than that of every worker before this one. */
@@ -18,7 +18,9 @@ const CLAIM = 'claim'
 
 /** Call it inside the workflow. DBOS refuses every write, the claim first, from a worker that has lost it. */
 export async function openSteps(dbos: DBOSClient): Promise<Steps> {
-  const runStep = AsyncResource.bind((name: string, json: string) => DBOS.runStep(async () => json, { name }))
+  const runStep = AsyncResource.bind((name: string, json: string) =>
+    DBOS.runStep(async () => json, { name }).catch(explain),
+  )
   const names = ((await dbos.listWorkflowSteps(DBOS.workflowID!)) ?? []).map(({ name }) => name)
   const past = new Map<string, string>()
   for (const name of names) past.set(name, await runStep(name, '')) // A finished step gives what it gave then.
@@ -35,4 +37,12 @@ export async function openSteps(dbos: DBOSClient): Promise<Steps> {
       await (latest = latest.then(() => runStep(name, json))) // One at a time, and none after a failure: no gaps.
     },
   }
+}
+
+/** Either DBOS refused the write, or the next worker's claim stands where this step would have gone. */
+function explain(thrown: unknown): never {
+  const { DBOSWorkflowConflictError, DBOSUnexpectedStepError } = DBOSErrors
+  throw thrown instanceof DBOSWorkflowConflictError || thrown instanceof DBOSUnexpectedStepError
+    ? new Superseded()
+    : thrown
 }

@@ -10,7 +10,6 @@ import { databaseError, openPool, throughOutage } from './database.ts'
 import { APPLICATION, dbosOptions, JOURNAL_VERSION, openEngine, QUEUE, WORKFLOW, type Engine } from './engine.ts'
 import { execute, type DurableAgent, type Execution, type WorkerContext } from './execution.ts'
 import { startFailover } from './failover.ts'
-import { Superseded } from './ownership.ts'
 import type { Leg } from './run-tables.ts'
 import { openSteps } from './steps.ts'
 import { createWarner, printWarning, type Warn } from './warnings.ts'
@@ -49,8 +48,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   assertSetting('leaseMs', leaseMs, 1000)
   assertSetting('drainMs', drainMs, 0)
   assertFunction(onWarning, "The worker's onWarning")
-  if (hasWorker || DBOS.isInitialized())
-    throw new Error('This process already runs a worker or another DBOS application')
+  if (hasWorker || DBOS.isInitialized()) throw new Error('This process already runs a worker, or DBOS for another use')
 
   const id = `it-harness-${randomUUID()}`
   const pool = openPool(databaseUrl, leaseMs)
@@ -107,9 +105,7 @@ function registerWorkflow(engine: Engine, worker: WorkerContext, executions: Set
       await throughOutage(() => afterLeg(engine, leg.id), worker.stopping)
     } catch (thrown) {
       execution.giveUp.abort(thrown)
-      const isLost = thrown instanceof Superseded || thrown instanceof DBOSWorkflowConflictError
-      const why = isLost ? 'another worker has taken it over' : describeError(thrown)
-      warn(`Left the run ${JSON.stringify(leg.id)}: ${why}`)
+      warn(`Left the run ${JSON.stringify(leg.id)}. ${describeError(thrown)}`)
       // After any other error DBOS would end the workflow. After this one it frees the slot and leaves it pending.
       throw new DBOSWorkflowConflictError(DBOS.workflowID!)
     } finally {
@@ -121,8 +117,7 @@ function registerWorkflow(engine: Engine, worker: WorkerContext, executions: Set
 
 function indexAgents(agents: WorkerOptions['agents']): Map<string, DurableAgent> {
   const entries = Object.entries(agents ?? {})
-  if (entries.length === 0)
-    throw new TypeError('A worker needs agents, such as { agents: { support: agent({ model }) } }')
+  if (entries.length === 0) throw new TypeError('A worker needs agents, such as { support: agent({ model }) }')
   for (const [name, agent] of entries) {
     if (typeof agent?.within !== 'function') throw new TypeError(`The worker's agent ${name} must be made with agent()`)
   }

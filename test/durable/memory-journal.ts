@@ -7,6 +7,7 @@ export function memoryJournal(
 ): Journal {
   const past = new Map(steps)
   return {
+    lost: new AbortController().signal,
     recall: (name) => (past.has(name) ? JSON.parse(past.get(name)!) : undefined),
     record: async (name, value) => {
       await write(() => steps.set(name, JSON.stringify(value)))

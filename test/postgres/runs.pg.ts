@@ -21,6 +21,7 @@ import { postgresSessions } from 'it-harness/postgres'
 import { memorySessions, readSession } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
 import { subAgent } from 'it-harness/tools'
+import { openPool as openRunPool } from '../../src/durable/database.ts'
 import { suite } from '../support/suite.ts'
 import { createAgents } from './agents.ts'
 import { createDatabase, freePort, sql } from './server.ts'
@@ -369,6 +370,18 @@ test('an unreachable database is named, without its password', async () => {
   const expected = `Cannot use the PostgreSQL database at ${host}/runs: connect ECONNREFUSED ${host}`
   assert.is(await failureOf(connectClient({ databaseUrl })), expected)
   assert.is(await failureOf(startWorker({ databaseUrl, agents: gated().agents })), expected)
+})
+
+test('a connection that breaks while nobody listens does not end the process', async () => {
+  const databaseUrl = await createDatabase()
+  const pool = later(openRunPool(databaseUrl, 10_000), (each) => each.end())
+  const connection = later(await pool.connect(), (each) => each.release(true))
+  const ended = new Promise((resolve) => connection.once('end', resolve))
+  await sql(databaseUrl, 'SELECT pg_terminate_backend($1)', [
+    (await connection.query('SELECT pg_backend_pid() AS pid')).rows[0].pid,
+  ])
+  await ended
+  assert.is((await pool.query('SELECT')).rowCount, 1)
 })
 
 test('clients can create the tables at once, and refuse newer ones', async () => {
