@@ -3,8 +3,8 @@ import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted, describeError, truncated } from '../frames/errors.ts'
 import { error } from '../frames/factories.ts'
-import { isProvisional } from '../frames/guards.ts'
-import type { Frame } from '../frames/types.ts'
+import { isProvisional, isTerminal, isText } from '../frames/guards.ts'
+import type { Frame, Frames } from '../frames/types.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
 import { toFailure } from './script.ts'
@@ -83,30 +83,43 @@ export function faults(options: FaultOptions = {}): Faults {
   return Object.assign(faultLayer(draw), { seed, injected, draw, run })
 }
 
+const ENDINGS = {
+  cut: truncated('faults').content,
+  reset: CONNECTION_RESET,
+  rate_limit: RATE_LIMITED,
+  overload: OVERLOADED,
+}
+
 function faultLayer(draw: Faults['draw']): Layer {
   return (inner) =>
     answer(async function* (request, run) {
       const fault = draw(request)
-      if (!fault) return yield* inner(requestFrames(request), run)
-      if (fault.kind === 'rate_limit') return yield error({ ...RATE_LIMITED, source: 'faults' })
+      const call = (): Frames => inner(requestFrames(request), run)
+      if (!fault) return yield* call()
+      const { kind, after } = fault
+      if (kind === 'duplicate') return yield* stutter(call(), after)
       let pieces = 0
-      let last: Frame | undefined
-      let isPast = false
-      for await (const frame of inner(requestFrames(request), run)) {
-        const isEnding = frame.type === 'STEP' || frame.type === 'END'
-        if (!isPast && (isEnding || (isProvisional(frame) && pieces++ === fault.after))) {
-          if (fault.kind !== 'duplicate') break
-          isPast = true
-          // A provider repeats a piece. An adapter still makes each call once.
-          if (last?.type === 'TEXT' || last?.type === 'REASONING') yield last
-        }
-        yield (last = frame)
-        if (frame.type === 'ERROR' || frame.type === 'ABORT') return
+      for await (const frame of kind === 'rate_limit' ? [] : call()) {
+        if (frame.type === 'STEP' || frame.type === 'END' || (isProvisional(frame) && pieces++ === after)) break
+        yield frame
+        if (isTerminal(frame)) return // It failed by itself first.
       }
-      if (fault.kind === 'stall') await sleep(Infinity, run?.signal).catch(noop)
-      if (fault.kind === 'duplicate') return
-      if (run?.signal?.aborted) yield aborted(run.signal)
-      else if (fault.kind === 'cut') yield truncated('faults')
-      else yield error({ ...(fault.kind === 'reset' ? CONNECTION_RESET : OVERLOADED), source: 'faults' })
+      if (kind !== 'stall') return yield error({ ...ENDINGS[kind], source: 'faults' })
+      await sleep(Infinity, run?.signal).catch(noop)
+      yield aborted(run!.signal)
     })
+}
+
+/** Repeats one piece of the text. An adapter makes each call once, whatever its provider repeats. */
+async function* stutter(reply: Frames, after: number): AsyncGenerator<Frame> {
+  let last: Frame | undefined
+  let left = after + 1
+  for await (const frame of reply) {
+    if (last && left >= 0 && (left === 0 || !isText(frame))) {
+      left = -1
+      yield last
+    }
+    if (isText(frame)) [last, left] = [frame, left - 1]
+    yield frame
+  }
 }

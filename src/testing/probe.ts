@@ -9,6 +9,9 @@ import { createReader } from './reader.ts'
 import { showFrame } from './show.ts'
 import { TIMEOUT_MS } from './waiting.ts'
 
+/** A type alone matches all the text that comes, which may be endless. */
+const MAX_PIECES = 10_000
+
 const SILENT = 'silence'
 const ENDED = 'the end of the source'
 
@@ -49,13 +52,21 @@ export function probe(target: DuplexLike | Stage, { timeoutMs = TIMEOUT_MS }: { 
   }
 
   /** Joins pieces until they are as long as the expected text, and puts back what goes beyond it. */
-  async function readLike(expected: ExpectedFrame, matters: (frame: Frame) => boolean): Promise<Frame | string> {
+  async function readLike(
+    expected: ExpectedFrame,
+    matters: (frame: Frame) => boolean,
+    isLast: boolean,
+  ): Promise<Frame | string> {
     const first = await read(matters)
     if (typeof first === 'string' || !isPiece(first)) return first
     const wanted = typeof expected === 'object' && continues(first, expected) ? expected.content.text : undefined
     let { text } = first.content
-    while (wanted === undefined || (wanted !== text && wanted.startsWith(text))) {
-      const more = await read(matters, wanted === undefined ? 0 : timeoutMs)
+    for (
+      let count = 1;
+      wanted === undefined ? count < MAX_PIECES : wanted !== text && wanted.startsWith(text);
+      count++
+    ) {
+      const more = await read(matters, wanted === undefined && isLast ? 0 : timeoutMs)
       if (typeof more === 'string') break
       if (!continues(first, more)) {
         reader.unread(more)
@@ -70,8 +81,9 @@ export function probe(target: DuplexLike | Stage, { timeoutMs = TIMEOUT_MS }: { 
 
   async function expect(...frames: ExpectedFrame[]): Promise<void> {
     const matched: Frame[] = []
-    for (const expected of normalize(frames)) {
-      const actual = await readLike(expected, mattersTo(frames))
+    const all = normalize(frames)
+    for (const expected of all) {
+      const actual = await readLike(expected, mattersTo(frames), matched.length === all.length - 1)
       if (typeof actual === 'string' || !matches(actual, expected)) throw mismatch(matched, actual, expected)
       matched.push(actual)
     }

@@ -34,10 +34,9 @@ export function createReader(source: FrameInput, enter = <T>(work: () => T): T =
       return reading
     },
     unread: (frame) => void (pending = Promise.resolve({ frame })),
-    close: async (ms) =>
-      void (await within(
-        ms,
-        enter(() => closeQuietly(iterator)),
-      )),
+    async close(ms) {
+      const closing = enter(() => closeQuietly(iterator))
+      await within(ms, closing)
+    },
   }
 }

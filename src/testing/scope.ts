@@ -70,7 +70,7 @@ function onResource(_id: number, type: string, _trigger: number, handle: Handle)
   if ((type !== 'Timeout' && !IO[type]) || !currentScope()) return
   const origin = new Error()
   const place = (): string | undefined => callerOf(origin)
-  const release = (): void => void handle.unref?.()
+  const release = (): void => handle.unref?.()
   // An idle pooled socket has no ref, nor have the timers of Node's own fetch and AbortSignal.timeout.
   const isHeld = (): boolean => handle.hasRef?.() === true
   const isRunning = (): boolean => !handle._destroyed && (isHeld() || !place()?.includes('node:'))

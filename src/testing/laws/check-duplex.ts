@@ -1,123 +1,67 @@
 import { assertFunction } from '../../core/checks.ts'
-import { assertDuplex, connect, type DuplexLike } from '../../core/ports.ts'
-import { answer } from '../../core/request.ts'
-import type { Stage } from '../../core/types.ts'
 import { describeError } from '../../frames/errors.ts'
-import { abort, cancel, end, step, text } from '../../frames/factories.ts'
+import { abort, cancel, end, text } from '../../frames/factories.ts'
 import { isTerminal } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
-import { noop } from '../../streams/signals.ts'
-import { createReader, type Reader, type Reading } from '../reader.ts'
-import { runIn } from '../scope.ts'
-import { showFrames } from '../show.ts'
-import { eventually, STOP_MS, turns } from '../waiting.ts'
+import type { Reading } from '../reader.ts'
+import { showFrame, showFrames } from '../show.ts'
+import { STOP_MS, turns } from '../waiting.ts'
 import { inputsOf } from './check-stage.ts'
-import { runCheck, type Examiner, type Finding } from './examiner.ts'
-import { leftOver } from './flow-laws.ts'
-import { findings } from './output-laws.ts'
+import { findings, runCheck, type Finding } from './examiner.ts'
+import { openLine, type Line, type Manner, type OpenDuplex } from './line.ts'
 import type { CheckOptions, LawReport } from './report.ts'
 
-type Open = (stage: Stage) => DuplexLike | Promise<DuplexLike>
+interface Bench {
+  open(manner: Manner): Promise<Line>
+  request: Frame[]
+  timeoutMs: number
+}
 
-/** How the stage inside treats its first request. It answers later ones briefly. */
-type Manner = 'answers' | 'floods' | 'ignores the signal'
+interface Situation {
+  when: string
+  manner: Manner
+  backlog?: number
+}
 
 const FAILURE = 'The input failed on purpose'
-const MAX_FRAMES = 20_000
-const BACKLOG = Array.from({ length: 2000 }, () => text('more '))
 
 /** How long the kit listens for a frame that must not come, or need not. */
 const QUIET_MS = 30
 
-const SITUATIONS = [
-  { when: 'while its reader was waiting and the stage ignored the signal', manner: 'ignores the signal' },
+const CONTROLS = [[cancel()], [cancel(), cancel()], [abort()], [abort(), abort()]]
+
+const SITUATIONS: Situation[] = [
+  { when: 'while its reader was waiting and the stage ignored the signal', manner: 'hangs' },
   { when: 'while its reader had stalled', manner: 'floods' },
-  { when: 'while its reader had stalled and its buffers were full', manner: 'floods', backlog: BACKLOG },
-] as const
+  { when: 'while its reader had stalled and its buffers were full', manner: 'floods', backlog: 2000 },
+]
 
 /**
  * Checks a duplex against laws 12 and 13, and for one terminal and no leak. `open` is called many times.
  * It should put the stage that it is given inside, since the kit can make that one flood and hang.
  */
-export async function checkDuplex(open: Open, options: CheckOptions = {}): Promise<LawReport> {
+export async function checkDuplex(open: OpenDuplex, options: CheckOptions = {}): Promise<LawReport> {
   assertFunction(open, 'checkDuplex: what opens the duplex')
-  return runCheck(options, async (examiner) => {
+  return runCheck(options, async ({ openScope, timeoutMs, each, record }) => {
     const [request = [text('Hello'), end()]] = inputsOf(options)
-    const start = (manner: Manner): Promise<Line> => openLine(examiner, open, manner)
+    const bench: Bench = { open: (manner) => openLine(open, manner, openScope()), request, timeoutMs }
+    await exchange(bench) // What is started once and then shared, such as a pool, is no leak.
     const attempts = [
-      () => exchange(start, request),
-      () => leaving(start, request),
-      ...[cancel(), abort()].flatMap((control) =>
-        SITUATIONS.flatMap((situation) =>
-          [[control], [control, control]].map((sent) => () => stopping(start, request, sent, situation)),
-        ),
-      ),
-      ...[[], request.slice(0, -1), request].map((sent) => () => failing(start, sent)),
+      () => exchange(bench),
+      () => leaving(bench),
+      ...CONTROLS.flatMap((controls) => SITUATIONS.map((situation) => () => stopping(bench, controls, situation))),
+      ...[[], request.slice(0, -1), request].map((sent) => () => failing(bench, sent)),
     ]
-    for (const finding of await examiner.each(attempts, (attempt) => attempt())) examiner.record(finding, request)
+    record(await each(attempts, (attempt) => attempt()), request)
   })
 }
 
-type Start = (manner: Manner) => Promise<Line>
-type Line = Awaited<ReturnType<typeof openLine>>
-
-async function openLine({ openScope, timeoutMs }: Examiner, open: Open, manner: Manner) {
-  const scope = openScope()
-  const enter = <T>(work: () => T): T => runIn(scope, work)
-  const inside = { calls: 0, isClosed: false, signal: undefined as AbortSignal | undefined }
-  const stage = answer(async function* (_request, run) {
-    if (inside.calls++ > 0 || manner === 'answers') return yield* [text('Hello.'), step('end'), end()]
-    inside.signal = run?.signal
-    try {
-      yield text('Hello ')
-      for (let sent = 0; manner === 'floods' && sent < MAX_FRAMES / 2; sent++) yield text('again ')
-      await new Promise(noop)
-    } finally {
-      inside.isClosed = true
-    }
-  })
-  const opened = await enter(() => open(stage))
-  assertDuplex(opened, 'checkDuplex: what the function returns')
-  const port = enter(() => connect(opened, noop))
-  const reader = enter(() => createReader(opened.source, enter))
-  return {
-    reader,
-    timeoutMs,
-    /** Whether a control frame can jump the queue. One that is pulled has to wait its turn. */
-    takesWrites: 'write' in opened.sink,
-    isInside: (): boolean => inside.calls > 0,
-    hasStopped: (): Promise<boolean> => eventually(STOP_MS, () => inside.isClosed || inside.signal?.aborted === true),
-    send: (frames: readonly Frame[]): void => enter(() => frames.forEach((frame) => port.write(frame))),
-    end: (error?: Error): void => enter(() => port.end(error)),
-    async close(): Promise<string | undefined> {
-      await reader.close(STOP_MS)
-      enter(() => port.end())
-      return leftOver(scope)
-    },
-  }
-}
-
-/** Reads up to a frame that is `enough`, or until there is none. */
-async function readUntil(
-  reader: Reader,
-  ms: number,
-  enough = (_: Frame) => false,
-): Promise<{ frames: Frame[]; last: Reading }> {
-  const frames: Frame[] = []
-  for (;;) {
-    const last = await reader.read(ms)
-    if (typeof last === 'string' || 'thrown' in last) return { frames, last }
-    if (last.frame?.type === 'STATE') continue
-    if (frames.push(last.frame) > MAX_FRAMES || enough(last.frame)) return { frames, last }
-  }
-}
-
-async function exchange(start: Start, request: Frame[]): Promise<Finding[]> {
-  const line = await start('answers')
+async function exchange({ open, request, timeoutMs }: Bench): Promise<Finding[]> {
+  const line = await open('answers')
   line.send(request)
-  const reply = await readUntil(line.reader, line.timeoutMs, isTerminal)
+  const reply = await line.read(timeoutMs, isTerminal)
   line.end()
-  const frames = [...reply.frames, ...(await readUntil(line.reader, QUIET_MS)).frames]
+  const frames = [...reply.frames, ...(await line.read(QUIET_MS)).frames]
   const isWhole = frames.length > 0 && frames.findIndex(isTerminal) === frames.length - 1
   const left = await line.close()
   return findings({
@@ -126,72 +70,67 @@ async function exchange(start: Start, request: Frame[]): Promise<Finding[]> {
   })
 }
 
-async function leaving(start: Start, request: Frame[]): Promise<Finding[]> {
-  const line = await start('floods')
+async function leaving({ open, request }: Bench): Promise<Finding[]> {
+  const line = await open('floods')
   line.send(request)
-  await readUntil(line.reader, QUIET_MS, () => true)
+  await line.read(QUIET_MS, () => true)
   const left = await line.close()
   if (line.isInside() && !(await line.hasStopped())) return findings({ 5: 'When its reader left, the stage ran on.' })
   return findings({ 5: left && `When its reader left, it left ${left}.` })
 }
 
-async function stopping(
-  start: Start,
-  request: Frame[],
-  controls: Frame[],
-  situation: (typeof SITUATIONS)[number],
-): Promise<Finding[]> {
-  const line = await start(situation.manner)
+async function stopping({ open, request }: Bench, controls: Frame[], situation: Situation): Promise<Finding[]> {
+  const { when, manner, backlog = 0 } = situation
+  const line = await open(manner)
   line.send(request)
-  const before = await readUntil(line.reader, QUIET_MS, () => true)
-  if (situation.manner !== 'floods') before.frames.push(...(await readUntil(line.reader, 0)).frames)
-  if ('backlog' in situation && line.takesWrites) line.send(situation.backlog)
+  const { frames } = await line.read(QUIET_MS, () => true)
+  if (manner === 'hangs') frames.push(...(await line.read(0)).frames)
+  if (line.takesWrites) line.send(Array.from({ length: backlog }, () => text('more ')))
   await turns()
   const isInside = line.isInside()
   line.send(controls)
-
-  async function judge(): Promise<string | undefined> {
-    if (isInside && !(await line.hasStopped())) return 'the stage was not stopped'
-    // A duplex with a stage of its own may have finished first.
-    if (!before.frames.some(isTerminal)) {
-      const { last } = await readUntil(line.reader, STOP_MS, isTerminal)
-      if (typeof last === 'string')
-        return last === 'silent' ? `nothing came for ${STOP_MS} ms` : 'it ended with no terminal'
-      if ('thrown' in last) return undefined
-      if (last.frame.type !== 'ABORT')
-        return isInside ? `it gave ${showFrames([last.frame])} in place of ABORT` : undefined
-      line.end()
-      const { frames } = await readUntil(line.reader, QUIET_MS)
-      if (frames.some(({ type }) => type === 'ABORT')) return 'it gave a second ABORT'
-    }
-  }
-
-  const problem = await judge()
+  // A duplex with a stage of its own may have finished first.
+  const problem = frames.some(isTerminal) && !isInside ? undefined : await disobedience(line, isInside)
   await line.close()
-  const sent = `${controls[0]!.type} was sent ${controls.length > 1 ? 'twice ' : ''}${situation.when}`
+  const sent = `${controls[0]!.type} was sent ${controls.length > 1 ? 'twice ' : ''}${when}`
   return problem ? [{ law: 12, problem: `${sent}, and ${problem}.`, input: [...request, ...controls] }] : []
 }
 
-async function failing(start: Start, sent: Frame[]): Promise<Finding[]> {
-  const line = await start('answers')
-  const tells = ({ type, content }: Frame): boolean =>
-    (type === 'ERROR' && content.message.includes(FAILURE)) ||
-    (type === 'ABORT' && `${content.reason} ${content.error?.message}`.includes(FAILURE))
+async function disobedience(line: Line, isInside: boolean): Promise<string | undefined> {
+  if (isInside && !(await line.hasStopped())) return 'the stage was not stopped'
+  const { last } = await line.read(STOP_MS, isTerminal)
+  if (last === 'silent') return `nothing came for ${STOP_MS} ms`
+  if (last === 'ended') return 'it ended with no terminal'
+  if ('thrown' in last) return undefined
+  if (last.frame.type === 'ABORT') {
+    line.end()
+    const { frames } = await line.read(QUIET_MS)
+    return frames.some(({ type }) => type === 'ABORT') ? 'it gave a second ABORT' : undefined
+  }
+  return isInside || !isTerminal(last.frame) ? `it gave ${showFrame(last.frame)} in place of ABORT` : undefined
+}
+
+function tells({ type, content }: Frame): boolean {
+  if (type === 'ABORT') return `${content.reason} ${content.error?.message}`.includes(FAILURE)
+  return type === 'ERROR' && content.message.includes(FAILURE)
+}
+
+function throws(reading: Reading): boolean {
+  return typeof reading === 'object' && 'thrown' in reading && describeError(reading.thrown).includes(FAILURE)
+}
+
+async function failing({ open, timeoutMs }: Bench, sent: Frame[]): Promise<Finding[]> {
+  const line = await open('answers')
   line.send(sent)
   line.end(new Error(FAILURE))
-  const first = await readUntil(line.reader, line.timeoutMs, tells)
-  const rest = await readUntil(line.reader, QUIET_MS)
-  const throws = [first.last, rest.last].filter(
-    (last) => typeof last === 'object' && 'thrown' in last && describeError(last.thrown).includes(FAILURE),
-  )
+  const first = await line.read(timeoutMs, tells)
+  const rest = await line.read(QUIET_MS)
   // A source that has thrown may throw the same again at each further read.
-  const count = [...first.frames, ...rest.frames].filter(tells).length + Math.min(throws.length, 1)
+  const count = [...first.frames, ...rest.frames].filter(tells).length + Number([first.last, rest.last].some(throws))
   const left = await line.close()
-  const found = findings({
+  const told = count === 0 ? 'nothing' : `${count} times`
+  return findings({
     5: left && `When its input failed, it left ${left}.`,
-    13:
-      count !== 1 &&
-      `Its input failed after these frames, and its reader was told ${count === 0 ? 'nothing' : `${count} times`}.`,
-  })
-  return found.map((finding) => ({ ...finding, input: sent }))
+    13: count !== 1 && `Its input failed after these frames, and its reader was told ${told}.`,
+  }).map((finding) => ({ ...finding, input: sent }))
 }

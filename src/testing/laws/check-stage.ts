@@ -10,7 +10,7 @@ import { exits, failures, laziness, readAhead, signals } from './flow-laws.ts'
 import { judgeOutput } from './output-laws.ts'
 import type { CheckOptions, LawReport } from './report.ts'
 import { asReply, foreign, longStream, PROSE, REQUESTS, retried, STREAMS, WORDS } from './samples.ts'
-import { differenceOfCalls, isolation, resets, splits } from './state-laws.ts'
+import { isolation, repeat, resets, splits } from './state-laws.ts'
 import { complete, type Subject, type Trial } from './trial.ts'
 import { findTriggers } from './triggers.ts'
 
@@ -70,18 +70,19 @@ export async function examineSubject(
   const own = subject.answers ? REQUESTS : STREAMS
   const few = [...inputs, ...own.slice(0, subject.answers ? 1 : 2)]
 
+  const firsts = [first]
+  for (const input of few) firsts.push(await complete(subject, input))
+
   await examine(few, signals)
   await examine(few, isolation)
-  for (const finding of differenceOfCalls(first, await complete(subject, first.input), 'After its first call')) {
-    subject.record(finding, first.input)
-  }
+  for (const trial of firsts) subject.record(await repeat(subject, trial, 'Compared with its first call'), trial.input)
   await examine([...inputs, ...own, ...(subject.answers ? [] : [[foreign(1)]])], outputs)
   await examine(few.slice(0, 1), laziness)
   await examine(few, exits)
-  for (const finding of await failures(subject, isReply)) subject.record(finding, [])
+  subject.record(await failures(subject, isReply), [])
   if (!subject.answers && subject.readAhead < Infinity) {
     const long = longStream(subject.readAhead + 100)
-    for (const finding of await readAhead(subject, long)) subject.record(finding, long)
+    subject.record(await readAhead(subject, long), long)
   }
 
   // Two calls cannot be compared when they differ anyway.

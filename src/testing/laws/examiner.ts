@@ -13,6 +13,10 @@ export interface Finding {
   input?: Frame[]
 }
 
+export function findings(problems: Partial<Record<Law, string | false | undefined>>): Finding[] {
+  return Object.entries(problems).flatMap(([law, problem]) => (problem ? { law: Number(law) as Law, problem } : []))
+}
+
 /** Must be right for any part of its input too, since a failing input is shrunk. */
 export type Experiment = (input: Frame[]) => Promise<Finding[]>
 
@@ -32,7 +36,8 @@ export interface Examiner {
   openScope(): Scope
   /** Tries each input. `note` tells the reader of a failure how it was used. */
   examine(inputs: Frame[][], experiment: Experiment, note?: string): Promise<void>
-  record(finding: Finding, input: Frame[]): void
+  /** Takes findings whose input is not to be shrunk. */
+  record(found: Finding[], input: Frame[]): void
   /** Whether the law was seen broken, on purpose or not. */
   isBroken(law: Law): boolean
   /** Side by side, which keeps a slow stage quick to check, unless calls are known to disturb each other. */
@@ -62,9 +67,11 @@ export async function runCheck(
   const found = new Map<Law, LawFailure>()
   const scopes: Scope[] = []
 
-  function record({ law, problem, input: shown }: Finding, input: Frame[]): void {
-    const message = `Law ${law} (${LAWS[law]}): ${problem}`
-    if (!found.has(law)) found.set(law, { law, name: LAWS[law], message, input: shown ?? input })
+  function record(news: Finding[], given: Frame[]): void {
+    for (const { law, problem, input = given } of news) {
+      if (!found.has(law))
+        found.set(law, { law, name: LAWS[law], message: `Law ${law} (${LAWS[law]}): ${problem}`, input })
+    }
   }
 
   async function examine(inputs: Frame[][], experiment: Experiment, note = ''): Promise<void> {
@@ -77,21 +84,21 @@ export async function runCheck(
         // What is started once and then shared, such as a pool, is no leak.
         if (law === 5 && !(await retry(input))) continue
         const smallest = law in breaks ? { input, finding } : await shrink(input, finding, retry)
-        record({ ...smallest.finding, problem: smallest.finding.problem + note }, smallest.input)
+        record([{ ...smallest.finding, problem: smallest.finding.problem + note }], smallest.input)
       }
     }
   }
 
   async function each<Item>(items: Item[], attempt: (item: Item) => Promise<Finding[]>): Promise<Finding[]> {
-    const findings: Finding[] = []
-    if (found.has(3) || 3 in breaks) for (const item of items) findings.push(...(await attempt(item)))
+    const all: Finding[] = []
+    if (found.has(3) || 3 in breaks) for (const item of items) all.push(...(await attempt(item)))
     else {
       for (const outcome of await Promise.allSettled(items.map(attempt))) {
         if (outcome.status === 'rejected') throw outcome.reason
-        findings.push(...outcome.value)
+        all.push(...outcome.value)
       }
     }
-    return findings
+    return all
   }
 
   const openScope = (): Scope => scopes[scopes.push(createScope()) - 1]!
@@ -101,7 +108,7 @@ export async function runCheck(
       await check({ readAhead, timeoutMs, openScope, examine, record, each, isBroken: (law) => found.has(law) })
     } catch (thrown) {
       if (!(thrown instanceof Hang)) throw thrown
-      record(thrown.finding, [])
+      record([thrown.finding], [])
     }
     await turns()
   })

@@ -5,8 +5,8 @@ import { isTerminal } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
 import type { Resource, Scope } from '../scope.ts'
 import { eventually, STOP_MS, turns } from '../waiting.ts'
-import type { Finding } from './examiner.ts'
-import { findings, terminalProblem } from './output-laws.ts'
+import { findings, type Finding } from './examiner.ts'
+import { terminalProblem } from './output-laws.ts'
 import { isForeign, WORDS } from './samples.ts'
 import { begin, complete, type Subject, type Trial } from './trial.ts'
 
@@ -31,7 +31,8 @@ export async function leftOver({ resources, escaped }: Scope): Promise<string | 
   return escaped[0] ?? (resource && describe(resource))
 }
 
-export async function leak(trial: Trial, when: string): Promise<string | undefined> {
+export async function leak(subject: Subject, trial: Trial, when: string): Promise<string | undefined> {
+  if (subject.isBroken(5)) return undefined // Each leak costs a wait.
   const { upstream, input } = trial
   const isClosed = (): boolean => upstream.state !== 'open' || upstream.given.length === input.length
   if (!(await eventually(STOP_MS / 3, isClosed))) return `${when}, it did not close upstream.`
@@ -55,7 +56,7 @@ export async function readAhead(subject: Subject, input: Frame[]): Promise<Findi
   const trial = begin(subject, input)
   const { output, upstream, scope } = trial
   let ahead = 0
-  for (const count of [1, 7]) {
+  for (let count = 1; count <= 6; count++) {
     await trial.read(count)
     // A stage that reads on a timer gets the time for its next read.
     const patience = (): number => (scope.resources.some(({ isOpen }) => isOpen()) ? TIMER_GRACE_MS : 0)
@@ -86,8 +87,8 @@ async function stopsOf(subject: Subject, input: Frame[]): Promise<{ whole: Trial
 
 export async function signals(subject: Subject, input: Frame[]): Promise<Finding[]> {
   async function judge(trial: Trial, when: string): Promise<Finding[]> {
-    const problem = terminalProblem(trial.output, subject.answers)
-    return findings({ 5: await leak(trial, when), 8: problem && `${problem} The signal had fired.` })
+    const problem = !terminalProblem(whole.output, subject.answers) && terminalProblem(trial.output, subject.answers)
+    return findings({ 5: await leak(subject, trial, when), 8: problem && `${problem} The signal had fired.` })
   }
 
   async function whileReading(count: number, moment?: () => Promise<void>): Promise<Finding[]> {
@@ -107,7 +108,7 @@ export async function signals(subject: Subject, input: Frame[]): Promise<Finding
       () => eventually(TIMER_GRACE_MS, () => trial.upstream.state === 'stalled' || trial.state !== 'open'),
       true,
     )
-    return findings({ 5: await leak(trial, 'When the signal fired while upstream was silent') })
+    return findings({ 5: await leak(subject, trial, 'When the signal fired while upstream was silent') })
   }
 
   async function beforehand(): Promise<Finding[]> {
@@ -117,20 +118,21 @@ export async function signals(subject: Subject, input: Frame[]): Promise<Finding
     return [...started, ...(await judge(trial, 'When the signal had already fired'))]
   }
 
-  const { stops } = await stopsOf(subject, input)
+  const { whole, stops } = await stopsOf(subject, input)
+  const always = await leak(subject, whole, 'When it had ended')
   const during = stops.flatMap((count) => [() => whileReading(count), () => whileReading(count, turns)])
-  return subject.each([beforehand, whileStalled, ...during], (attempt) => attempt())
+  const found = await subject.each([beforehand, whileStalled, ...during], (attempt) => attempt())
+  return [...findings({ 5: always }), ...found]
 }
 
 export async function exits(subject: Subject, input: Frame[]): Promise<Finding[]> {
-  const { whole, stops } = await stopsOf(subject, input)
-  const early = await subject.each(stops, async (index) => {
+  const { stops } = await stopsOf(subject, input)
+  return subject.each(stops, async (index) => {
     const trial = begin(subject, input)
     await trial.read(index + 1)
     await trial.leave()
-    return findings({ 5: await leak(trial, `When its reader left after frame ${index + 1}`) })
+    return findings({ 5: await leak(subject, trial, `When its reader left after frame ${index + 1}`) })
   })
-  return [...early, ...findings({ 5: await leak(whole, 'When it had ended') })]
 }
 
 /** An upstream that throws and, for a reply, one that is cut short. */
@@ -146,7 +148,7 @@ export async function failures(subject: Subject, isReply: boolean): Promise<Find
     const terminal = output.find(isTerminal)
     const isHidden = terminal ? terminal.type === 'END' : ending && state === 'done'
     const problem = `${what}, it ended ${terminal ? 'with END' : 'as if nothing had happened'}.`
-    const found = findings({ 5: await leak(trial, what), 9: wasSeen && isHidden && problem })
+    const found = findings({ 5: await leak(subject, trial, what), 9: wasSeen && isHidden && problem })
     return found.map((finding) => ({ ...finding, input }))
   }
 

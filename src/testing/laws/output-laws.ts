@@ -4,15 +4,10 @@ import { describeError } from '../../frames/errors.ts'
 import { isProvisional, isTerminal, isText, isToolCall } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
 import { show, showFrame, showFrames } from '../show.ts'
-import type { Finding } from './examiner.ts'
-import type { Law } from './report.ts'
+import { findings, type Finding } from './examiner.ts'
 import { isForeign } from './samples.ts'
 import { toolProblem } from './tool-law.ts'
 import type { Subject, Trial } from './trial.ts'
-
-export function findings(problems: Partial<Record<Law, string | false | undefined>>): Finding[] {
-  return Object.entries(problems).flatMap(([law, problem]) => (problem ? { law: Number(law) as Law, problem } : []))
-}
 
 /** Judges a call that was read to its end. */
 export function judgeOutput({ answers }: Subject, trial: Trial): Finding[] {
@@ -120,7 +115,7 @@ function jsonProblem(frame: Frame): string | undefined {
   } catch (thrown) {
     problem ??= describeError(thrown).split('\n')[0]
   }
-  return problem && `A ${frame.type} frame is not plain JSON: ${problem}.`
+  return problem && `Its ${frame.type} frame is not plain JSON: ${problem}.`
 }
 
 function isPlain(value: unknown): boolean {

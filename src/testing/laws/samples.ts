@@ -13,6 +13,7 @@ export function isForeign(frame: Frame): boolean {
 }
 
 const call = { id: 'call_1', name: 'lookup', input: { city: 'Oslo' } }
+const TOOLS = [{ name: 'example', inputSchema: { type: 'object', properties: {} } }]
 const usage = { inputTokens: 12, outputTokens: 5 }
 const finish = [step('end', { usage }), end()]
 
@@ -24,6 +25,7 @@ export const STREAMS: Frame[][] = [
   [
     foreign(1),
     param('example', { nested: [1] }),
+    param('tools', TOOLS),
     message({ role: 'user', content: 'Charlie asks.' }),
     foreign(2),
     foreign(3),
@@ -57,6 +59,7 @@ export const REQUESTS: Frame[][] = [
   [
     foreign(1),
     param('system', 'Be brief.'),
+    param('tools', TOOLS),
     message({ role: 'user', content: 'Delta asks.' }),
     message({ role: 'assistant', content: 'Echo answers.' }),
     event('example', { nested: [2] }),

@@ -124,13 +124,14 @@ async function* eventsOf(
     body,
   )
   let sent = 0
+  let last: string | undefined
   for (const event of output) {
-    const isDue = sent++ === fault?.after
-    if (isDue && fault?.kind !== 'duplicate') break
+    if (sent++ === fault?.after && fault.kind !== 'duplicate') break
     if (take.delayMs) await sleep(take.delayMs, signal)
-    yield event
-    if (isDue) yield event
+    yield (last = event)
+    if (fault?.kind === 'duplicate' && sent === fault.after + 1) yield event
   }
+  if (fault?.kind === 'duplicate' && sent <= fault.after) yield last!
   const { hang, error, cut } = { ...take, ...(fault && FAULTY_ENDINGS[fault.kind]) }
   if (hang) await sleep(Infinity, signal)
   if (error) yield protocol.errorEvent(error)
