@@ -52,6 +52,10 @@ export function failure(kind: ErrorKind, message: string): HarnessError {
   return new HarnessError({ message, source: '', kind, retryable: RETRYABLE.has(kind) })
 }
 
+export function cutShort(): HarnessError {
+  return failure('truncated', 'The stream ended before it was complete')
+}
+
 /** An error that a provider reported: in the body of an HTTP error, or, with no status, inside a 200. */
 export function providerError(body: unknown, httpStatus?: number, headers?: HeaderSource): HarnessError {
   const { message, codes } = unwrap(body)

@@ -1,6 +1,7 @@
 /** From the bytes of a response to the JSON of its server-sent events. */
+import { StringDecoder } from 'node:string_decoder'
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
-import { failure, parseBody, providerError } from './errors.ts'
+import { cutShort, failure, parseBody, providerError } from './errors.ts'
 import { isFields } from './fields.ts'
 import type { Decoder } from './model.ts'
 import type { Reply } from './reply.ts'
@@ -22,7 +23,7 @@ export function decodeEvents<Event>(
   handler: EventHandler<Event>,
   maxEventSize = MAX_EVENT_SIZE,
 ): Decoder<Uint8Array> {
-  const utf8 = new TextDecoder()
+  const utf8 = new StringDecoder()
   const tooLarge = (): Error => failure('too_large', `An event is over the limit of ${maxEventSize} characters`)
   /** The start of the body, until it has shown itself to be a stream. */
   let head: string | undefined = ''
@@ -53,22 +54,28 @@ export function decodeEvents<Event>(
     if (name === 'error') throw providerError(event)
     if (!isFields(event)) return
     const { size } = reply
-    handler.event(event as Event, name)
+    try {
+      handler.event(event as Event, name)
+    } catch (thrown) {
+      throw thrown instanceof TypeError
+        ? failure('server', `The provider sent an event of the wrong shape: ${data}`)
+        : thrown
+    }
     // An event that brings no text may be kept whole, so it counts whole.
     if (reply.size === size) reply.size += data.length
   }
 
   function onText(data: string, name: string | undefined): void {
     if (data === '[DONE]') return handler.end?.(true)
-    if (hasEnded) return
     if (name === 'error') throw providerError(data)
     // To skip a broken event would lose a part of the answer without a word.
-    if (data.startsWith('{')) throw failure('server', 'The provider sent an event that is not valid JSON')
+    if (data.startsWith('{'))
+      throw hasEnded ? cutShort() : failure('server', 'The provider sent an event of broken JSON')
   }
 
   return {
     write(bytes) {
-      const text = utf8.decode(bytes, { stream: true })
+      const text = head === '' ? utf8.write(bytes).replace(/^\uFEFF/, '') : utf8.write(bytes)
       if (head !== undefined && head.length < MAX_ERROR_BODY) head += text
       parser.feed(text)
     },

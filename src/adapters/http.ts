@@ -22,7 +22,7 @@ export interface Wire<Event> {
 
 export function httpModel<Event>(
   { provider, info, apiKey }: Endpoint,
-  options: ModelOptions,
+  options: ModelOptions & { client?: object },
   wire: Wire<Event>,
 ): Stage {
   const secretHeaders = Object.entries(options.headers ?? {}).filter(([name]) => /auth|key|token|secret/i.test(name))
@@ -30,7 +30,8 @@ export function httpModel<Event>(
     {
       info,
       rules: rulesFor(provider, wire),
-      authHint: apiKey || 'client' in options ? undefined : 'No key was sent to this URL: pass apiKey.',
+      authHint:
+        apiKey || secretHeaders.length > 0 || options.client ? undefined : 'No key was sent to this URL: pass apiKey.',
       secrets: [apiKey ?? '', ...secretHeaders.map(([, value]) => value.replace(/^\w+ /, ''))],
       prepare(request) {
         if (request.params.outputSchema && !info.structuredOutput) {

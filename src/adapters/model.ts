@@ -8,14 +8,14 @@ import type { Params } from '../frames/params.ts'
 import type { ErrorKind, Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { createConnection } from './connection.ts'
-import { failure, toErrorContent } from './errors.ts'
+import { cutShort, failure, toErrorContent } from './errors.ts'
 import { mergeFields } from './fields.ts'
 import type { ModelSettings } from './provider.ts'
 import { repair, type Rules } from './repair.ts'
 import { createReply, type Reply } from './reply.ts'
 
 export const DEFAULT_MAX_TOKENS = 16_384
-export const MAX_REPLY_SIZE = 64 * 1024 * 1024
+const MAX_REPLY_SIZE = 64 * 1024 * 1024
 
 export interface Decoder<Chunk> {
   /** Takes one read. It throws to fail the call. */
@@ -48,8 +48,16 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     return reply?.usage ? { usage: { ...reply.usage, ...(contextWindowSize && { contextWindowSize }) } } : {}
   }
 
-  function failed(thrown: unknown, blame: ErrorKind, reply: Reply | undefined): Frame {
-    const content = toErrorContent(thrown, info.provider, blame, secrets)
+  function feed(decoder: Decoder<Chunk>, chunk: Chunk | undefined, reply: Reply): void {
+    if (chunk === undefined) decoder.end?.()
+    else decoder.write(chunk)
+    if (reply.size > maxReplySize) throw failure('too_large', `The reply is over ${maxReplySize} characters long`)
+    if (chunk === undefined && !reply.isComplete) throw cutShort()
+  }
+
+  /** Before there is a reply, a throw can only be the request's fault. */
+  function failed(thrown: unknown, reply: Reply | undefined): Frame {
+    const content = toErrorContent(thrown, info.provider, reply ? failureKind : 'invalid_request', secrets)
     if (authHint && content.kind === 'auth') content.message += ` (${authHint})`
     return error({ ...content, ...usageOf(reply) })
   }
@@ -59,27 +67,17 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     let reply: Reply | undefined
     let reason: StopReason | undefined
     let problem: unknown
-    // What a throw means, where it does not say so itself.
-    let blame: ErrorKind = 'invalid_request'
     try {
       const request = repair({ messages, params: withDefaults(params, settings) }, origin, rules)
       const send = adapter.prepare(request)
       for (const message of request.omitted) yield event('attachment_omitted', { message })
       reply = createReply(request, origin, rules.callIds, joinPieces)
       const decoder = adapter.decode(reply)
-      blame = failureKind
       await connection.open(send)
       while (!reply.isComplete) {
         const chunk = await connection.read()
         run?.keepAlive?.()
-        blame = 'server'
-        if (chunk !== undefined) decoder.write(chunk)
-        else decoder.end?.()
-        blame = failureKind
-        if (reply.size > maxReplySize)
-          throw failure('too_large', `The reply is over the limit of ${maxReplySize} characters`)
-        if (chunk === undefined && !reply.isComplete)
-          throw failure('truncated', 'The stream ended before it was complete')
+        feed(decoder, chunk, reply)
         for (const frame of reply.take()) if (!run?.signal?.aborted) yield frame
       }
       await connection.linger()
@@ -92,7 +90,7 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
 
     for (const frame of reply?.take() ?? []) if (!run?.signal?.aborted) yield frame
     if (run?.signal?.aborted) return yield aborted(run.signal, usageOf(reply).usage)
-    if (!reply || !reason) return yield failed(problem, blame, reply)
+    if (!reply || !reason) return yield failed(problem, reply)
     const { model, refusal } = reply
     yield step(reason, { ...usageOf(reply), ...origin, ...(model && { model }), ...(refusal && { refusal }) })
     yield end(reason)

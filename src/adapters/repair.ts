@@ -13,6 +13,7 @@ import { systemBlocks } from '../frames/params.ts'
 import { digest, toolAlias } from './aliases.ts'
 import { admit } from './attachments.ts'
 import { failure } from './errors.ts'
+import { isFields } from './fields.ts'
 import type { MediaRules } from './provider.ts'
 import { wellFormed } from './well-formed.ts'
 
@@ -33,7 +34,7 @@ export interface Repaired extends ModelRequest {
 const NO_RESULT = 'The call has no result: it was interrupted.'
 
 export function repair(request: ModelRequest, origin: Origin, rules: Rules): Repaired {
-  const given = wellFormed(request.messages)
+  const given = request.messages
   const messages: Message[] = []
   const toolNames = new Map<string, string>()
   const callIds = new Set<string>()
@@ -51,9 +52,9 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
   function mendContent(blocks: ContentBlock[], isNew: boolean): ContentBlock[] {
     return blocks.filter(isNotBlank).map((block) => {
       const admitted = block.type === 'text' ? block : admit(block, rules.media)
-      if (typeof admitted !== 'string') return admitted
+      if (typeof admitted !== 'string') return wellFormed(admitted)
       const what = 'name' in block && block.name ? `${block.type} "${block.name}"` : block.type
-      const problem = `The ${what} cannot be sent to ${origin.provider}: ${admitted}`
+      const problem = wellFormed(`The ${what} cannot be sent to ${origin.provider}: ${admitted}`)
       if (isNew) throw failure('invalid_request', problem)
       omitted.push(problem)
       return { type: 'text', text: `[${problem}]`, cachePoint: block.cachePoint }
@@ -66,8 +67,7 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     callIds.add(id).add(call.id)
     const name = alias(call.name)
     awaited.push({ id: call.id, result: { type: 'tool_result', id, name, output: NO_RESULT, isError: true } })
-    const isObject = typeof call.input === 'object' && call.input !== null && !Array.isArray(call.input)
-    return { type: 'tool_call', id, name, input: isObject ? call.input : {} }
+    return { type: 'tool_call', id, name, input: isFields(call.input) ? wellFormed(call.input) : {} }
   }
 
   function addAssistant({ content: blocks, interrupted }: AssistantMessage): void {
@@ -78,7 +78,7 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     awaited.length = 0
     omitted = []
     const isOwn = kept.some(({ type }) => type === 'reasoning')
-    const content = kept.map((block) => (block.type === 'tool_call' ? mendCall(block, isOwn) : block))
+    const content = kept.map((block) => (block.type === 'tool_call' ? mendCall(block, isOwn) : wellFormed(block)))
     messages.push({ role: 'assistant', content })
     if (awaited.length > 0) messages.push({ role: 'tool', content: awaited.map(({ result }) => result) })
   }
@@ -87,7 +87,7 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     const at = awaited.findIndex((each) => each.id === id)
     if (at < 0) return
     const { result } = awaited.splice(at, 1)[0]!
-    result.output = Array.isArray(output) ? mendContent(output, false) : output
+    result.output = Array.isArray(output) ? mendContent(output, false) : wellFormed(output)
     result.isError = isError
     result.cachePoint = cachePoint
   }

@@ -114,6 +114,17 @@ test('maps finish reasons, and a later "stop" undoes none', async () => {
   }
 })
 
+test('the usage after a failed finish is kept', async () => {
+  const failed = { ...delta({}, 'error'), error: { code: 502, message: 'Upstream died' } }
+  const { error, usage } = await read('chat', chat(failed, { usage: { prompt_tokens: 3, completion_tokens: 4 } }))
+  assert.equal([error?.message, error?.kind, usage], ['Upstream died', 'server', { inputTokens: 3, outputTokens: 4 }])
+})
+
+test('a body that ends inside its usage was cut short, and a chunk of the wrong shape is named', async () => {
+  assert.is((await read('chat', `${sse(delta({}, 'stop'))}data: {"usa`)).error?.kind, 'truncated')
+  assert.match((await read('chat', chat({ choices: 7 }))).error!.message, 'wrong shape: {"choices":7}')
+})
+
 test('a refusal is not text', async () => {
   const { text, reason, detail } = await read(
     'chat',

@@ -97,7 +97,7 @@ test('usage that came before a cancel or a broken socket is reported once', asyn
   for (const way of ['aborted', 'error']) {
     let stream!: ReadableStreamDefaultController
     const body = new ReadableStream({
-      start: (controller) => void (stream = controller).enqueue(Buffer.from(opening('anthropic'))),
+      start: (controller) => (stream = controller).enqueue(Buffer.from(opening('anthropic'))),
     })
     const controller = new AbortController()
     const frames = []

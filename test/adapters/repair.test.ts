@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { collect, type Message } from 'it-harness'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
@@ -93,7 +94,14 @@ test('an illegal tool name gets an alias that maps back', async () => {
   )
 })
 
+const stored = JSON.parse(readFileSync(new URL('fixtures/opaque-v1.json', import.meta.url), 'utf8'))
+
 for (const protocol of protocols) {
+  test(`${protocol}: opaque data in its stored form still goes back`, async () => {
+    const json = JSON.stringify(await sent(protocol, ['hi', stored[protocol]]))
+    assert.equal(json.match(/kept-\d/g)?.sort(), ['kept-1', 'kept-2', 'kept-3'])
+  })
+
   test(`${protocol}: lone surrogates are replaced and pairs are kept`, async () => {
     const broken = '\ud83d😀'
     const call: Message = {

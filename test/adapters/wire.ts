@@ -104,6 +104,6 @@ export async function serve(listener: RequestListener) {
   return {
     server,
     baseURL: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    close: () => void server.close().closeAllConnections(),
+    close: () => server.close().closeAllConnections(),
   }
 }

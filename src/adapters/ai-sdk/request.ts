@@ -35,15 +35,7 @@ export const VERSIONS: Record<string, Version> = {
 }
 
 export function toCallOptions({ messages, params }: ModelRequest, version: Version): Fields {
-  const {
-    tools,
-    toolChoice,
-    maxTokens = DEFAULT_MAX_TOKENS,
-    temperature,
-    stopSequences,
-    reasoning,
-    outputSchema,
-  } = params
+  const { tools, toolChoice, temperature, stopSequences, reasoning, outputSchema } = params
   const system = systemBlocks(params.system).map(({ text }) => ({ role: 'system', content: text }))
   const turns = messages.map(({ role, content }) => {
     if (role === 'assistant') return { role, content: toAssistantParts(content) }
@@ -52,7 +44,7 @@ export function toCallOptions({ messages, params }: ModelRequest, version: Versi
   })
   return {
     prompt: [...system, ...turns.filter(({ content }) => content.length > 0)],
-    maxOutputTokens: maxTokens,
+    maxOutputTokens: params.maxTokens ?? DEFAULT_MAX_TOKENS,
     temperature,
     stopSequences,
     tools: tools?.map(({ name, description, inputSchema }) => ({ type: 'function', name, description, inputSchema })),

@@ -13,12 +13,15 @@ const EPHEMERAL = { type: 'ephemeral' }
 export function toMessages(messages: Message[]): WireMessage[] {
   const wire: WireMessage[] = []
   const turnStart = messages.findLastIndex(({ role }) => role === 'user')
-  const answered = new Set<unknown>()
-  for (const { content } of messages) {
-    for (const block of content) if (block.type === 'reasoning') answered.add(opaqueOf(block).block?.tool_use_id)
+  let answered: Set<unknown> | undefined
+
+  /** A server tool may still be running in the present turn. In an earlier one, a call with no result is refused. */
+  function isSettled({ type, id }: Fields): boolean {
+    if (type !== 'server_tool_use' && type !== 'mcp_tool_use') return true
+    const blocks = (message: Message): AssistantBlock[] => (message.role === 'assistant' ? message.content : [])
+    answered ??= new Set(messages.flatMap(blocks).map((block) => opaqueOf(block).block?.tool_use_id))
+    return answered.has(id)
   }
-  // A server tool may still be running in the present turn. In an earlier one, a call with no result is refused.
-  const isSettled = ({ type, id }: Fields): boolean => !String(type).endsWith('_tool_use') || answered.has(id)
 
   messages.forEach((message, at) => {
     let content: Fields[]
@@ -35,7 +38,7 @@ export function toMessages(messages: Message[]): WireMessage[] {
 
   // A reply that is to be continued may not end in white space.
   const end = wire.at(-1)?.role === 'assistant' ? wire.at(-1)!.content.at(-1) : undefined
-  if (typeof end?.text === 'string') end.text = end.text.trimEnd()
+  if (end?.type === 'text') end.text = (end.text as string).trimEnd()
   return wire
 }
 
@@ -58,14 +61,12 @@ export function toBlock(block: ContentBlock): Fields {
 
 function toResult({ id, output, isError, cachePoint }: ToolResultBlock): Fields {
   const content = typeof output === 'string' ? output : output.map(toBlock)
-  return {
-    type: 'tool_result',
-    tool_use_id: id,
-    // An error result may not be empty.
-    content: content.length === 0 && isError ? 'The tool failed.' : content,
-    is_error: isError || undefined,
-    cache_control: cachePoint ? EPHEMERAL : undefined,
-  }
+  const result = { type: 'tool_result', tool_use_id: id, content }
+  // An error result may not be empty.
+  const flagged = isError
+    ? { ...result, content: content.length > 0 ? content : 'The tool failed.', is_error: true }
+    : result
+  return cachePoint ? { ...flagged, cache_control: EPHEMERAL } : flagged
 }
 
 function toAssistantBlocks(blocks: AssistantBlock[]): Fields[] {
@@ -81,14 +82,13 @@ function toAssistantBlocks(blocks: AssistantBlock[]): Fields[] {
       const last = wire.at(-1)
       // A block of white space alone is refused.
       if (isNotBlank(block)) wire.push((subject = toBlock(block)))
-      else if (typeof last?.text === 'string') last.text += block.text
+      else if (last?.type === 'text') last.text = (last.text as string) + block.text
     } else {
       const { block: kept, blockFields } = opaqueOf(block)
       if (before) Object.assign(before, blockFields)
-      if (kept?.type !== 'thinking') wire.push(...(kept ? [kept] : []))
       // Unsigned thinking was cut short, or comes from a compatible server, which wants it back with its calls.
-      else if (kept.signature || blocks.some(({ type }) => type === 'tool_call'))
-        wire.push({ ...kept, thinking: block.text })
+      const isUsable = kept?.signature !== '' || blocks.some(({ type }) => type === 'tool_call')
+      if (kept && isUsable) wire.push(kept.type === 'thinking' ? { ...kept, thinking: block.text } : kept)
     }
   }
   return wire

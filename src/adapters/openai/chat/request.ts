@@ -16,15 +16,7 @@ import { resultText, toFunction, toJsonFormat } from '../shared.ts'
 import { thoughtFields } from './thoughts.ts'
 
 export function toChatBody({ messages, params }: ModelRequest, model: string, provider: Provider): Fields {
-  const {
-    tools,
-    toolChoice,
-    maxTokens = DEFAULT_MAX_TOKENS,
-    temperature,
-    stopSequences,
-    reasoning,
-    outputSchema,
-  } = params
+  const { tools, toolChoice, maxTokens, temperature, stopSequences, reasoning, outputSchema } = params
   const {
     cacheMarks = false,
     maxTokensField = 'max_completion_tokens',
@@ -35,13 +27,13 @@ export function toChatBody({ messages, params }: ModelRequest, model: string, pr
   for (const message of messages) {
     if (message.role === 'user') wire.push({ role: 'user', content: toContent(message.content, cacheMarks) })
     else if (message.role === 'tool') wire.push(...toResults(message.content, cacheMarks))
-    else wire.push(...toAssistant(message))
+    else wire.push(...toAssistant(message, cacheMarks))
   }
   return {
     model,
     stream: true,
     stream_options: { include_usage: true },
-    [maxTokensField]: maxTokens,
+    [maxTokensField]: maxTokens ?? DEFAULT_MAX_TOKENS,
     temperature,
     stop: stopSequences?.length ? stopSequences : undefined,
     tools: tools?.map((tool) => ({ type: 'function', function: toFunction(tool) })),
@@ -55,7 +47,10 @@ export function toChatBody({ messages, params }: ModelRequest, model: string, pr
 /** A string where that loses nothing, since every server takes one. */
 function toContent(blocks: ContentBlock[], cacheMarks: boolean): string | Fields[] {
   const isMarked = (block: ContentBlock): boolean => cacheMarks && block.cachePoint === true
-  if (blocks.every((block) => block.text !== undefined && !isMarked(block))) return blocks.map(wordsOf).join('\n\n')
+  // Where marks count, blocks stay apart, so that a prompt reads the same once its mark has moved on.
+  const needsParts =
+    blocks.some((block) => block.text === undefined || isMarked(block)) || (cacheMarks && blocks.length > 1)
+  if (!needsParts) return blocks.map(wordsOf).join('\n\n')
   return blocks.map((block) => ({
     ...toPart(block),
     cache_control: isMarked(block) ? { type: 'ephemeral' } : undefined,
@@ -100,7 +95,7 @@ function toResults(results: ToolResultBlock[], cacheMarks: boolean): Fields[] {
   return attachments.length > 0 ? [...wire, { role: 'user', content: toContent(attachments, cacheMarks) }] : wire
 }
 
-function toAssistant(message: AssistantMessage): Fields[] {
+function toAssistant(message: AssistantMessage, cacheMarks: boolean): Fields[] {
   const calls: Fields[] = []
   message.content.forEach((block, at) => {
     if (block.type !== 'tool_call') return
@@ -110,10 +105,11 @@ function toAssistant(message: AssistantMessage): Fields[] {
   })
   const text = textOf(message)
   if (calls.length === 0 && text.trim() === '') return []
+  const cachePoint = message.content.some((block) => block.type === 'text' && block.cachePoint)
   return [
     {
       role: 'assistant',
-      content: text || null,
+      content: text ? toContent([{ type: 'text', text, cachePoint }], cacheMarks) : null,
       tool_calls: calls.length > 0 ? calls : undefined,
       ...thoughtFields(message),
     },

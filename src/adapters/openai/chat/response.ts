@@ -8,6 +8,7 @@ import { readCalls, type CallDelta } from './calls.ts'
 import { readThoughts, type Part, type ThoughtDelta } from './thoughts.ts'
 
 interface Delta extends ThoughtDelta {
+  /** Some servers send a token that looks like a number as one. */
   content?: string | number | Part[] | null
   refusal?: string | null
   tool_calls?: CallDelta[] | null
@@ -52,6 +53,8 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
   let hasChoice = false
   /** The delta that came with the finish reason. Some servers send it twice. */
   let finalDelta: string | undefined
+  /** A failure that came with a finish reason. It waits for the end, since the usage follows it. */
+  let failed: Error | undefined
 
   function readText(text: string | undefined): void {
     if (!text) return
@@ -76,16 +79,15 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
     } else if (function_call) readCall({ function: function_call })
   }
 
-  function readChoice({ delta, finish_reason, error }: Choice): void {
+  function readChoice({ delta, finish_reason }: Choice): void {
     hasChoice = true
-    const isRepeat = finish_reason && finalDelta === (finalDelta = JSON.stringify(delta))
-    if (delta && !isRepeat) readDelta(delta)
-    if (error) throw providerError(error)
+    if (delta && !(finish_reason && JSON.stringify(delta) === finalDelta)) readDelta(delta)
     if (!finish_reason) return
-    const word = finish_reason.toLowerCase()
-    if (FAILURES.test(word)) throw providerError(`The provider stopped with the reason "${finish_reason}"`)
+    finalDelta = JSON.stringify(delta)
+    const word = finish_reason.toLowerCase().split(':')[0]!
+    if (FAILURES.test(word)) failed ??= providerError(`The provider stopped with the reason "${finish_reason}"`)
     // A later "stop" does not undo a "length".
-    reply.reason = REASONS[word.split(':')[0]!] ?? reply.reason ?? 'end'
+    reply.reason = REASONS[word] ?? reply.reason ?? 'end'
   }
 
   return {
@@ -95,11 +97,14 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
       const counts = chunk.usage ?? x_groq?.usage ?? choice?.usage
       if (counts) reply.usage = readUsage(counts, provider.reasoningOnlyInTotal) ?? reply.usage
       reply.model ||= chunk.model
-      const error = chunk.error ?? x_groq?.error ?? (chunk.object === 'error' ? chunk : undefined)
-      if (choice) readChoice(error ? { delta: choice.delta } : choice)
-      if (error) throw providerError(error)
+      if (choice) readChoice(choice)
+      const error = chunk.error ?? choice?.error ?? x_groq?.error ?? (chunk.object === 'error' && chunk)
+      if (!error) return
+      failed = providerError(error)
+      if (!choice?.finish_reason) throw failed
     },
     end(sawDone) {
+      if (failed) throw failed
       thoughts.flush()
       // Some servers send no finish reason, and some no [DONE]. A stream with neither was cut short.
       reply.isComplete = sawDone ? hasChoice : reply.reason !== undefined
