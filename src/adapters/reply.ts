@@ -3,6 +3,7 @@ import { reasoning, text, toolCall, toolInput } from '../frames/factories.ts'
 import type { AssistantBlock, Origin } from '../frames/messages.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
+import { failure } from './errors.ts'
 import type { Fields } from './provider.ts'
 import type { Repaired } from './repair.ts'
 
@@ -33,6 +34,7 @@ export interface OpenCall {
   text: string
   /** The provider says that the arguments were cut off. */
   isCut?: boolean
+  isClosed?: boolean
   opaque?: Opaque
 }
 
@@ -104,6 +106,7 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
 
   function closeCalls(wasStopped = false): void {
     for (const call of open) {
+      call.isClosed = true
       const parsed = parseArguments(call.text)
       const mayBeCut = parsed.malformed !== undefined || (call.text.trim() === '' && call === open.at(-1))
       if (call.isCut || (wasStopped && mayBeCut)) continue
@@ -124,6 +127,7 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
     opaque: (opaque) => push(reasoning('', { opaque, origin })),
     openCall,
     input(call, piece) {
+      if (call.isClosed && piece) throw failure('server', `The provider sent arguments for ${call.name} after its end`)
       call.text += piece ?? ''
       add(call, piece, (first) => toolInput(call, first))
     },

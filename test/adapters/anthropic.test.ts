@@ -67,6 +67,15 @@ test('arguments that were cut off give no call', async () => {
   }
 })
 
+test('arguments that follow the end of their block are never lost', async () => {
+  const start = (index: number, content_block: object) => ({ type: 'content_block_start', index, content_block })
+  const early = [start(0, use('a')), { type: 'content_block_stop', index: 0 }]
+  const late = [{ type: 'content_block_delta', index: 0, delta: json('{"x":1}') }, { type: 'message_stop' }]
+  assert.equal((await read('anthropic', sse(...early, ...late))).toolCalls[0]?.input, { x: 1 })
+  const { reason, toolCalls } = await read('anthropic', sse(...early, start(1, { type: 'text' }), ...late))
+  assert.equal([reason, toolCalls], ['error', []])
+})
+
 test('maps stop reasons', async () => {
   const reasons = {
     stop_sequence: 'end',

@@ -65,6 +65,8 @@ test("an AI SDK model's failures have kinds, and its cut stream is no success", 
   })
   const cut = await collect(ask(gemini(replying(sse(parts([{ text: 'Su' }]))).fetch)))
   assert.equal([cut.text, cut.error?.kind], ['Su', 'truncated'])
+  const interrupted = handMade('v4', [{ type: 'finish', finishReason: { unified: 'interrupted' } }])
+  assert.is((await collect(ask(interrupted))).error?.kind, 'truncated')
   assert.throws(() => fromAiSdk('google/gemini' as never), /language model object/)
 })
 

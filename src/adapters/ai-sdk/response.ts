@@ -76,7 +76,7 @@ export function readParts(reply: Reply): Decoder<Part> {
       typeof finishReason === 'object' ? finishReason : { unified: finishReason, raw: finishReason }
     if (unified === 'error') throw failure('server', `The provider stopped with the reason "${raw ?? unified}"`)
     // Providers of the AI SDK also finish a stream that was cut short, but have no reason to give.
-    if (unified === 'unknown' || (unified === 'other' && raw === undefined)) return
+    if (unified === 'interrupted' || unified === 'unknown' || (unified === 'other' && raw === undefined)) return
     reply.reason = REASONS[raw ?? ''] ?? REASONS[unified] ?? 'end'
     reply.isComplete = true
   }

@@ -44,7 +44,6 @@ interface Event {
 
 interface OpenBlock {
   block: Block
-  call?: OpenCall
   /** The input of a server tool. */
   json: string
 }
@@ -59,6 +58,8 @@ const REASONS: Record<string, StopReason> = {
 
 export function readEvents(reply: Reply): EventHandler<Event> {
   const open = new Map<number, OpenBlock>()
+  /** Kept past the end of their blocks, which some gateways announce too early. */
+  const calls = new Map<number, OpenCall | undefined>()
   const counts: Counts = {}
   let container: string | undefined
   let endsInPlainText = false
@@ -74,19 +75,21 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     if (call && block.caller && block.caller.type !== 'direct') call.opaque = { blockFields: { caller: block.caller } }
     if (block.type === 'text') reply.text(block.text)
     if (block.type === 'thinking') reply.reasoning(block.thinking)
-    open.set(index, { block, call, json: '' })
+    calls.set(index, call)
+    open.set(index, { block, json: '' })
   }
 
   function extend({ index, delta }: Event): void {
     if (delta.type === 'text_delta') return reply.text(delta.text)
     if (delta.type === 'thinking_delta') return reply.reasoning(delta.thinking)
+    const call = calls.get(index)
+    if (call) return reply.input(call, delta.partial_json)
     const entry = open.get(index)
     if (!entry) return
-    const { block, call } = entry
+    const { block } = entry
     if (delta.type === 'signature_delta') block.signature = (block.signature ?? '') + delta.signature
     else if (delta.type === 'citations_delta') (block.citations ??= []).push(delta.citation)
     else if (delta.type === 'compaction_delta') Object.assign(block, delta, { type: block.type })
-    else if (call) reply.input(call, delta.partial_json)
     else entry.json += delta.partial_json ?? ''
   }
 
@@ -94,7 +97,8 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     const entry = open.get(index)
     if (!entry) return
     open.delete(index)
-    const { block, call, json } = entry
+    const { block, json } = entry
+    const call = calls.get(index)
     if (call) {
       const isGivenWhole = call.text === '' && isFields(block.input) && Object.keys(block.input).length > 0
       if (isGivenWhole) reply.input(call, JSON.stringify(block.input))
