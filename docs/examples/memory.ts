@@ -1,11 +1,11 @@
 import { agent } from 'it-harness/harnesses'
-import { memory, memoryFacts } from 'it-harness/sessions'
+import { longTermMemory, memoryFacts } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
 
 const store = memoryFacts()
 const extractor = scripted('{"add": ["The user is allergic to peanuts."]}', '{}')
 const model = scripted('Noted.', 'No: it has peanuts in it.')
-const bot = agent({ model, extensions: [memory({ model: extractor, store })] })
+const bot = agent({ model, extensions: [longTermMemory({ model: extractor, store })] })
 const metadata = { user: 'user-1' }
 
 await bot.run('I am allergic to peanuts.', { metadata })

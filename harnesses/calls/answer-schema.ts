@@ -16,26 +16,37 @@ const FIELD = 'value'
 export function answerSchema<Value>(schema: Schema<Value>, given?: JsonSchema): AnswerSchema<Value> {
   const compiled = compileSchema(schema, given)
   const isWrapped = compiled.jsonSchema.type !== 'object'
+  const fields = isWrapped ? [FIELD] : Object.keys(compiled.jsonSchema.properties ?? {})
+  const hasFields = (value: unknown): boolean => isObject(value) && fields.some((each) => Object.hasOwn(value, each))
+  const fitted = (value: unknown): unknown => reconcile(value, compiled.jsonSchema)
+  // A schema whose fields are all optional would pass an envelope as it is, and lose what is in it.
+  const opened = (value: unknown): unknown =>
+    isWrapped || hasFields(value) || !hasFields(fitted(value)) ? value : fitted(value)
 
-  async function check(value: unknown): Promise<Validation<Value>> {
-    try {
-      const exact = await compiled.validate(value)
-      return exact.problems ? await compiled.validate(reconcile(value, compiled.jsonSchema)) : exact
-    } catch (thrown) {
-      return { problems: [describeError(thrown)] } // A transform threw, or the value is nested too deeply.
-    }
+  async function check(written: unknown): Promise<Validation<Value>> {
+    const value = isWrapped && isObject(written) && Object.keys(written).join() === FIELD ? written[FIELD] : written
+    const exact = await compiled.validate(value)
+    return exact.problems ? compiled.validate(fitted(value)) : exact
   }
 
-  async function read(reply: string): Promise<Validation<Value>> {
+  async function readJson(reply: string): Promise<Validation<Value>> {
+    const values = (await salvageJson(reply)).map(opened)
+    // The last attempt at the answer stands or falls alone: what came before it is a draft or an example.
+    const attempt = values.find(hasFields)
     let likeliest: Validation<Value> | undefined
-    for (const value of await salvageJson(reply)) {
-      const hasField = isWrapped && isObject(value) && Object.keys(value).join() === FIELD
-      const checked = await check(hasField ? value[FIELD] : value)
+    for (const value of attempt ? [attempt] : values) {
+      const checked = await check(value)
       if (!checked.problems) return checked
       likeliest ??= checked
     }
+    // A label, unlike other text, cannot be mistaken for prose.
+    if (!likeliest && compiled.jsonSchema.enum) return check(reply.trim())
     return likeliest ?? { problems: ['It holds no complete, well-formed JSON value.'] }
   }
+
+  // A transform can throw, and so can a value that is nested too deeply.
+  const read: AnswerSchema<Value>['read'] = (reply) =>
+    readJson(reply).catch((thrown: unknown) => ({ problems: [describeError(thrown)] }))
 
   return isWrapped ? { jsonSchema: inObject(compiled.jsonSchema), field: FIELD, read } : { ...compiled, read }
 }

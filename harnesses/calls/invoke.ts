@@ -1,9 +1,10 @@
-import type { Prompt, StopReason, ToolCall, ToolSpec, Usage } from 'it-harness'
+import { compileSchema } from 'it-harness'
+import type { Prompt, Schema, StopReason, ToolCall, ToolSpec, Usage } from 'it-harness'
 import { assertOptions, callOnce, noAnswer, type CallOptions } from './call-once.ts'
 
 export interface InvokeOptions extends CallOptions {
   /** Declared to the model, and never run. */
-  tools?: readonly ToolSpec[]
+  tools?: readonly (Omit<ToolSpec, 'inputSchema'> & { inputSchema: Schema })[]
 }
 
 export interface InvokeResult {
@@ -19,7 +20,7 @@ export async function invoke(messages: Prompt, options: InvokeOptions): Promise<
   const tools = options.tools?.map(({ name, description, inputSchema }) => ({
     name,
     ...(description !== undefined && { description }),
-    inputSchema,
+    inputSchema: compileSchema(inputSchema).jsonSchema,
   }))
   const result = await callOnce(messages, options, { settings: { tools, maxIterations: 1 } })
   const { text, toolCalls, stopReason, usage, iterations, pending } = result

@@ -54,8 +54,9 @@ export function reconcile(value: unknown, root: JsonSchema): unknown {
     if (!isObject(given)) return given
     const { properties = {}, required = [], additionalProperties } = node
     const [key, inner] = soleEntry(given) ?? []
-    const isEnvelope = isObject(inner) && !Object.hasOwn(properties, key!) && required.length > 0
-    if (isEnvelope && required.every((each) => Object.hasOwn(inner, each))) return fitInside(inner, node, depth)
+    if (isObject(inner) && !Object.hasOwn(properties, key!) && isOwnContent(inner, node)) {
+      return fitInside(inner, node, depth)
+    }
 
     const entries = Object.entries(given).flatMap(([field, item]) => {
       const child = Object.hasOwn(properties, field) ? properties[field] : (additionalProperties as Node)
@@ -68,6 +69,13 @@ export function reconcile(value: unknown, root: JsonSchema): unknown {
   }
 
   return fit(value, root, '', 0)
+}
+
+/** Whether what is under an unknown key is the object that `node` describes, and so the key only an envelope. */
+function isOwnContent(inner: JsonObject, { properties = {}, required = [], additionalProperties }: Node): boolean {
+  const isInside = (field: string): boolean => Object.hasOwn(inner, field)
+  if (required.length > 0) return required.every(isInside)
+  return !additionalProperties && Object.keys(properties).some(isInside)
 }
 
 function lookUp(root: JsonSchema, ref: string): Node | undefined {

@@ -19,7 +19,7 @@ export interface CacheEntry {
 
 /** A hash of all that can change the reply. */
 export function cacheKey(scope: unknown, { messages, params }: ModelRequest): string {
-  const { label: _label, session: _session, maxIterations: _maxIterations, ...settings } = params
+  const { label: _label, session: _session, notes: _notes, maxIterations: _maxIterations, ...settings } = params
   const sorted = Object.entries(settings).sort(([a], [b]) => (a < b ? -1 : 1))
   return createHash('sha256')
     .update(JSON.stringify([scope, sorted, messages]))

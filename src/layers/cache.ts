@@ -55,6 +55,10 @@ export function responseCache(options: ResponseCacheOptions = {}): Layer {
     }
 
     return answer(async function* (request, run) {
+      // `history` adds the notes. Without them the conversation is still to come, and the key would not hold it.
+      const { session, notes } = request.params
+      if (session !== undefined && notes === undefined) return yield* inner(requestFrames(request), run)
+
       const signal = run?.signal
       const key = cacheKey(scope, request)
       const hit = yield* tolerate(() => lookUp(key), signal)

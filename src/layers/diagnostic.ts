@@ -1,8 +1,10 @@
-import type { ModelRequest } from '../core/request.ts'
+import { answer, forward, requestFrames, type ModelRequest } from '../core/request.ts'
+import type { Stage } from '../core/types.ts'
 import { event } from '../frames/factories.ts'
-import type { Result } from '../frames/fold.ts'
+import { createFold, type Result } from '../frames/fold.ts'
 import type { Frame, FrameContent, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
+import { hasContent } from './escalation.ts'
 
 /** The data of a `diagnostic` EVENT: all that is known of a model call whose reply could not be used. */
 export interface Diagnostic {
@@ -45,6 +47,41 @@ export function diagnostic(
   const response = { text, reasoning, toolCalls }
   const data = { ...facts, label: params.label, provider, model, reason, usage, request, response }
   return event('diagnostic', JSON.parse(JSON.stringify(data)))
+}
+
+export function isDiagnostic(frame: Frame): boolean {
+  return frame.type === 'EVENT' && frame.content.name === 'diagnostic'
+}
+
+/** Whether the model ended this reply. After a pause, a failure or a guard's stop there is nothing to judge. */
+export function isModelsOwn({ reason }: Result): boolean {
+  return ['end', 'tool_use', 'max_tokens', 'refusal'].includes(reason)
+}
+
+export function whyEmpty({ reason }: Result): string {
+  return reason === 'refusal' ? 'The model refused.' : 'The reply is empty.'
+}
+
+/** A layer that reports a reply with nothing usable in it, after its STEP, unless a layer inside has. */
+export function diagnoseEmpty(inner: Stage): Stage {
+  return answer(async function* (request, run) {
+    const fold = createFold()
+    let step: FrameContent['STEP'] | undefined
+    let attempt = 1
+    let isReported = false
+    const terminal = yield* forward(inner(requestFrames(request), run), (frame) => {
+      fold.add(frame)
+      if (frame.type === 'STEP') step = frame.content
+      else if (frame.type === 'RESET') [attempt, isReported] = [attempt + 1, false]
+      else isReported ||= isDiagnostic(frame)
+    })
+    fold.add(terminal)
+    const reply = fold.result()
+    if (!isReported && isModelsOwn(reply) && !hasContent(reply)) {
+      yield diagnostic({ problem: whyEmpty(reply), attempt }, request, reply, step)
+    }
+    yield terminal
+  })
 }
 
 function shownBlock(block: object): object {

@@ -9,7 +9,7 @@ import { takeOverIdleTimeouts } from './idle-timeout.ts'
 import { commonInfo, isFinal } from './shared.ts'
 
 /**
- * When the model inside fails, in any way, gives the request to each of `models` in turn.
+ * When the model inside ends with an ERROR, of any kind, gives the request to each of `models` in turn.
  * It does so at once. To do so after N attempts, put `retry({ maxAttempts: N })` inside it.
  */
 export function fallback(...models: Stage[]): Layer {

@@ -9,7 +9,7 @@ import { toMessage, type Message } from '../frames/messages.ts'
 import type { Frame, Frames, Terminal } from '../frames/types.ts'
 import { addUsage, type Usage } from '../frames/usage.ts'
 import { raceSignal } from '../streams/signals.ts'
-import { diagnostic } from './diagnostic.ts'
+import { diagnostic, isDiagnostic, isModelsOwn, whyEmpty } from './diagnostic.ts'
 import { hasContent, ranOutOfRoom, withMoreRoom } from './escalation.ts'
 import { assertAtLeastOne } from './shared.ts'
 
@@ -19,9 +19,6 @@ export interface ReaskOptions {
   /** How far `maxTokens` may be raised: 64,000 by default. */
   maxTokensCap?: number
 }
-
-/** Any other, such as a pause or a guard's stop, is passed on as it is. */
-const REPLY_REASONS = new Set(['end', 'tool_use', 'max_tokens', 'refusal'])
 
 /** Nothing accepts a reply, `output` accepts it and goes on its END, and `problem` tells the model what is wrong. */
 export type Verdict = { problem: string } | { output: unknown } | undefined
@@ -44,7 +41,7 @@ export function reask(
       for (let request = first, attempt = 1; ; attempt++) {
         const { step, terminal, reply, kept } = yield* holdLastStep(inner(requestFrames(request), run))
         const held = step ? [step] : []
-        if (terminal.type !== 'END' || !REPLY_REASONS.has(reply.reason)) return yield* [...held, terminal]
+        if (terminal.type !== 'END' || !isModelsOwn(reply)) return yield* [...held, terminal]
 
         const usage = sumUsage([...held, terminal])
         let verdict: Verdict
@@ -57,9 +54,9 @@ export function reask(
 
         const report = (problem: string): Frame => diagnostic({ problem, attempt }, request, reply, step?.content)
         if (!verdict || !('problem' in verdict)) {
-          if (!hasContent(reply))
-            yield report(reply.reason === 'refusal' ? 'The model refused.' : 'The reply is empty.')
-          return yield* [...held, verdict ? end(reply.reason, { ...terminal.content, ...verdict }) : terminal]
+          yield* held
+          if (!hasContent(reply)) yield report(whyEmpty(reply))
+          return yield verdict ? end(reply.reason, { ...terminal.content, ...verdict }) : terminal
         }
 
         yield report(verdict.problem)
@@ -103,6 +100,7 @@ async function* holdLastStep(frames: Frames): AsyncGenerator<Frame, Attempt> {
       terminal ??= frame
       continue
     }
+    if (step && isDiagnostic(frame)) continue // It is about the reply in hand, which is reported once it is judged.
     if (step && frame.type !== 'EVENT' && frame.type !== 'STATE') {
       fold.add(step)
       yield step

@@ -3,7 +3,7 @@ import type { Stage } from '../core/types.ts'
 import { memoise } from './memoise.ts'
 import { frozenJson } from './plain-json.ts'
 import { assertTier, mergePolicies, TIERS, type ModelSettings, type Policy, type Tier } from './policy.ts'
-import { assertSnapshot, changeState, NEW_STATE } from './task-state.ts'
+import { assertSnapshot, changeState, NEW_STATE, withCompleted } from './task-state.ts'
 import type { Checkpoints, TaskSnapshot, TaskState } from './task-state.ts'
 
 /** Carries a policy down from project to task to helper. It never changes: each change gives a new scope. */
@@ -94,8 +94,7 @@ function createTask(chooser: Chooser, snapshot: TaskSnapshot, checkpoints: Check
     id,
     state,
     update: (change: Partial<TaskState>) => derive({ state: changeState(state, change) }),
-    complete: (name: string) =>
-      state.completed.includes(name) ? task : task.update({ completed: [...state.completed, name] }),
+    complete: (name: string) => (state.completed.includes(name) ? task : derive({ state: withCompleted(state, name) })),
     snapshot: () => structuredClone(snapshot),
     async checkpoint() {
       await store().save(id, task.snapshot())

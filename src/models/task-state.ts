@@ -35,6 +35,14 @@ export function changeState(state: TaskState, change: Partial<TaskState>): TaskS
   return Object.freeze(next)
 }
 
+/** Unlike `changeState`, it does not check again the names that are there, of which there may be thousands. */
+export function withCompleted(state: TaskState, name: string): TaskState {
+  return Object.freeze({
+    ...state,
+    completed: Object.freeze([...state.completed, frozenJson(name, 'A completed name')]),
+  })
+}
+
 export function assertSnapshot(snapshot: TaskSnapshot, id: string): void {
   const what = `The checkpoint of task ${id}`
   if (typeof snapshot !== 'object') throw new TypeError(`${what} is a ${typeof snapshot}. load must parse it`)

@@ -40,19 +40,20 @@ export function replay(entries: readonly SessionEntry[]): Conversation {
   const { messages, open } = conversation
 
   function add(entry: SessionEntry): void {
-    if (entry.type === 'message') addMessage(entry.message)
+    if (entry.type === 'message') addMessage(entry.message, entry.given)
     else if (entry.type === 'pending') conversation.pending = entry.calls
     else if (entry.type === 'note') conversation.notes = { ...conversation.notes, [entry.name]: entry.data }
     if (conversation.pending.length > 0) conversation.pending = conversation.pending.filter(({ id }) => open.has(id))
   }
 
-  function addMessage(message: Message): void {
+  function addMessage(message: Message, isGiven = false): void {
     if (message.role === 'tool') {
       const content = message.content.filter(({ id }) => open.delete(id))
       if (content.length > 0) appendMessage(messages, { role: 'tool', content })
     } else if (!isEmpty(message)) {
       if (open.size > 0) addMessage(closing([...open.values()]))
       conversation.pending = []
+      if (message.role === 'assistant' && !isGiven && endsInterrupted(messages)) messages.pop()
       messages.push(message)
       if (message.role === 'assistant') for (const call of callsOf(message)) open.set(call.id, call)
     }
@@ -74,6 +75,16 @@ export function omissionsIn(entries: readonly SessionEntry[]): Record<'omitted' 
     omitted: new Set(omissions.flatMap(({ messages }) => messages)),
     stripped: new Set(omissions.flatMap(({ attachments }) => attachments)),
   }
+}
+
+function endsInterrupted(messages: readonly Message[]): boolean {
+  const last = messages.at(-1)
+  return last?.role === 'assistant' && last.interrupted === true
+}
+
+/** Many models refuse to continue a reply. So an interrupted one is asked for again, and the new one replaces it. */
+export function withoutInterrupted(messages: Message[]): Message[] {
+  return endsInterrupted(messages) ? messages.slice(0, -1) : messages
 }
 
 export function awaitsAnswer(messages: readonly Message[]): boolean {

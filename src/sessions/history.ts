@@ -8,7 +8,7 @@ import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { admit, refuse } from './admit.ts'
-import { replay, type Conversation } from './conversation.ts'
+import { replay, withoutInterrupted, type Conversation } from './conversation.ts'
 import { createJournal } from './journal.ts'
 import { readAheadWhile } from './read-ahead.ts'
 import { omitRefused } from './refusals.ts'
@@ -67,12 +67,9 @@ async function beginTurn(store: History & Locker, request: ModelRequest, signal?
 
 async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: Run): AsyncGenerator<Frame> {
   const { stored, admitted, conversation } = turn
-  const { messages, pending, notes } = conversation
-  const params = {
-    ...request.params,
-    ...(pending.length > 0 && { pending }),
-    ...(Object.keys(notes).length > 0 && { notes }),
-  }
+  const { pending, notes } = conversation
+  const messages = request.messages.length > 0 ? conversation.messages : withoutInterrupted(conversation.messages)
+  const params = { ...request.params, notes, ...(pending.length > 0 && { pending }) }
   let failure: ErrorContent | undefined
   let terminal: Terminal | undefined
   let released: Promise<void> | undefined

@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs'
-import { answer, param, responseCache, text, withInfo, wrap, type Frame } from 'it-harness'
+import { answer, param, responseCache, text, textOf, withInfo, wrap, type Frame } from 'it-harness'
+import { agent } from 'it-harness/harnesses'
+import { memorySessions } from 'it-harness/sessions'
 import { fakeClock, scripted, type Reply } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
@@ -82,6 +84,18 @@ test('writes and reads version 1, and refuses a newer or a broken entry', async 
   assert.is(newer.text, 'Fresh')
   assert.match(JSON.stringify(newer.frames[0]), 'version 2')
   for (const broken of ['{', 'null', '{"version":1,"content":[null]}']) assert.is((await from(broken)).text, 'Fresh')
+})
+
+test('sessions share a reply only when their whole conversations are equal, wherever the cache stands', async () => {
+  for (const [place, calls] of Object.entries({ layers: 6, modelLayers: 4 })) {
+    const model = scripted(({ messages }) => textOf(messages[0]!))
+    const bot = agent({ model, sessions: memorySessions(), [place]: [responseCache()] })
+    for (const [session, name] of Object.entries({ a: 'Ada', b: 'Bob', c: 'Ada' })) {
+      await bot.run(name, { session })
+      assert.is((await bot.run('Who am I?', { session })).text, name)
+    }
+    assert.is(model.requests.length, calls)
+  }
 })
 
 test.run()

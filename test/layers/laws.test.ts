@@ -1,6 +1,7 @@
 import { deadline, escalate, fallback, hasImageInput, idleTimeout, limiter, reask } from 'it-harness'
 import { responseCache, retry, route, wrap, type Layer } from 'it-harness'
 import { assertLaws, checkLayer, checkStage, scripted } from 'it-harness/testing'
+import { diagnoseEmpty } from '../../src/layers/diagnostic.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('the layers keep the laws')
@@ -13,6 +14,7 @@ const LAYERS: Record<string, Layer> = {
   route: route(hasImageInput, scripted()),
   limiter: limiter({ concurrency: 100, requests: 100_000 }),
   escalate: escalate(),
+  diagnoseEmpty,
   reask: reask(({ text }) => ({ output: text })),
   'responseCache, when it misses': responseCache({ store: { get: () => undefined, set() {} }, namespace: 'laws' }),
 }

@@ -1,8 +1,9 @@
 import { escalate, fallback, message, param, reask, retry, text, textOf, tool, wrap } from 'it-harness'
-import type { Diagnostic, Frame, Params } from 'it-harness'
+import type { Diagnostic, Frame, Layer, Params } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { scripted, type Reply } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { diagnoseEmpty } from '../../src/layers/diagnostic.ts'
 import { suite } from '../support/suite.ts'
 import { always, ask, contents, OVERLOADED, tokens } from './support.ts'
 
@@ -125,6 +126,14 @@ test('a cancel does not wait for the judge, and the reply is billed', async () =
   const stuck = reask(() => (controller.abort(), new Promise(() => {})))
   const result = await ask(wrap(scripted({ text: 'Hi', usage: tokens(1, 2) }), stuck), { signal: controller.signal })
   assert.equal([result.reason, result.usage], ['aborted', tokens(1, 2)])
+})
+
+test('each unusable reply is reported once, however the layers nest', async () => {
+  const count = async (...layers: Layer[]) =>
+    diagnostics((await ask(wrap(scripted({}, 'Yes'), ...layers))).frames).length
+  for (const outer of [diagnoseEmpty, escalate(), wantsYes]) {
+    for (const inner of [diagnoseEmpty, escalate(), wantsYes, retry()]) assert.is(await count(outer, inner), 1)
+  }
 })
 
 test.run()

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { collect, requestFrames, textOf, withInfo, wrap, type Frame, type Message, type ModelRequest } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
-import { compaction, memorySessions, readSession, withCompaction, type CompactionOptions } from 'it-harness/sessions'
+import { compaction, memorySessions, readSession, type CompactionOptions } from 'it-harness/sessions'
 import { scripted, type ScriptLine } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
@@ -34,7 +34,7 @@ function toolStep(id: string, outputs: string[]): Message[] {
 }
 
 const ask = (model: ReturnType<typeof scripted>, options: CompactionOptions, messages: Message[], params = {}) =>
-  collect(wrap(model, withCompaction(options))(requestFrames({ messages, params })))
+  collect(wrap(model, compaction(options).layer)(requestFrames({ messages, params })))
 
 test('a request that fits is sent as it is', async () => {
   const model = scripted('Fine.')
@@ -86,7 +86,7 @@ test('the calls of one run, and a later run with the same messages, share a summ
 test('a summary is never used for a conversation that differs', async () => {
   const model = scripted(() => 'Fine.')
   const writer = scripted(({ messages }) => (textOf(messages[0]!).includes('SECRET') ? 'SECRET' : 'Plain'))
-  const stage = wrap(model, withCompaction({ model: writer, contextWindowSize: 1000 }))
+  const stage = wrap(model, compaction({ model: writer, contextWindowSize: 1000 }).layer)
   for (const first of ['SECRET', 'public'])
     await collect(stage(requestFrames({ messages: chat(10).with(0, user(first)), params: {} })))
   assert.equal(
@@ -202,7 +202,7 @@ test('at every budget each request is valid, and it either makes progress or say
   const property = fc.asyncProperty(conversations, budgets, words, async (messages, { window, limit }, summary) => {
     const [model, writer] = [limitedTo(limit), limitedTo(limit + 2500, summary)]
     const frames: Frame[] = []
-    const stage = wrap(model, withCompaction({ model: writer, contextWindowSize: window }))
+    const stage = wrap(model, compaction({ model: writer, contextWindowSize: window }).layer)
     for await (const frame of stage(requestFrames({ messages, params: {} }))) frames.push(frame)
     const { error } = await collect(frames)
 

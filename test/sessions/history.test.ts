@@ -385,4 +385,17 @@ test('a refusal that has another cause costs no message', async () => {
   assert.equal(await stored(sessions), ['user: One.', 'user: Two.', 'assistant: Both.'])
 })
 
+test('a run with no input asks afresh for an interrupted reply, which the new one replaces', async () => {
+  const sessions = memorySessions()
+  const model = scripted({ text: 'Hal', cut: true }, { error: 'Down' }, { text: 'Who', cut: true }, 'Whole.')
+  const bot = agent({ model, sessions, retry: false })
+  await bot.run('Go.', { session })
+  await bot.run([], { session })
+  assert.equal(await stored(sessions), ['user: Go.', 'assistant (interrupted): Hal'])
+  await bot.run([], { session })
+  await bot.run([], { session })
+  for (const { messages } of model.requests) assert.equal(outline(messages), ['user: Go.'])
+  assert.equal(await stored(sessions), ['user: Go.', 'assistant: Whole.'])
+})
+
 test.run()

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { mapRequest, wrap, type Layer } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
-import { history, memoryFacts, memorySessions, withCompaction, withMemory } from 'it-harness/sessions'
+import { compaction, history, longTermMemory, memoryFacts, memorySessions } from 'it-harness/sessions'
 import { assertLaws, checkLayer, checkStage, scripted } from 'it-harness/testing'
 import { suite } from '../support/suite.ts'
 import { anyTool, user } from './support.ts'
@@ -22,18 +22,18 @@ test('an agent with sessions and tools', async () => {
   await assertLaws(checkStage(wrap(agent({ model, tools, sessions: memorySessions() }), newSession)))
 })
 
-test('withCompaction', async () => {
-  const layer = withCompaction({ model: scripted(() => 'Summary.'), contextWindowSize: 1000 })
+test('compaction', async () => {
+  const { layer } = compaction({ model: scripted(() => 'Summary.'), contextWindowSize: 1000 })
   const inputs = [[user('old '.repeat(1000)), { role: 'assistant', content: 'Yes.' } as const, user('New?')]]
   await assertLaws(checkLayer(layer, { inputs, breaks: { 3: 'A summary is made once, and reused' } }))
   await assertLaws(checkLayer(layer))
 })
 
-test('withMemory', async () => {
+test('longTermMemory', async () => {
   const store = memoryFacts()
   await store.add('u1', ['The user likes alpha.'])
   await store.search('u1', 'alpha', { limit: 1 }) // Loads the search library.
-  await assertLaws(checkLayer(withMemory({ model: scripted(() => '{}'), store, user: () => 'u1' })))
+  await assertLaws(checkLayer(longTermMemory({ model: scripted(() => '{}'), store, user: () => 'u1' }).layer))
 })
 
 test.run()

@@ -3,7 +3,14 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { systemBlocks, textOf, type Frame, type Stage } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
-import { fileFacts, memory, memoryFacts, memorySessions, type Fact, type MemoryOptions } from 'it-harness/sessions'
+import {
+  fileFacts,
+  longTermMemory,
+  memoryFacts,
+  memorySessions,
+  type Fact,
+  type MemoryOptions,
+} from 'it-harness/sessions'
 import { fakeClock, scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
@@ -20,7 +27,7 @@ const systemOf = (model: ReturnType<typeof scripted>, at: number) =>
 test('a fact from one run is recalled where it is relevant, for its user alone, and never stored in a session', async () => {
   const [store, sessions, model] = [memoryFacts(), memorySessions(), scripted(() => 'Fine.')]
   const extractor = scripted(`Here:\n\`\`\`json\n${changes(['The user is allergic to peanuts.'])}\n\`\`\``, () => '{}')
-  const bot = agent({ model, sessions, extensions: [memory({ model: extractor, store })] })
+  const bot = agent({ model, sessions, extensions: [longTermMemory({ model: extractor, store })] })
   await bot.run('I have a nut allergy.', { metadata })
   await bot.run('Is peanut sauce safe?', { metadata, session: 's', systemSuffix: 'It is Monday.' })
   await bot.run('What is the time?', { metadata })
@@ -40,10 +47,10 @@ test('a new fact replaces the one that it contradicts, and the usage counts', as
   await store.add('u1', ['The user lives in Oslo.', 'The user has a cat.'])
   const usage = { inputTokens: 7, outputTokens: 3 }
   const extractor = scripted({ text: changes(['The user lives in Rome.'], [1, 2]), usage })
-  const result = await agent({ model: scripted('Nice.'), extensions: [memory({ model: extractor, store })] }).run(
-    'I left Oslo for Rome.',
-    { metadata },
-  )
+  const result = await agent({
+    model: scripted('Nice.'),
+    extensions: [longTermMemory({ model: extractor, store })],
+  }).run('I left Oslo for Rome.', { metadata })
   assert.equal(texts(await store.list('u1')), ['The user has a cat.', 'The user lives in Rome.'])
   assert.equal([result.text, result.iterations, result.usage], ['Nice.', 1, usage])
 })
@@ -52,7 +59,7 @@ test("the extractor reads the run's words and no tool result or earlier turn", a
   const extractor = scripted('{}')
   const tools = [anyTool('fetch', { execute: () => 'PAGE' })]
   const model = scripted({ calls: [{ name: 'fetch' }] }, 'Answer.')
-  const bot = agent({ model, tools, extensions: [memory({ model: extractor, store: memoryFacts() })] })
+  const bot = agent({ model, tools, extensions: [longTermMemory({ model: extractor, store: memoryFacts() })] })
   await bot.run(['Old.', { role: 'assistant', content: 'Older.' }, 'Question.'], { metadata })
   assert.match(
     textOf(extractor.requests[0]!.messages[0]!),
@@ -78,7 +85,9 @@ test('no failure of memory fails the run, and each is reported', async () => {
   ]
   for (const fault of faults) {
     const clock = fakeClock()
-    const extensions = [memory({ model: scripted(changes(['A fact.'])), store: memoryFacts(), clock, ...fault })]
+    const extensions = [
+      longTermMemory({ model: scripted(changes(['A fact.'])), store: memoryFacts(), clock, ...fault }),
+    ]
     const run = agent({ model: scripted('Fine.'), extensions }).run('Hi.', { metadata })
     const frames: Frame[] = []
     await clock.run(
@@ -95,7 +104,7 @@ test('nothing is extracted from a run that failed', async () => {
   const extractor = scripted()
   await agent({
     model: scripted({ error: 'Down' }),
-    extensions: [memory({ model: extractor, store: memoryFacts() })],
+    extensions: [longTermMemory({ model: extractor, store: memoryFacts() })],
   }).run('Hi.', { metadata })
   assert.equal(extractor.requests, [])
 })

@@ -30,10 +30,10 @@ const AFTER_OVERFLOW = 0.6
 const MIN_PIECE_TOKENS = 2000
 
 /**
- * Keeps the requests of a long conversation within the context window. It goes around a model, outside its retries,
- * and changes only what the model is sent.
+ * Keeps the requests of a long conversation within the context window. It changes only what the model is
+ * sent. Without an agent, put its `layer` around the model, outside its retries.
  */
-export function withCompaction(options: CompactionOptions = {}): Layer {
+export function compaction(options: CompactionOptions = {}): Extension & { layer: Layer } {
   const { model, contextWindowSize, threshold = 0.8, countTokens: count = estimateTokens } = options
   if (model !== undefined) assertFunction(model, 'compaction: model')
   if (contextWindowSize !== undefined) assertPositive(contextWindowSize, 'compaction: contextWindowSize')
@@ -42,7 +42,7 @@ export function withCompaction(options: CompactionOptions = {}): Layer {
   }
   assertFunction(count, 'compaction: countTokens')
 
-  return (inner) => {
+  const layer: Layer = (inner) => {
     const plans = createPlans()
     const window = contextWindowSize ?? inner.info?.contextWindowSize ?? Infinity
 
@@ -82,11 +82,7 @@ export function withCompaction(options: CompactionOptions = {}): Layer {
       yield aborted(run.signal)
     })
   }
-}
-
-/** `withCompaction`, for an agent's `extensions`. */
-export function compaction(options?: CompactionOptions): Extension {
-  return { name: 'compaction', modelLayers: [withCompaction(options)] }
+  return { name: 'compaction', modelLayers: [layer], layer }
 }
 
 /** One model call's request, as it gets shorter. */

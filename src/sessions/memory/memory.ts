@@ -14,7 +14,7 @@ import { consult } from '../consult.ts'
 import { INSTRUCTIONS, question, readChanges } from './extract.ts'
 import type { Fact, FactStore } from './facts.ts'
 
-export interface MemoryOptions {
+export interface LongTermMemoryOptions {
   /** Extracts the facts. A small one will do. */
   model: Stage
   store: FactStore
@@ -33,9 +33,10 @@ const MAX_QUERY_CHARS = 2000
 
 /**
  * Recalls facts about the user into the system suffix, and extracts new ones before the run's END.
- * It goes around the whole run. Whatever fails in it becomes a `memory.failed` EVENT, and the run goes on.
+ * Whatever fails in it becomes a `memory.failed` EVENT, and the run goes on.
+ * Without an agent, put its `layer` around the whole run, outside its history.
  */
-export function withMemory(options: MemoryOptions): Layer {
+export function longTermMemory(options: LongTermMemoryOptions): Extension & { layer: Layer } {
   const {
     model,
     store,
@@ -45,11 +46,12 @@ export function withMemory(options: MemoryOptions): Layer {
     timeoutMs = 30_000,
     clock = systemClock,
   } = options
-  assertFunction(model, 'memory: model')
-  assertFunction(user, 'memory: user')
-  for (const method of ['add', 'search', 'forget'] as const) assertFunction(store?.[method], `memory: store.${method}`)
-  assertPositive(limit, 'memory: limit')
-  assertPositive(timeoutMs, 'memory: timeoutMs')
+  assertFunction(model, 'longTermMemory: model')
+  assertFunction(user, 'longTermMemory: user')
+  for (const method of ['add', 'search', 'forget'] as const)
+    assertFunction(store?.[method], `longTermMemory: store.${method}`)
+  assertPositive(limit, 'longTermMemory: limit')
+  assertPositive(timeoutMs, 'longTermMemory: timeoutMs')
   const system = instructions ? `${INSTRUCTIONS}\n${instructions}` : INSTRUCTIONS
 
   async function* harmless(
@@ -72,7 +74,7 @@ export function withMemory(options: MemoryOptions): Layer {
     }
   }
 
-  return (inner) =>
+  const layer: Layer = (inner) =>
     answer(async function* (request, run) {
       const { messages, params } = request
       const latest = messages.slice(messages.findLastIndex(({ role }) => role !== 'user') + 1)
@@ -105,25 +107,15 @@ export function withMemory(options: MemoryOptions): Layer {
           const { add, remove } = readChanges(yield* consult(model, asked, { ...run, signal }), known)
           signal.throwIfAborted()
           const added = add.length > 0 ? await raceSignal(store.add(owner!, add, { signal }), signal) : []
-          if (remove.length > 0)
-            await raceSignal(
-              store.forget(
-                owner!,
-                remove.map(({ id }) => id),
-              ),
-              signal,
-            )
+          const outdated = remove.map(({ id }) => id)
+          if (outdated.length > 0) await raceSignal(store.forget(owner!, outdated), signal)
           if (added.length + remove.length === 0) return
           yield event('memory.saved', { added: added.map(({ text }) => text), removed: remove.map(({ text }) => text) })
         })
       }
       yield terminal
     })
-}
-
-/** `withMemory`, for an agent's `extensions`. */
-export function memory(options: MemoryOptions): Extension {
-  return { name: 'memory', layers: [withMemory(options)] }
+  return { name: 'memory', layers: [layer], layer }
 }
 
 function userInMetadata({ params }: ModelRequest): string | undefined {

@@ -143,4 +143,10 @@ test('with a signal that has fired, each emits no event and sends nothing', asyn
   }
 })
 
+test('invoke describes a Standard Schema to the model as JSON Schema', async () => {
+  const model = scripted('Hi')
+  await invoke('Go', { model, tools: [{ name: 'count', inputSchema: schema }] })
+  assert.equal(model.requests[0]!.params.tools![0]!.inputSchema.properties, { n: { type: 'number' } })
+})
+
 test.run()

@@ -136,4 +136,21 @@ test('a reply nested too deeply, or a transform that throws, is only an invalid 
   assert.is(await read(parsing, '{"url": "no"}'), undefined)
 })
 
+test('an example does not stand in for an answer that is wrong, and a remark does not hide one', async () => {
+  for (const wrong of ['{"name":"Bob","age":"old"}', '{"person":{"name":"Bob","age":"old"}}']) {
+    assert.is(await read(person, `Like ${json}, it is ${wrong}`), undefined)
+  }
+  assert.equal(await read(person.partial(), `${json} and I used {"source":"memory"}`), ADA)
+})
+
+test('an envelope is opened when all fields are optional too, unless any key is allowed', async () => {
+  assert.equal(await read(person.partial(), `{"result":${json}}`), ADA)
+  assert.equal(await read(person.partial().catchall(person), `{"friend":${json}}`), { friend: ADA })
+})
+
+test('a label needs no quotes', async () => {
+  const level = z.enum(['low', 'high'])
+  assert.equal([await read(level, 'High\n'), await read(level, 'Not high')], ['high', undefined])
+})
+
 test.run()
