@@ -3,4 +3,5 @@ export { toAgUiEvents, type AgUiEvent, type AgUiOptions } from '../serve/protoco
 export { toUIMessageStream, type UIMessageChunk } from '../serve/protocols/ui-messages.ts'
 export { remote, type RemoteOptions } from '../serve/remote.ts'
 export { createServer, type ListenOptions, type Server } from '../serve/server.ts'
-export { fromNodeStream, fromWebStream, toNodeStream, toSseResponse, toWebStream } from '../serve/streams.ts'
+export { toSseResponse } from '../serve/sse.ts'
+export { fromNodeStream, fromWebStream, toNodeStream, toWebStream } from '../serve/streams.ts'

@@ -4,6 +4,7 @@
  */
 import { createHash, type Hash } from 'node:crypto'
 import { callsOf, type Message, type ToolCall } from '../frames/messages.ts'
+import type { Clock } from '../streams/clock.ts'
 
 const MAX_CHARACTERS = 32 * 1024 * 1024
 const MAX_AGE_MS = 60 * 60 * 1000
@@ -18,7 +19,7 @@ export interface Restored {
 /** `owner` is whatever must be the same for a turn to come back: the client and the agent. */
 export type RestoreTurns = (owner: unknown, conversation: Message[]) => Restored
 
-export function createHiddenTurns(): RestoreTurns {
+export function createHiddenTurns(clock: Clock): RestoreTurns {
   const turns = new Map<string, { json: string; keptAt: number }>()
   let size = 0
 
@@ -29,7 +30,7 @@ export function createHiddenTurns(): RestoreTurns {
 
   function prune(): void {
     for (const [key, { keptAt }] of turns) {
-      if (size <= MAX_CHARACTERS && Date.now() - keptAt < MAX_AGE_MS) return
+      if (size <= MAX_CHARACTERS && clock.now() - keptAt < MAX_AGE_MS) return
       forget(key)
     }
   }
@@ -53,7 +54,7 @@ export function createHiddenTurns(): RestoreTurns {
       const json = JSON.stringify(added)
       forget(key)
       if (!added.some(hasHiddenWork) || json.length > MAX_CHARACTERS) return
-      turns.set(key, { json, keptAt: Date.now() })
+      turns.set(key, { json, keptAt: clock.now() })
       size += json.length
       prune()
     }

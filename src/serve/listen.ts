@@ -17,6 +17,8 @@ export interface ListenerOptions {
   host: string
   port: number
   maxMessageBytes: number
+  /** How long a client may read nothing of a response that is waiting for it. */
+  stallMs: number
 }
 
 export interface Listener {
@@ -26,9 +28,6 @@ export interface Listener {
   close(): Promise<void>
   destroy(): void
 }
-
-/** How long a client may read nothing of a response that is waiting for it. */
-const STALL_MS = 300_000
 
 /** What a route returns after it has taken the connection over. */
 export const UPGRADED: Response = RESPONSE_ALREADY_SENT
@@ -44,7 +43,7 @@ class WebSocketsOnly extends IncomingMessage {
   }
 }
 
-export async function listen({ fetch, host, port, maxMessageBytes }: ListenerOptions): Promise<Listener> {
+export async function listen({ fetch, host, port, maxMessageBytes, stallMs }: ListenerOptions): Promise<Listener> {
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxMessageBytes })
   const http = createServer({ IncomingMessage: WebSocketsOnly, keepAlive: true, keepAliveInitialDelay: 60_000 })
   const adapt = (connection: Connection): ReturnType<typeof getRequestListener> =>
@@ -63,7 +62,7 @@ export async function listen({ fetch, host, port, maxMessageBytes }: ListenerOpt
       responses--
       hangUpIfDone()
     })
-    response.setTimeout(STALL_MS, () => {
+    response.setTimeout(stallMs, () => {
       if (response.writableLength > 0) response.destroy()
     })
     void handle(request, response)

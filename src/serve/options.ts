@@ -1,6 +1,7 @@
 import { assertFunction, assertPositive } from '../core/checks.ts'
 import type { Stage } from '../core/types.ts'
 import type { ErrorContent } from '../frames/types.ts'
+import { systemClock, type Clock } from '../streams/clock.ts'
 import type { ApiKeys } from './access.ts'
 import type { RetractionOptions } from './views.ts'
 
@@ -21,6 +22,8 @@ export interface ServerOptions extends RetractionOptions {
   maxConcurrentRuns?: number
   /** Hears each failure in full, which a client never does. By default it goes to stderr as a line of JSON. */
   onError?(error: ErrorContent, context: { model?: string; client?: string }): void
+  /** Times the heartbeats of streams, and how long an agent's unseen work is kept. */
+  clock?: Clock
 }
 
 export type Settled = Required<ServerOptions>
@@ -30,6 +33,9 @@ export function settleOptions(options: ServerOptions): Settled {
   if (typeof agents !== 'object' || agents === null || Array.isArray(agents) || Object.keys(agents).length === 0) {
     throw new TypeError('createServer: agents must be a record from model name to agent, with at least one')
   }
+  // Other unknown options are harmless, but this slip would leave the server open.
+  const misspelt = Object.keys(options).find((key) => key !== 'apiKeys' && /^(api_?)?keys?$/i.test(key))
+  if (misspelt) throw new TypeError(`createServer: there is no option ${misspelt}. Keys go in apiKeys.`)
   const settled: Settled = {
     agents,
     apiKeys: options.apiKeys ?? [],
@@ -40,6 +46,7 @@ export function settleOptions(options: ServerOptions): Settled {
     maxBodyBytes: options.maxBodyBytes ?? 10 * 1024 * 1024,
     maxConcurrentRuns: options.maxConcurrentRuns ?? 1000,
     onError: options.onError ?? ((error, context) => console.error(JSON.stringify({ ...context, error }))),
+    clock: options.clock ?? systemClock,
   }
   for (const [name, agent] of Object.entries(agents)) assertFunction(agent, `createServer: the agent ${name}`)
   for (const key of ['allowedOrigins', 'allowedSettings'] as const) {

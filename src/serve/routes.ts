@@ -24,9 +24,9 @@ interface Env {
 }
 
 export function createRoutes(options: Settled, access: Access, slots: Slots): Hono<Env> {
-  const { allowedOrigins, allowedSettings, maxBodyBytes, showWork, buffer } = options
+  const { allowedOrigins, allowedSettings, maxBodyBytes, showWork, clock } = options
   const agents = new Map(Object.entries(options.agents))
-  const restoreTurns = createHiddenTurns()
+  const restoreTurns = createHiddenTurns(clock)
   const created = Math.floor(Date.now() / 1000)
   const describe = (id: string): object => ({ id, object: 'model', created, owned_by: 'it-harness' })
 
@@ -60,7 +60,7 @@ export function createRoutes(options: Settled, access: Access, slots: Slots): Ho
       release()
       throw thrown
     }
-    return call.respond(runCall(agent, call, [c.req.raw.signal, slots.stopping], release), { buffer })
+    return call.respond(runCall(agent, call, [c.req.raw.signal, slots.stopping], release), options)
   }
 
   function connect(c: Context<Env>, model: string): Response {
@@ -99,7 +99,9 @@ export function createRoutes(options: Settled, access: Access, slots: Slots): Ho
     .post('/v1/agents/:model/ui', (c) => post(c, readUICall, showWork))
     .post('/v1/agents/:model/ag-ui', (c) => post(c, readAgUiCall, showWork))
     .get('/v1/agents/:model/frames', (c) => connect(c, c.req.param('model')))
-    .notFound((c) => refuse(404, 'unknown_url', `There is no ${c.req.method} ${c.req.path.slice(0, 200)}.`))
+    .notFound((c) =>
+      refuse(404, 'unknown_url', `There is no ${c.req.method} ${c.req.path.slice(0, 200)}. The API is under /v1.`),
+    )
     .onError((thrown, c) => {
       const { content } = createHarnessErrorFrame(thrown)
       if (!isClientError(content)) report(content, { client: c.get('client') })

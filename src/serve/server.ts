@@ -25,6 +25,7 @@ export interface Server {
 
 /** How long cancelled runs have to settle and tell their clients. */
 const FAREWELL_MS = 1000
+const STALL_MS = 300_000
 
 /** Serves agents to OpenAI clients, to web front ends, and as frames over a WebSocket. */
 export function createServer(given: ServerOptions): Server {
@@ -47,6 +48,7 @@ export function createServer(given: ServerOptions): Server {
         host,
         port,
         maxMessageBytes: options.maxBodyBytes,
+        stallMs: STALL_MS,
         fetch: (request, connection) => routes.fetch(request, { connection }),
       })
       listeners.push(starting.catch(() => undefined))

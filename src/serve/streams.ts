@@ -54,37 +54,3 @@ export function fromNodeStream(stream: Readable): Frames {
     () => stream.destroy(),
   )
 }
-
-const SSE_HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-cache', 'x-accel-buffering': 'no' }
-
-export interface SseOptions {
-  headers?: Record<string, string>
-  /** Ends with `data: [DONE]`, as OpenAI's and the AI SDK's streams do. */
-  done?: boolean
-}
-
-/**
- * Sends each object as one server-sent event, as fast as the client reads.
- * It waits for the first, and rejects if that fails, while a status can still be chosen.
- */
-export async function toSseResponse(events: ReadableStream<object>, options: SseOptions = {}): Promise<Response> {
-  const reader = events.getReader()
-  const encode = (data: string): Uint8Array => Buffer.from(`data: ${data}\n\n`)
-
-  function send(controller: ReadableStreamDefaultController<Uint8Array>, event: object | undefined): void {
-    if (event) return controller.enqueue(encode(JSON.stringify(event)))
-    if (options.done) controller.enqueue(encode('[DONE]'))
-    controller.close()
-  }
-
-  const first = await reader.read()
-  const body = new ReadableStream<Uint8Array>(
-    {
-      start: (controller) => send(controller, first.value),
-      pull: async (controller) => send(controller, (await reader.read()).value),
-      cancel: (reason) => reader.cancel(reason),
-    },
-    { highWaterMark: 0 },
-  )
-  return new Response(body, { headers: { ...SSE_HEADERS, ...options.headers } })
-}

@@ -1,11 +1,11 @@
 /** A run as a client sees it. */
 import { forward } from '../core/request.ts'
-import { abort, end, error, event, step, toolCall } from '../frames/factories.ts'
-import { isFrame, isToolCall, isToolResult, usageOf } from '../frames/guards.ts'
+import { end, error, event, step, toolCall } from '../frames/factories.ts'
+import { isToolCall, isToolResult, usageOf } from '../frames/guards.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { PendingCall, ToolSpec } from '../frames/params.ts'
-import type { ErrorContent, Frame, FrameInput, Terminal } from '../frames/types.ts'
-import { committed } from '../stages/committed.ts'
+import type { ErrorContent, Frame, FrameInput } from '../frames/types.ts'
+import { endsOutput } from '../stages/committed.ts'
 import { clientError, toClientError } from './errors.ts'
 
 const STUCK = clientError(
@@ -14,6 +14,9 @@ const STUCK = clientError(
   'The agent waits for an approval or a result that this client cannot give.',
 )
 const RETRACTED = clientError(502, 'interrupted', 'The answer was interrupted after it had begun.', { retryable: true })
+
+/** The toolkit's own events that hold a prompt, stored data, a sub-agent's whole run or the words of a failure. */
+const PRIVATE_EVENT = /^(diagnostic|note|subagent|result_not_kept|run\.waited|memory\..*|.*\.(error|failed|usage))$/
 
 export function failureOf({ type, content }: Frame): ErrorContent | undefined {
   return type === 'ERROR' ? content : type === 'ABORT' ? content?.error : undefined
@@ -27,9 +30,17 @@ export function finishOf({ content }: Frame<'END'>): 'stop' | 'calls' | 'limit' 
   return reason === 'refusal' || reason === 'blocked' ? 'filter' : 'limit'
 }
 
-/** Puts the server's words in place of each error's own. It ends with exactly one terminal. */
+/** Leaves out private events, and puts the server's words in place of each error's. It ends with one terminal. */
 export async function* withoutInternals(frames: FrameInput): AsyncGenerator<Frame> {
-  for await (const frame of terminated(frames)) yield censor(frame)
+  for await (const frame of terminated(frames)) {
+    if (frame.type === 'EVENT' && PRIVATE_EVENT.test(frame.content.name)) yield* usageAlone(frame)
+    else yield censor(frame)
+  }
+}
+
+function usageAlone(frame: Frame): Frame[] {
+  const usage = usageOf(frame)
+  return usage ? [event('usage', undefined, usage)] : []
 }
 
 async function* terminated(frames: FrameInput): AsyncGenerator<Frame> {
@@ -47,12 +58,7 @@ function censor(frame: Frame): Frame {
     const { detail: _, ...content } = frame.content // It may quote a failure that the run recovered from.
     return { type: 'END', content }
   }
-  if (frame.type !== 'EVENT') return frame
-  const { name, data, usage } = frame.content
-  // A diagnostic holds a whole request, the system prompt included.
-  if (name === 'diagnostic' || name.endsWith('.error')) return event(name, undefined, usage)
-  const nested = (data as { frame?: unknown } | null | undefined)?.frame
-  return isFrame(nested) ? event(name, { ...(data as object), frame: censor(nested) }, usage) : frame
+  return frame
 }
 
 /**
@@ -91,7 +97,7 @@ export async function* withoutWork(frames: FrameInput, clientTools: readonly Too
       if (frame.type === 'RESET') open.clear()
       if (held.length > 0) yield held.pop()!
       yield frame
-    } else if (usageOf(frame)) yield event('usage', undefined, usageOf(frame))
+    } else yield* usageAlone(frame)
   }
 }
 
@@ -107,32 +113,34 @@ export interface RetractionOptions {
 /**
  * For protocols that cannot retract. Calls wait for their STEP, and a RESET of text that has gone out
  * ends the run with an error. A failure always ends as ERROR, so ABORT means a cancel.
+ * Unlike `committed()`, the buffer drops the text of a call that failed, so the failure can still be a status.
  */
 export async function* irrevocable(frames: FrameInput, { buffer }: RetractionOptions): AsyncGenerator<Frame> {
-  let calls: Frame[] = []
+  let held: Frame[] = []
   let hasShown = false
-  let terminal: Terminal = abort()
-  for await (const frame of withoutInternals(buffer ? committed()(frames) : frames)) {
+  let ending: Frame[] = []
+  for await (const frame of withoutInternals(frames)) {
     if (frame.type === 'TEXT' || frame.type === 'REASONING') {
       if (frame.content.text === '') continue
-      hasShown = true
+      hasShown = !buffer
+      if (buffer) held.push(frame)
+      else yield frame
     } else if (frame.type === 'TOOL' && frame.content.phase !== 'result') {
-      if (frame.content.phase === 'call') calls.push(frame)
-      continue
-    } else if (frame.type === 'RESET') {
-      terminal = error(RETRACTED)
-      if (hasShown) break
-      calls = []
+      if (frame.content.phase === 'call') held.push(frame)
+    } else if (frame.type === 'RESET' && hasShown) {
+      ending = [error(RETRACTED)]
+      break
     } else if (frame.type === 'ERROR' || frame.type === 'ABORT') {
       const failure = failureOf(frame)
-      terminal = failure ? error(failure) : frame
-      break
-    } else if (['STEP', 'TOOL', 'MESSAGE', 'END'].includes(frame.type)) {
-      yield* calls.splice(0)
-      hasShown = false
-      if (frame.type === 'END') return yield frame
+      ending = failure ? [error(failure)] : [...held.filter(({ type }) => type !== 'TOOL'), frame]
+    } else {
+      if (frame.type === 'RESET') held = []
+      else if (endsOutput(frame)) {
+        yield* held.splice(0)
+        hasShown = false
+      }
+      yield frame
     }
-    yield frame
   }
-  yield terminal
+  yield* ending
 }

@@ -1,6 +1,7 @@
 import { assertFunction, assertPositive } from '../core/checks.ts'
 import { createRequestReader, promptFrames, type ModelRequest, type Prompt } from '../core/request.ts'
 import { start } from '../core/start.ts'
+import { toSubAgentEvent } from '../core/sub-agent-events.ts'
 import type { Stage } from '../core/types.ts'
 import { end, message, param } from '../frames/factories.ts'
 import type { Result } from '../frames/fold.ts'
@@ -10,7 +11,6 @@ import type { Frame } from '../frames/types.ts'
 import { noop, raceSignal } from '../streams/signals.ts'
 import { awaitingApproval } from './approvals.ts'
 import type { Schema } from './schema.ts'
-import { toSubAgentEvent } from '../core/sub-agent-events.ts'
 import { outcome, tool, type Tool, type ToolContext, type ToolDefinition } from './tool.ts'
 
 export interface SubAgentOptions<Input> extends Omit<ToolDefinition<Input>, 'inputSchema' | 'execute' | 'external'> {
@@ -65,7 +65,8 @@ export function subAgent<Input = { task: string }>(options: SubAgentOptions<Inpu
     const { messages: asked, params } = readRequest(opening(input))
     const paused = pausedState(context)
     const messages = paused?.messages ?? asked
-    const settings = { metadata: request.params.metadata, ...params, subAgent: lineage, ...(paused && resume(context)) }
+    const { metadata, client } = request.params
+    const settings = { metadata, client, ...params, subAgent: lineage, ...(paused && resume(context)) }
     const given = Object.entries(settings).filter(([, value]) => value !== undefined)
 
     const run = start(agent, [...given.map(([key, value]) => param(key, value)), ...messages.map(message)], { signal })

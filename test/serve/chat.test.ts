@@ -231,4 +231,9 @@ test('a bad request names its field and never reaches the agent', async () => {
   assert.equal([model.requests.length, server.activeRuns], [0, 0])
 })
 
+test('with buffer, the text of a call that fails is never sent, and the failure is a status', async () => {
+  const { post } = await serve(scripted({ text: 'Wh', error: { kind: 'overloaded' } }), { buffer: true })
+  assert.is((await failure(post({ stream: true }))).status, 503)
+})
+
 test.run()

@@ -4,7 +4,6 @@ import {
   cancel,
   collect,
   end,
-  error,
   event,
   fromDuplex,
   nextExchange,
@@ -15,7 +14,7 @@ import {
   type Frame,
 } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
-import { remote } from 'it-harness/serve'
+import { remote, toAgUiEvents, toUIMessageStream } from 'it-harness/serve'
 import { scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { WebSocket } from 'ws'
@@ -177,16 +176,22 @@ test('no frame carries the words of a failure', async () => {
   }
 })
 
-test('nor do diagnostics, a sub-agent’s frames or the detail of an end', async () => {
-  const inner = error({ message: 'sk-inner', source: 'child' })
+test('private events leave only their usage, even with showWork, and an end loses its detail', async () => {
+  const usage = { inputTokens: 1, outputTokens: 2 }
+  const names = ['diagnostic', 'note', 'memory.recalled', 'compaction.failed', 'cache.error', 'result_not_kept']
   async function* bot() {
-    yield* [event('diagnostic', 'sk-inner'), event('subagent', { frame: inner }), event('progress', 1)]
+    yield* names.map((name) => event(name, 'sk-inner'))
+    yield* [event('subagent', { frame: text('sk-inner') }, usage), event('progress', 1)]
     yield end('end', { detail: 'sk-inner' })
   }
   const { url } = await serve(bot, { showWork: true })
   const frames = await all(fromDuplex(() => open(url))([text('Hi')]))
-  assert.equal(frames.slice(2), [event('progress', 1), end()])
-  assert.not.match(JSON.stringify(frames), 'sk-inner')
+  assert.equal(frames, [event('usage', undefined, usage), event('progress', 1), end()])
+  const [ui, agUi] = [await all(toUIMessageStream(bot())), await all(toAgUiEvents(bot()))]
+  assert.equal(
+    [ui.slice(1, -1).map(({ type }) => type), agUi.slice(1, -1).map(({ name }) => name)],
+    [['data-progress'], ['progress']],
+  )
 })
 
 test('shutdown closes an idle socket at once, and a busy one after its exchange', async () => {

@@ -4,6 +4,7 @@ import { connect } from 'node:net'
 import { anthropic } from 'it-harness/anthropic'
 import { createServer } from 'it-harness/serve'
 import { mockProvider, scripted } from 'it-harness/testing'
+import OpenAI from 'openai'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
 import { chatInit, closeServers, endless, failure, gated, hello, KEY, serve, sseData, until } from './support.ts'
@@ -35,6 +36,7 @@ test('mistakes in configuration throw where the server is made', () => {
     assert.throws(() => createServer({ agents, apiKeys: apiKeys as never }), /apiKeys/)
   }
   assert.throws(() => createServer({ agents, allowedOrigins: ['https://app.example/'] }), /not an origin/)
+  assert.throws(() => createServer({ agents, apiKey: 'key' } as never), /no option apiKey/)
   assert.throws(() => createServer({ agents, maxConcurrentRuns: 0 }), /maxConcurrentRuns/)
 })
 
@@ -67,6 +69,15 @@ test('without keys it stays on loopback, and answers no web page but those allow
     const response = await post({}, { ...init, headers: { origin, 'content-type': 'application/json' } })
     assert.equal([response.ok, response.headers.get('access-control-allow-origin')], [true, origin])
   }
+})
+
+test('without keys, the openai client drives fetch under any host name', async () => {
+  const server = createServer({ agents: { bot: ok } })
+  const fetch = (url: string | URL | Request, init?: RequestInit) => server.fetch(new Request(url, init))
+  const ask = (baseURL: string) =>
+    new OpenAI({ baseURL, apiKey: 'unused', fetch }).chat.completions.create({ model: 'bot', messages: hello })
+  assert.is((await ask('https://any.example/v1')).choices[0]!.message.content, 'ok')
+  assert.match(await ask('https://any.example').catch(String), 'under /v1')
 })
 
 test('an offer to upgrade to HTTP/2 is an ordinary request, and the global Response stays', async () => {

@@ -1,13 +1,14 @@
 /** AG-UI: a RunAgentInput in, events out. */
 import { randomUUID } from 'node:crypto'
+import type { ContentBlock } from '../../frames/messages.ts'
 import type { Frame, FrameInput, Frames } from '../../frames/types.ts'
 import { list, object, oneOf, optional, string, type Fields } from '../fields.ts'
 import { readTool } from '../settings.ts'
-import { convertedStream, toSseResponse } from '../streams.ts'
+import { toSseResponse } from '../sse.ts'
+import { convertedStream } from '../streams.ts'
 import { irrevocable, type RetractionOptions } from '../views.ts'
 import { readChatMessage } from './chat-request.ts'
 import { readMedia, readText, toRequest, type Turn } from './conversation.ts'
-import type { ContentBlock } from '../../frames/messages.ts'
 import type { HttpCall } from './protocol.ts'
 import { outputText, spans } from './spans.ts'
 
@@ -98,7 +99,7 @@ export function readAgUiCall(body: Fields): HttpCall {
   const ids = { threadId: optional(body.threadId, 'threadId', string), runId: optional(body.runId, 'runId', string) }
   return {
     request: { messages, params: { ...params, tools } },
-    respond: (frames, options) => toSseResponse(toAgUiEvents(frames, { ...options, ...ids })),
+    respond: (frames, { buffer, clock }) => toSseResponse(toAgUiEvents(frames, { buffer, ...ids }), { clock }),
   }
 }
 

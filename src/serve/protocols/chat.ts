@@ -4,9 +4,10 @@ import { HarnessError } from '../../frames/errors.ts'
 import { isToolCall, usageOf } from '../../frames/guards.ts'
 import type { Frames } from '../../frames/types.ts'
 import { addUsage, type Usage } from '../../frames/usage.ts'
-import { errorBody, STOPPED, toClientError, type ClientError } from '../errors.ts'
+import { STOPPED, toClientError } from '../errors.ts'
 import { boolean, object, optional, type Fields } from '../fields.ts'
-import { convertedStream, toSseResponse } from '../streams.ts'
+import { toSseResponse } from '../sse.ts'
+import { convertedStream } from '../streams.ts'
 import { failureOf, finishOf, irrevocable } from '../views.ts'
 import { readChatRequest } from './chat-request.ts'
 import type { HttpCall } from './protocol.ts'
@@ -17,7 +18,11 @@ interface Delta {
   tool_calls?: { index: number; id: string; type: 'function'; function: { name: string; arguments: string } }[]
 }
 
-type Piece = { delta: Delta; finish_reason: string | null; usage?: object; error?: undefined } | { error: ClientError }
+interface Piece {
+  delta: Delta
+  finish_reason: string | null
+  usage?: object
+}
 
 const FINISH_REASONS = { stop: 'stop', calls: 'tool_calls', limit: 'length', filter: 'content_filter' }
 
@@ -37,13 +42,16 @@ export function readChatCall(body: Fields): HttpCall {
       if (!streams) return completion(read(frames), head)
       return toSseResponse(
         convertedStream(frames, (source) => chunks(read(source), head, withUsage)),
-        { done: true },
+        { done: true, clock: options.clock },
       )
     },
   }
 }
 
-/** The text of each model call is a paragraph. In a JSON answer only the last counts: a remark before it would spoil it. */
+/**
+ * The text of each model call is a paragraph. In a JSON answer only the last counts: a remark before it would spoil it.
+ * A failure is thrown, to become the status or, once a stream has begun, an event.
+ */
 async function* pieces(frames: Frames, isJson: boolean): AsyncGenerator<Piece> {
   const piece = (delta: Delta): Piece => ({ delta, finish_reason: null })
   let usage: Usage = { inputTokens: 0, outputTokens: 0 }
@@ -71,7 +79,7 @@ async function* pieces(frames: Frames, isJson: boolean): AsyncGenerator<Piece> {
       else if (isJson && latest !== '' && calls === 0) yield piece({ content: latest })
       yield { delta: {}, finish_reason: FINISH_REASONS[finishOf(frame)], usage: toChatUsage(usage) }
     } else if (frame.type === 'ERROR' || frame.type === 'ABORT') {
-      yield { error: toClientError(failureOf(frame) ?? STOPPED) }
+      throw new HarnessError(toClientError(failureOf(frame) ?? STOPPED))
     }
   }
 }
@@ -90,9 +98,7 @@ async function completion(answer: AsyncIterable<Piece>, head: object): Promise<R
   const calls: object[] = []
   let content = ''
   let refusal: string | null = null
-  for await (const piece of answer) {
-    if (piece.error) throw new HarnessError(piece.error)
-    const { delta, finish_reason, usage } = piece
+  for await (const { delta, finish_reason, usage } of answer) {
     content += delta.content ?? ''
     refusal = delta.refusal ?? refusal
     for (const { index: _, ...call } of delta.tool_calls ?? []) calls.push(call)
@@ -109,7 +115,6 @@ async function completion(answer: AsyncIterable<Piece>, head: object): Promise<R
   throw new HarnessError(STOPPED)
 }
 
-/** A failure before the first chunk is thrown, to become the status. After it, a failure is an event. */
 async function* chunks(answer: AsyncIterable<Piece>, head: object, withUsage = false): AsyncGenerator<object> {
   const shared = { ...head, object: 'chat.completion.chunk', ...(withUsage && { usage: null }) }
   const chunk = (delta: object, finish_reason: string | null): object => ({
@@ -118,8 +123,6 @@ async function* chunks(answer: AsyncIterable<Piece>, head: object, withUsage = f
   })
   let hasBegun = false
   for await (const piece of answer) {
-    if (piece.error && !hasBegun) throw new HarnessError(piece.error)
-    if (piece.error) return yield errorBody(piece.error)
     if (!hasBegun) yield chunk({ role: 'assistant', content: '' }, null)
     hasBegun = true
     yield chunk(piece.delta, piece.finish_reason)

@@ -9,10 +9,11 @@ export interface Span {
 
 type SpanEvent = Span & ({ type: 'start' } | { type: 'end' } | { type: 'delta'; text: string })
 
-/** Front-end protocols open and close each stretch of text by id. Other frames pass. */
+/** Front-end protocols open and close each stretch of text by id. Other frames pass, but for bare usage. */
 export async function* spans(frames: Frames): AsyncGenerator<SpanEvent | Frame> {
   let open: Span | undefined
   for await (const frame of frames) {
+    if (frame.type === 'EVENT' && frame.content.name === 'usage') continue
     const kind = frame.type === 'TEXT' ? 'text' : frame.type === 'REASONING' ? 'reasoning' : undefined
     if (open && open.kind !== kind && frame.type !== 'EVENT' && frame.type !== 'STATE') {
       yield { type: 'end', ...open }

@@ -1,9 +1,9 @@
 /** The AI SDK's UI messages, as `useChat` sends and reads them. */
-import type { AssistantBlock, ContentBlock } from '../../frames/messages.ts'
-import { textOf } from '../../frames/messages.ts'
+import { textOf, type AssistantBlock, type ContentBlock } from '../../frames/messages.ts'
 import type { Frame, FrameInput, Frames } from '../../frames/types.ts'
 import { list, name, object, oneOf, string, type Fields } from '../fields.ts'
-import { convertedStream, toSseResponse } from '../streams.ts'
+import { toSseResponse } from '../sse.ts'
+import { convertedStream } from '../streams.ts'
 import { finishOf, irrevocable, type RetractionOptions } from '../views.ts'
 import { readMedia, readText, toRequest, type Turn } from './conversation.ts'
 import type { HttpCall } from './protocol.ts'
@@ -100,7 +100,8 @@ export function readUICall(body: Fields): HttpCall {
   const headers = { 'x-vercel-ai-ui-message-stream': 'v1' }
   return {
     request: toRequest(list(body.messages, 'messages', readMessage).flat()),
-    respond: (frames, options) => toSseResponse(toUIMessageStream(frames, options), { headers, done: true }),
+    respond: (frames, { buffer, clock }) =>
+      toSseResponse(toUIMessageStream(frames, { buffer }), { headers, done: true, clock }),
   }
 }
 

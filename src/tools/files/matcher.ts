@@ -72,6 +72,11 @@ export async function withMatcher<Value>(signal: AbortSignal, use: (match: Match
   }
 }
 
+/** `\p{L}` needs the Unicode flag, and without it silently means something else. Other patterns may not allow it. */
+export function compilePattern(source: string, ignoreCase = false): RegExp {
+  return new RegExp(source, `${ignoreCase ? 'i' : ''}${/\\[pPu]\{/.test(source) ? 'u' : ''}`)
+}
+
 /** A pattern that matches these very characters, in any letter case. */
 export function literal(text: string): RegExp {
   return new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i')

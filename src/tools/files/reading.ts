@@ -1,7 +1,7 @@
 /** The tools that change nothing. */
 import picomatch from 'picomatch'
 import { tool, type Tool } from '../tool.ts'
-import { literal } from './matcher.ts'
+import { compilePattern, literal } from './matcher.ts'
 import { LINE_RANGE, OFFSET, pageOfText, type LineRange } from './paging.ts'
 import { cleanPath } from './paths.ts'
 import { pageOfResults, scan, walk, type Scope } from './scan.ts'
@@ -60,7 +60,7 @@ export function readingTools(workspace: Workspace): Tool[] {
       ),
       execute(input: Scope & { pattern: string; glob?: string; ignore_case?: boolean }, { signal }) {
         const { glob, ignore_case } = input
-        const pattern = new RegExp(input.pattern, ignore_case ? 'i' : '')
+        const pattern = compilePattern(input.pattern, ignore_case)
         const filter =
           glob === undefined ? undefined : compileGlob(glob.includes('/') ? glob : glob.replace(/^!?/, '$&**/'))
         return scan(workspace, input, signal, async function* ({ files, linesIn }) {
@@ -84,5 +84,10 @@ export function readingTools(workspace: Workspace): Tool[] {
 
 function compileGlob(pattern: string): RegExp {
   cleanPath(pattern) // One that leaves the root could match nothing, and an error says why.
-  return picomatch.makeRe(pattern, { dot: true, noextglob: true, windows: false })
+  const escaped = pattern
+    // A backslash that escapes nothing separates segments. picomatch never returns from a run of them at the end.
+    .replace(/\\(?![[\]{}()*?!])/g, '/')
+    // Without alternatives in them, parentheses are part of a name, as in app/(admin)/page.tsx.
+    .replace(/(?<!\\)\(([^()|\\]*)\)/g, '\\($1\\)')
+  return picomatch.makeRe(escaped, { dot: true, noextglob: true, windows: false })
 }

@@ -6,7 +6,7 @@ import { createShelf, digest, type ShelfOptions } from './shelf.ts'
 export interface ReplayResultsOptions extends ShelfOptions {
   /** The names of the tools whose result depends on their input alone. */
   tools: readonly string[]
-  /** Runs share results when this gives them equal JSON. By default it is their session and their metadata. */
+  /** Runs share results when this gives them equal JSON. By default: their session, metadata and client. */
   scope?(context: ToolContext): unknown
 }
 
@@ -19,17 +19,21 @@ interface Recorded {
 /** Records each result that is no error, and gives it again, in place of running the tool, for the same input. */
 export function replayResults(options: ReplayResultsOptions): ToolLayer {
   if (!Array.isArray(options?.tools)) throw new TypeError('replayResults: tools must be an array of tool names')
-  const { tools, scope = ({ request: { params } }) => [params.session, params.metadata] } = options
+  const { tools, scope = ({ request: { params } }) => [params.session, params.metadata, params.client] } = options
   const shelf = createShelf(options)
 
   return (next) => async (call, context) => {
-    const { id, name, input, malformed } = call
-    if (!tools.includes(name) || malformed !== undefined) return next(call, context)
+    const { id, name, input } = call
+    if (!tools.includes(name) || !context.tool) return next(call, context)
     const file = `${digest(JSON.stringify([scope(context), name, input], sortKeys))}.json`
-    // A call that someone has decided about goes by that decision.
-    const stored = context.decisions.length === 0 ? await shelf.get(file) : undefined
+    const stored = await shelf.get(file)
     if (stored !== undefined) {
       const { output } = parseRecorded(stored, file)
+      let isAllowed = false
+      // Only the running is replaced, so the call is checked and approved like any other.
+      const execute = (): unknown => ((isAllowed = true), output)
+      const result = await next(call, { ...context, tool: { ...context.tool, execute } })
+      if (!isAllowed) return result
       await context.emit(event('result_replayed', { id, name }))
       return { output }
     }

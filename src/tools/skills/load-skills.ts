@@ -16,7 +16,6 @@ export interface SkillsOptions extends WarningOptions {
 export interface Skills extends Extension {
   tools: Tool[]
   skills: { name: string; description: string; folder: string }[]
-  close(): void
 }
 
 const MAX_LISTED_FILES = 100
@@ -38,7 +37,6 @@ export async function loadSkills(folders: string | readonly string[], options: S
     name: 'skills',
     skills: all.map(({ name, description, folder }) => ({ name, description, folder })),
     ...(all.length > 0 ? { system, tools: [loadTool(found)] } : { tools: [] }),
-    close: noop,
   }
 }
 

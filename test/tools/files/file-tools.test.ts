@@ -169,4 +169,14 @@ test('a cancel ends a search', async () => {
   assert.is((await run).reason, 'aborted')
 })
 
+test('a glob takes brackets, parentheses and backslashes as people write them', async () => {
+  const { ok } = inMemory({ 'app/(admin)/[id]/page.ts': 'é', 'app/admin/page.js': '1' })
+  for (const pattern of ['app/(admin)/**', String.raw`**/\(admin\)/\[id\]/*`]) {
+    assert.is(await ok('glob', { pattern }), 'app/(admin)/[id]/page.ts')
+  }
+  assert.is(await ok('glob', { pattern: String.raw`app\admin\page.(js|md)` }), 'app/admin/page.js')
+  assert.is(await ok('glob', { pattern: String.raw`**/a\\\\` }), 'No matches.')
+  assert.is(await ok('grep', { pattern: String.raw`^\p{L}$` }), 'app/(admin)/[id]/page.ts:1: é')
+})
+
 test.run()

@@ -65,9 +65,9 @@ function counting(options: Partial<Parameters<typeof replayResults>[0]> = {}) {
     tool({ name, inputSchema: {}, execute: ({ isError }) => outcome({ output: ++runs, isError }) }),
   )
   const toolLayers = [replayResults({ tools: ['count'], ...options })]
-  return async (name: string, input: object, metadata?: Record<string, unknown>) => {
+  return async (name: string, input: object, settings = {}) => {
     const model = scripted({ calls: [{ name, input }] }, 'Done.')
-    return resultsOf(await agent({ model, tools, toolLayers }).run('Go.', { metadata }))[0]!.output
+    return resultsOf(await agent({ model, tools, toolLayers }).run('Go.', settings))[0]!.output
   }
 }
 
@@ -75,11 +75,12 @@ test('a result is replayed for the same tool, input and scope, and an error neve
   const call = counting()
   assert.is(await call('count', { a: 1, b: 2 }), '1')
   assert.is(await call('count', { b: 2, a: 1 }), '1')
-  assert.is(await call('count', { a: 1, b: 2 }, { user: 'other' }), '2')
-  assert.equal([await call('other', {}), await call('other', {})], ['3', '4'])
-  assert.equal([await call('count', { isError: true }), await call('count', { isError: true })], ['5', '6'])
+  assert.is(await call('count', { a: 1, b: 2 }, { metadata: { user: 'other' } }), '2')
+  assert.is(await call('count', { a: 1, b: 2 }, { client: 'other' }), '3')
+  assert.equal([await call('other', {}), await call('other', {})], ['4', '5'])
+  assert.equal([await call('count', { isError: true }), await call('count', { isError: true })], ['6', '7'])
   const shared = counting({ scope: () => 'all' })
-  assert.equal([await shared('count', {}, { user: 1 }), await shared('count', {}, { user: 2 })], ['1', '1'])
+  assert.equal([await shared('count', {}, { client: 'a' }), await shared('count', {}, { client: 'b' })], ['1', '1'])
 })
 
 test('a stored recording replays, and a newer one is refused', async () => {
@@ -89,6 +90,17 @@ test('a stored recording replays, and a newer one is refused', async () => {
   const replay = (text: string) => counting({ storage: memoryFiles({ [name!]: text }) })('count', { a: 1 })
   assert.is(await replay(stored), '{"recorded":true}')
   assert.match((await replay('{"version":2}')) as string, 'version 2')
+})
+
+test('a replay needs the approval that the call needs', async () => {
+  let runs = 0
+  const tools = [tool({ name: 'read', inputSchema: {}, needsApproval: true, execute: () => `run ${++runs}` })]
+  const parts = { tools, toolLayers: [replayResults({ tools: ['read'] })] }
+  const approving = caller({ ...parts, approve: () => true })
+  assert.is(await approving.ok('read'), 'run 1')
+  assert.equal(await caller(parts).all({ name: 'read' }), [])
+  assert.match(await caller({ ...parts, approve: () => false }).fails('read'), 'denied')
+  assert.is(await approving.ok('read'), 'run 1')
 })
 
 test.run()

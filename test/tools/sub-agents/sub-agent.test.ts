@@ -238,4 +238,9 @@ test('a child that asks for approval for ever is stopped', async () => {
   assert.match(await fails('c', { task: 'Go.' }), '100 waits')
 })
 
+test('tools at any depth know the served client', async () => {
+  const who = tool({ name: 'who', inputSchema: {}, execute: (_, { request }) => request.params.client })
+  assert.is((await nested(who).run('Go.', { client: 'web' })).text, 'web')
+})
+
 test.run()
