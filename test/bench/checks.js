@@ -1,0 +1,81 @@
+/** What it-harness promises of itself. Each check gives rows of what was measured, the figure and the target. */
+import { figuresFrom, median, SAMPLE_TIMEOUT_S } from './processes.js'
+
+const verdict = (isMet, target) => (isMet ? target : `MISSES: ${target}`)
+
+async function once({ url }, script, job) {
+  const figures = await figuresFrom(script, { url, protocol: 'anthropic', ...job })
+  if (!figures) throw new Error(`${script} took over ${SAMPLE_TIMEOUT_S} s`)
+  return figures
+}
+
+/** The median figures of each job. The jobs take turns. */
+async function medians(options, script, ...jobs) {
+  const taken = jobs.map(() => [])
+  for (let round = 0; round < options.samples; round++) {
+    for (const [at, job] of jobs.entries()) taken[at].push(await once(options, script, job))
+  }
+  return taken.map((all) =>
+    Object.fromEntries(Object.keys(all[0]).map((key) => [key, median(all.map((figures) => figures[key]))])),
+  )
+}
+
+async function stalled(options) {
+  const [{ heapKb, buffersKb }] = await medians(options, 'probes/stalled.js', {})
+  const figure = `${heapKb.toFixed(0)} KB, and ${buffersKb.toFixed(0)} KB of buffers`
+  return [['Heap growth under a stalled reader', figure, verdict(heapKb < 1024, 'under 1 MB')]]
+}
+
+async function close(options) {
+  const ways = ['break', 'cancel']
+  const figures = await medians(options, 'probes/close.js', ...ways.map((how) => ({ how })))
+  return figures.map(({ medianMs, slowestMs }, at) => [
+    `From \`${ways[at]}\` to a closed socket`,
+    `${medianMs.toFixed(1)} ms, and the slowest of ten ${slowestMs.toFixed(1)} ms`,
+    verdict(slowestMs <= 10, 'within 10 ms'),
+  ])
+}
+
+async function imports(options) {
+  const specifiers = ['ai', 'it-harness', 'it-harness/harnesses']
+  const [ai, ...ours] = await medians(options, 'probes/import.js', ...specifiers.map((specifier) => ({ specifier })))
+  return ours.map(({ ms }, at) => [
+    `\`import '${specifiers[at + 1]}'\``,
+    `${ms.toFixed(0)} ms, ${(ms / ai.ms).toFixed(2)}× the ${ai.ms.toFixed(0)} ms of \`ai\``,
+    at === 0 ? verdict(ms < ai.ms / 2, 'under 0.5×') : '',
+  ])
+}
+
+async function scaling(options) {
+  const sizes = [
+    { what: 'text deltas', size: 100_000, script: 'sample.js', jobOf: (deltas) => ({ plan: { deltas } }) },
+    {
+      what: 'argument bytes',
+      size: 1_000_000,
+      script: 'sample.js',
+      jobOf: (argumentBytes) => ({ plan: { rounds: 1, argumentBytes } }),
+    },
+    { what: 'concurrent runs', size: 300, script: 'sample.js', jobOf: (runs) => ({ runs, plan: { rounds: 1 } }) },
+    { what: 'stored turns', size: 1000, script: 'probes/stored.js', jobOf: (turns) => ({ turns }) },
+  ]
+  const rows = []
+  for (const { what, size, script, jobOf } of sizes) {
+    const jobs = [size, 10 * size].map((each) => ({ contender: 'it-harness', ...jobOf(each) }))
+    const [small, large] = (await medians(options, script, ...jobs)).map(({ cpuMs }) => cpuMs)
+    rows.push([
+      `Ten times ${size.toLocaleString('en')} ${what}`,
+      `${(large / small).toFixed(1)}× the CPU (${small.toFixed(0)} to ${large.toFixed(0)} ms)`,
+      verdict(large / small <= 11, 'about 10× at most'),
+    ])
+  }
+  return rows
+}
+
+async function heap(options) {
+  const { heapsMb, listeners } = await once(options, 'probes/heap.js', {})
+  const figure = `${heapsMb.map((mb) => mb.toFixed(1)).join(', ')} MB, and ${listeners} listeners on the signal`
+  const isFlat = heapsMb.at(-1) - heapsMb[0] < 1 && listeners === 0
+  return [['Heap after 2,000, 6,000 and 10,000 runs', figure, verdict(isFlat, 'flat, within 1 MB')]]
+}
+
+export const CHECKS = { stalled, close, imports, scaling, heap }

@@ -1,0 +1,49 @@
+/** The provider: a process of its own on loopback. It prints its URL, and lives until its stdin closes. */
+import { createServer } from 'node:http'
+import { text } from 'node:stream/consumers'
+import { ARGUMENT_PIECE, deltaAt, noteOf, planIn, RESULT } from '../task.js'
+import * as wire from './wire.js'
+
+let replies = 0
+/** When the connection of the latest reply closed, on the clock that all processes of a machine share. */
+let closedAt
+
+function* deltasOf({ deltas }) {
+  for (let index = 0; index < deltas; index++) yield deltaAt(index)
+}
+
+function* argumentOf(plan) {
+  const json = JSON.stringify({ note: noteOf(plan) })
+  for (let at = 0; at < json.length; at += ARGUMENT_PIECE) yield json.slice(at, at + ARGUMENT_PIECE)
+}
+
+/** Each event is an HTTP chunk of its own. Without a pace, they go as fast as the socket takes them. */
+function send(response, events, paceMs) {
+  while (!response.destroyed) {
+    const { done, value } = events.next()
+    if (done) return response.end()
+    const hasRoom = response.write(value)
+    if (paceMs > 0) return setTimeout(send, paceMs, response, events, paceMs)
+    if (!hasRoom) return response.once('drain', () => send(response, events, paceMs))
+  }
+}
+
+async function answer(request, response) {
+  if (request.url === '/closed-at') return response.end(String(await closedAt))
+  const body = await text(request)
+  const plan = planIn(body)
+  // A run gets to its end only by sending every earlier result back whole.
+  const isCall = body.split(RESULT).length - 1 < plan.rounds
+  const reply = { id: String(++replies).padStart(24, '0'), isCall, pieces: (isCall ? argumentOf : deltasOf)(plan) }
+  closedAt = new Promise((resolve) => response.once('close', () => resolve(process.hrtime.bigint())))
+  response.writeHead(200, { 'content-type': 'text/event-stream' })
+  send(response, wire[request.url.includes('/messages') ? 'anthropic' : 'chat'](reply), plan.paceMs)
+}
+
+const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
+  answer(request, response).catch((error) => response.writeHead(400).end(error.message))
+})
+server.listen({ host: '127.0.0.1', port: 0, backlog: 4096 }, () => {
+  console.log(`http://127.0.0.1:${server.address().port}`)
+})
+process.stdin.on('end', () => process.exit()).resume()

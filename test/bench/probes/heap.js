@@ -1,0 +1,20 @@
+/** The heap over 10,000 runs, each with a tool call, on one agent and one signal. */
+import assert from 'node:assert'
+import { getEventListeners } from 'node:events'
+import { createAgent } from '../contenders/it-harness.js'
+import { job, report, settle } from '../measure.js'
+import { RESULT, toPrompt } from '../task.js'
+
+const { signal } = new AbortController()
+const assistant = await createAgent({ ...job, save: () => RESULT })
+const prompt = toPrompt({ rounds: 1 })
+
+async function heapAfter(runs) {
+  for (let run = 0; run < runs; run++) assert.equal((await assistant.run(prompt, { signal })).reason, 'end')
+  // Node's fetch lets go of a request in a finaliser, and of its timers a second later.
+  for (let pass = 0; pass < 12; pass++) await settle()
+  return process.memoryUsage().heapUsed / 2 ** 20
+}
+
+const heapsMb = [await heapAfter(2000), await heapAfter(4000), await heapAfter(4000)]
+report({ heapsMb, listeners: getEventListeners(signal, 'abort').length })
