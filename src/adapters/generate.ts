@@ -22,7 +22,7 @@ export type Generated =
       reason?: StopReason
     }
 
-export interface GenerateOptions extends ModelSettings, Partial<ModelInfo> {
+export interface GenerateOptions extends ModelSettings, Partial<Omit<ModelInfo, 'settings'>> {
   generate(request: ModelRequest, context: { signal: AbortSignal }): Generated | PromiseLike<Generated>
   /** The attachments that it takes: all by default. */
   media?: MediaRules

@@ -43,6 +43,7 @@ export function duplex(stage: Stage): Duplex {
   let justCancelled = false
   let buffered = 0
   let ending: { failure?: Error } | undefined
+  let whyClosed = 'The duplex was closed'
   let wake = noop
   let drained = noop
 
@@ -112,7 +113,7 @@ export function duplex(stage: Stage): Duplex {
   }
 
   function write(frame: Frame): void {
-    if (frame?.type === 'ABORT') return source.abort(frame.content?.reason ?? 'aborted via ABORT')
+    if (frame?.type === 'ABORT') return source.abort((whyClosed = frame.content?.reason ?? 'aborted via ABORT'))
     if (frame?.type === 'CANCEL') return cancel(frame.content?.reason ?? 'aborted via CANCEL')
     if (ending) return
     if (frame?.type !== 'END' && !isFrame(frame)) return end(new TypeError('A frame needs a type and a content'))
@@ -162,7 +163,7 @@ export function duplex(stage: Stage): Duplex {
       closed.abort()
       ending = {}
       for (let each = first; each; each = each.next) {
-        each.output.abort('The duplex was closed')
+        each.output.abort(whyClosed)
         each.input.abort()
       }
       wake()

@@ -1,11 +1,11 @@
-import { truncated } from '../frames/errors.ts'
+import { createHarnessErrorFrame, truncated } from '../frames/errors.ts'
 import { abort, cancel, end } from '../frames/factories.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
 import { abortable, iteratorOf } from '../streams/abortable.ts'
 import { onAbort } from '../streams/signals.ts'
 import { assertFunction } from './checks.ts'
-import { assertDuplex, connect, createSink, type DuplexLike } from './ports.ts'
+import { assertDuplex, connect, createSink, framesOf, type DuplexLike } from './ports.ts'
 import { supervise } from './supervise.ts'
 import type { Run, Stage } from './types.ts'
 
@@ -22,15 +22,12 @@ export function fromDuplex(open: (run: Run) => DuplexLike | Promise<DuplexLike>)
   async function* exchange(input: FrameInput, run: Run): AsyncGenerator<Frame> {
     const opened = await open(run)
     assertDuplex(opened, 'fromDuplex: what open returns')
+    const source = framesOf(opened)
     const over = new AbortController()
     let failure: { thrown: unknown } | undefined
     let terminal: Frame | undefined
+    let broken: Frame | undefined
     let timer: NodeJS.Timeout | undefined
-
-    function fail(thrown: unknown): void {
-      failure ??= { thrown }
-      over.abort()
-    }
 
     async function* request(): AsyncGenerator<Frame> {
       try {
@@ -40,24 +37,32 @@ export function fromDuplex(open: (run: Run) => DuplexLike | Promise<DuplexLike>)
         }
         yield end()
       } catch (thrown) {
-        fail(thrown)
+        failure = { thrown }
+        over.abort()
       }
     }
 
-    const port = connect(opened, fail)
+    function report(thrown: unknown): void {
+      broken ??= createHarnessErrorFrame(thrown, 'duplex')
+      over.abort()
+    }
+
+    const port = connect(opened, report)
     createSink(port, over.signal)(request())
     const stopListening = onAbort(run.signal, () => {
       port.write(cancel())
       timer = setTimeout(() => over.abort(), GRACE_MS)
     })
     try {
-      for await (const frame of abortable(opened.source, over.signal)) {
+      for await (const frame of abortable(source, over.signal)) {
         if (isTerminal(frame)) {
           terminal = frame
           break
         }
         yield frame
       }
+    } catch (thrown) {
+      report(thrown)
     } finally {
       stopListening()
       clearTimeout(timer)
@@ -65,7 +70,7 @@ export function fromDuplex(open: (run: Run) => DuplexLike | Promise<DuplexLike>)
       over.abort()
     }
     if (failure && !terminal) throw failure.thrown
-    yield terminal ?? truncated('duplex')
+    yield terminal ?? broken ?? truncated('duplex')
   }
 
   return (input, run) => supervise((signal) => exchange(input, { ...run, signal }), { signal: run?.signal })

@@ -2,10 +2,10 @@ import { crashed } from '../frames/errors.ts'
 import { abort as abortFrame, cancel as cancelFrame } from '../frames/factories.ts'
 import { isControl } from '../frames/guards.ts'
 import type { Frame, LifecycleState } from '../frames/types.ts'
-import { abortable } from '../streams/abortable.ts'
+import { abortable, closeQuietly, iteratorOf } from '../streams/abortable.ts'
 import { isCount } from './checks.ts'
 import { duplex, wrapDuplex } from './duplex.ts'
-import { assertDuplex, connect, createSink, createSource, type Duplex, type DuplexLike } from './ports.ts'
+import { assertDuplex, connect, createSink, createSource, framesOf, type Duplex, type DuplexLike } from './ports.ts'
 import { supervise } from './supervise.ts'
 import type { Stage } from './types.ts'
 
@@ -42,11 +42,13 @@ export function createLifecycleWrapper(inner: DuplexLike | Stage, options: Lifec
   const target = typeof inner === 'function' ? duplex(inner) : inner
   assertDuplex(target, 'createLifecycleWrapper: inner, unless it is a stage,')
 
+  const source = framesOf(target)
   const state: LifecycleState = { iteration: 0, running: false, aborted: false, completed: false, maxIterations }
   const closed = new AbortController()
   const silenced = new AbortController()
   let controller = new AbortController()
   let steps = 0
+  let isWatching = false
   /** The last exchange ended in tool calls, so the next one belongs to the same run. */
   let midRun = false
 
@@ -106,8 +108,8 @@ export function createLifecycleWrapper(inner: DuplexLike | Stage, options: Lifec
     port.write(cancelFrame(reason))
     port.end()
     output.cancel(reason)
-    // Someone else's duplex may never answer a CANCEL, so only what it has ready is read.
-    if (!isOurs) setImmediate(() => silenced.abort())
+    // Someone else's duplex may never answer a CANCEL, so only what it has ready before any timer is read.
+    if (!isOurs) queueMicrotask(() => process.nextTick(() => silenced.abort()))
   }
 
   function abort(reason = 'aborted'): void {
@@ -120,8 +122,9 @@ export function createLifecycleWrapper(inner: DuplexLike | Stage, options: Lifec
   }
 
   async function* watch(): AsyncGenerator<Frame> {
+    isWatching = true
     try {
-      for await (const frame of isOurs ? target.source : abortable(target.source, silenced.signal)) {
+      for await (const frame of isOurs ? source : abortable(source, silenced.signal)) {
         if (frame.type === 'STEP' && ++steps > state.iteration) incrementIteration()
         if (frame.type === 'ERROR' || frame.type === 'END') {
           midRun = frame.type === 'END' && ['tool_use', 'pause'].includes(frame.content?.reason)
@@ -153,10 +156,11 @@ export function createLifecycleWrapper(inner: DuplexLike | Stage, options: Lifec
     manyExchanges: true,
     onClose() {
       if (state.running) markAborted('The reader left')
-      if (isOurs || controller.signal.aborted) port.write(abortFrame())
+      if (isOurs || controller.signal.aborted) port.write(abortFrame(controller.signal.reason?.message))
       port.end()
       closed.abort()
       silenced.abort()
+      if (!isWatching) void closeQuietly(iteratorOf(source))
     },
   })
   const isOurs = wrapDuplex(target, (stage) => (input, run) => {

@@ -1,10 +1,12 @@
 /** The two ends of a duplex, each usable by pushing and by pulling. */
+import { abort } from '../frames/factories.ts'
 import { isControl } from '../frames/guards.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
 import { abortable } from '../streams/abortable.ts'
 import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-pushable.ts'
 import type { PushSink } from '../streams/push-sink.ts'
 import { noop, onAbort } from '../streams/signals.ts'
+import type { Supervised } from './supervise.ts'
 
 /** How far a sink reads ahead of its stage. Within this it sees a CANCEL while the reader is stalled. */
 export const READ_AHEAD_FRAMES = 256
@@ -15,6 +17,8 @@ export interface Sink {
   /** Never drops a frame, even while `paused`. CANCEL and ABORT jump the queue. */
   write(frame: Frame): void
   end(error?: Error): void
+  /** The same as writing an ABORT frame. */
+  abort(error?: Error): void
   readonly paused: boolean
   onDrain(resume: () => void): void
 }
@@ -32,7 +36,7 @@ export interface Duplex {
 
 /** Anyone's duplex. Its sink either reads an iterable or is written to. */
 export interface DuplexLike {
-  source: FrameInput
+  source: FrameInput | { pipe(sink: PushSink): unknown; resume?(): void }
   sink: { read(input: Frames): unknown }['read'] | PushSink
 }
 
@@ -46,10 +50,13 @@ export function createSink(port: Port, closed: AbortSignal): Sink {
     port.onDrain(() => wake())
     const stopListening = onAbort(closed, () => wake())
     try {
-      for await (const frame of abortable(input, closed)) {
-        port.write(frame)
-        while (port.paused && !closed.aborted) await new Promise<void>((resolve) => (wake = resolve))
-      }
+      // Frames that are at hand take effect before the call returns.
+      if (Array.isArray(input)) for (const frame of input as Frame[]) port.write(frame)
+      else
+        for await (const frame of abortable(input, closed)) {
+          port.write(frame)
+          while (port.paused && !closed.aborted) await new Promise<void>((resolve) => (wake = resolve))
+        }
       port.end()
     } catch (thrown) {
       port.end((thrown ?? new Error('The input failed')) as Error)
@@ -58,19 +65,32 @@ export function createSink(port: Port, closed: AbortSignal): Sink {
     }
   }
   const sink = (input: FrameInput): void => void pump(input)
+  sink.abort = (error?: Error): void => port.write(abort(error?.message))
   return Object.defineProperties(sink, Object.getOwnPropertyDescriptors(port)) as Sink
 }
 
-export function createSource(frames: Required<Pick<AsyncIterator<Frame>, 'next' | 'return'>>): Source {
+export function createSource(frames: Pick<Supervised, 'next' | 'pull' | 'return'>): Source {
   let outlet: BoundedPushable | undefined
+  let isWaiting = false
+  let isPumping = false
 
-  async function pump(target: BoundedPushable): Promise<void> {
-    try {
-      for await (const frame of source) if (!(await target.push(frame))) break
-      target.end()
-    } catch (thrown) {
-      target.end(thrown as Error)
+  function deliver(next: IteratorResult<Frame>): void {
+    if (next.done) return outlet!.end()
+    outlet!.write(next.value)
+    isWaiting = false
+    // Only a sink that threw has ended the outlet.
+    if (outlet!.ended) void frames.return()
+    else pump()
+  }
+
+  function pump(): void {
+    if (isPumping) return
+    isPumping = true
+    while (!isWaiting && !outlet!.paused) {
+      isWaiting = true
+      frames.pull({ resolve: deliver, reject: outlet!.end })
     }
+    isPumping = false
   }
 
   const source: Source = {
@@ -80,13 +100,21 @@ export function createSource(frames: Required<Pick<AsyncIterator<Frame>, 'next' 
     resume: () => outlet?.resume(),
     pipe(sink) {
       if (outlet) throw new Error('This source already has a reader')
-      outlet = createBoundedPushable({ maxBufferedFrames: 0 })
-      outlet.pipe(sink)
-      void pump(outlet)
-      return sink
+      outlet = createBoundedPushable({ maxBufferedFrames: 1 })
+      outlet.onDrain(pump)
+      return outlet.pipe(sink)
     },
   }
   return source
+}
+
+/** The frames of anyone's source, be it one that can only be piped. */
+export function framesOf({ source }: DuplexLike): FrameInput {
+  if (Symbol.asyncIterator in source || Symbol.iterator in source) return source
+  const queue = createBoundedPushable({ maxBufferedFrames: null })
+  source.pipe(queue)
+  queue.onDrain(() => source.resume?.())
+  return queue
 }
 
 /** A port to the sink of anyone's duplex. `onFailure` hears when that sink throws or rejects. */

@@ -34,7 +34,14 @@ export interface SuperviseOptions {
   onClose?(): void
 }
 
+export interface Reader {
+  resolve(next: IteratorResult<Frame>): void
+  reject(thrown: unknown): void
+}
+
 export interface Supervised extends AsyncIterableIterator<Frame> {
+  /** `next` with callbacks, which hear of a frame in the tick in which it is there. */
+  pull(reader: Reader): void
   /** Fires the signal, reads what the stage still has to say, with or without a reader, and ends with ABORT. */
   cancel(reason?: unknown): void
   /** Fires the signal, discards what is unread, and ends with ABORT now. */
@@ -55,7 +62,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
   const { signal: parent, graceMs = GRACE_MS } = options
   const controller = new AbortController()
   const unread = new Queue<Frame>()
-  const readers = new Queue<{ resolve(next: IteratorResult<Frame>): void; reject(thrown: unknown): void }>()
+  const readers = new Queue<Reader>()
   let state: 'running' | 'settling' | 'closed' = 'running'
   let upstream: AsyncIterator<Frame> | undefined
   let started = false
@@ -85,7 +92,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     clearTimeout(graceTimer)
     cleanup = closeQuietly(upstream)
     options.onClose?.()
-    for (const reader of readers.drain()) next().then(reader.resolve, reader.reject)
+    for (const reader of readers.drain()) pull(reader)
   }
 
   function read(): void {
@@ -160,22 +167,20 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     stopWith(aborted(controller.signal))
   }
 
-  function next(): Promise<IteratorResult<Frame>> {
+  function pull(reader: Reader): void {
     if (!started && state === 'running') {
       started = true
       if (parent?.aborted) abort(parent.reason)
       else stopListening = onAbort(parent, () => (discarded.has(parent!) ? abort : cancel)(parent!.reason))
     }
-    if (unread.size > 0) return Promise.resolve({ done: false, value: unread.dequeue()! })
+    if (unread.size > 0) return reader.resolve({ done: false, value: unread.dequeue()! })
     if (state === 'closed') {
       const last = failure
       failure = undefined
-      return last ? Promise.reject(last.thrown) : Promise.resolve(DONE)
+      return last ? reader.reject(last.thrown) : reader.resolve(DONE)
     }
-    return new Promise((resolve, reject) => {
-      readers.enqueue({ resolve, reject })
-      read()
-    })
+    readers.enqueue(reader)
+    read()
   }
 
   async function leave(): Promise<IteratorResult<Frame>> {
@@ -188,7 +193,8 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
   }
 
   const supervised: Supervised = {
-    next,
+    next: () => new Promise((resolve, reject) => pull({ resolve, reject })),
+    pull,
     return: leave,
     cancel,
     abort,

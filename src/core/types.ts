@@ -1,3 +1,4 @@
+import type { Params } from '../frames/params.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
 
 /** Steering and PARAM frames that arrived while a run was under way. */
@@ -23,6 +24,8 @@ export interface ModelInfo {
   contextWindowSize?: number
   /** Whether the model takes the `outputSchema` setting. */
   structuredOutput?: boolean
+  /** What the model uses for a request that does not say. */
+  settings?: Pick<Params, 'maxTokens' | 'reasoning'>
 }
 
 // Declared as a method, so that a transform of async iterables alone is a stage too.

@@ -135,11 +135,19 @@ export function appendMessage(messages: Message[], message: Message): void {
     messages.push(message)
     return
   }
-  const caller = messages.at(-2)
-  const order = new Map(caller?.role === 'assistant' ? callsOf(caller).map(({ id }, at) => [id, at]) : [])
+  const order = callOrder(messages.at(-2))
   const rank = ({ id }: ToolResultBlock): number => order.get(id) ?? order.size
-  const content = [...last.content, ...message.content].sort((a, b) => rank(a) - rank(b))
+  const content = last.content.concat(message.content).sort((a, b) => rank(a) - rank(b))
   messages[messages.length - 1] = { role: 'tool', content }
+}
+
+const orders = new WeakMap<Message, Map<string, number>>()
+
+/** Made once for a message, since each of its results asks for it. */
+function callOrder(caller: Message | undefined): Map<string, number> {
+  if (caller?.role !== 'assistant') return new Map()
+  if (!orders.has(caller)) orders.set(caller, new Map(callsOf(caller).map(({ id }, at) => [id, at])))
+  return orders.get(caller)!
 }
 
 /** Gives an error result to each call that the conversation moved on from. Calls at its very end stay open. */

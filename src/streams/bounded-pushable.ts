@@ -96,6 +96,10 @@ export function createBoundedPushable<T = Frame>(options: BoundedPushableOptions
     flush()
     if (!hasRoom()) {
       guarded(() => options.onBufferOverflow?.({ bufferedLength: buffer.size, maxBufferedFrames: max, strategy }))
+      if (ending) return
+    }
+    // Asked again, since the callback may have made room.
+    if (!hasRoom()) {
       if (strategy === 'error') return end(new Error(`Buffer overflow: max ${max} frames`))
       if (strategy === 'drop-newest' || buffer.size === 0) return
       buffer.dequeue()

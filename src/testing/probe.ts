@@ -1,5 +1,5 @@
 import { duplex } from '../core/duplex.ts'
-import { assertDuplex, connect, type DuplexLike } from '../core/ports.ts'
+import { assertDuplex, connect, framesOf, type DuplexLike } from '../core/ports.ts'
 import { promptFrames, type Prompt } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
 import type { Frame } from '../frames/types.ts'
@@ -38,7 +38,7 @@ export function probe(target: DuplexLike | Stage, { timeoutMs = TIMEOUT_MS }: { 
   assertDuplex(opened, 'probe: the target, unless it is a stage,')
   let failure: { thrown: unknown } | undefined
   const port = connect(opened, (thrown) => (failure ??= { thrown }))
-  const reader = createReader(opened.source)
+  const reader = createReader(framesOf(opened))
 
   /** A frame, or in words why there is none. */
   async function read(matters: (frame: Frame) => boolean, ms = timeoutMs): Promise<Frame | string> {

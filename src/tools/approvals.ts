@@ -31,8 +31,14 @@ export function deny(call: ApprovalRequest, reason?: string): Decision {
 /** The decisions about a call or about calls inside it. One for other arguments is not about it. */
 export function decisionsFor(call: ToolCall, decisions: readonly Decision[] = []): Decision[] {
   return decisions.filter(({ id, name, input, path }) =>
-    path?.length ? path[0] === call.id : id === call.id && name === call.name && isDeepStrictEqual(input, call.input),
+    path?.length ? path[0] === call.id : id === call.id && name === call.name && isSameJson(input, call.input),
   )
+}
+
+/** A decision may have been stored, and JSON has no -0 or Infinity. */
+function isSameJson(...values: [unknown, unknown]): boolean {
+  const [a, b] = JSON.parse(JSON.stringify(values)) as unknown[]
+  return isDeepStrictEqual(a, b)
 }
 
 /** Asks at once for each approval, so that the run does not end with the call pending. */

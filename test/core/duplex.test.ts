@@ -141,12 +141,16 @@ test('fromDuplex takes a duplex that is written to, and tells it of a cancel', a
   assert.equal([heard, (await run).usage.inputTokens], [['TEXT', 'END', 'CANCEL'], 3])
 })
 
-test('fromDuplex reports a source that ends early, and a sink that rejects', async () => {
+test('fromDuplex reports a source that ends early or fails, and a sink that rejects', async () => {
   const short = fromDuplex(() => ({ source: [text('a')], sink() {} }))
   assert.is((await start(short, 'go')).error?.kind, 'truncated')
   const source = { [Symbol.asyncIterator]: () => ({ next: never }) }
   const rejecting = fromDuplex(() => ({ source, sink: () => Promise.reject(new Error('refused')) }))
-  assert.is((await start(rejecting, 'go')).error?.message, 'refused')
+  assert.is((await collect(rejecting([text('go')]))).error?.message, 'refused')
+  const broken = createBoundedPushable()
+  broken.end(new Error('reset'))
+  const { error } = await collect(fromDuplex(() => ({ source: broken, sink() {} }))([text('go')]))
+  assert.equal(error, { message: 'reset', source: 'duplex' })
 })
 
 test.run()

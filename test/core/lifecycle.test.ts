@@ -69,6 +69,39 @@ for (const control of [cancel(), abort()]) {
   }
 }
 
+test('an abort reaches a push sink in the same tick, and closes an inner source that was never read', () => {
+  const life = createLifecycleWrapper(manual())
+  const out = life.source.pipe(recordingSink())
+  life.abort('enough')
+  assert.equal([withoutState(out.frames), out.endings.length], [[abort('enough')], 1])
+  const inner = manual()
+  createLifecycleWrapper(inner).sink([abort()])
+  assert.ok(inner.source.ended)
+})
+
+test('a source that is piped in can abort the run, and the stage hears why', async () => {
+  let signal!: AbortSignal
+  const life = createLifecycleWrapper(async function* (_, run) {
+    signal = run!.signal
+    await never()
+  })
+  const input = createBoundedPushable()
+  input.pipe(life.sink)
+  input.write(text('go'))
+  const reading = all(life.source)
+  await settle()
+  input.abort()
+  assert.equal([typesOf(await reading), signal.reason], [['ABORT'], 'aborted via ABORT'])
+})
+
+test('takes an inner source that can only be piped', async () => {
+  const { source, sink } = manual()
+  const life = createLifecycleWrapper({ source: { pipe: source.pipe, resume: source.resume }, sink })
+  source.write(text('a'))
+  source.end()
+  assert.equal(typesOf(await all(life.source)), ['TEXT'])
+})
+
 test('END clears running, and ERROR also sets completed', async () => {
   for (const [terminal, completed] of [
     [end(), false],

@@ -93,6 +93,14 @@ test('write does not throw when the sink or the callback does', () => {
   assert.ok(source.ended && sink)
 })
 
+test('nothing is dropped when the overflow callback makes room', () => {
+  const sink = Object.assign(recordingSink<number>(), { paused: true })
+  const source = create({ maxBufferedFrames: 2, onBufferOverflow: () => ((sink.paused = false), source.resume()) })
+  source.pipe(sink)
+  for (const each of [1, 2, 3]) source.write(each)
+  assert.equal(sink.frames, [1, 2, 3])
+})
+
 test('has one reader', () => {
   const source = create()
   source.pipe(recordingSink())
