@@ -30,24 +30,21 @@ export function joinPieces(frames: Iterable<Frame>): Frame[] {
   return joined
 }
 
-/** Cuts each piece into lengths of `size` characters. A surrogate pair is one character. */
-export function chop(frames: Frame[], size: number): Frame[] {
-  const lengths = new RegExp(`.{1,${size}}`, 'gsu')
-  return frames.flatMap((frame) =>
-    isPiece(frame) ? (frame.content.text.match(lengths) ?? []).map((part) => withText(frame, part)) : frame,
-  )
+/** Cuts a piece after these numbers of characters. A surrogate pair is one character. */
+function cut(frames: Frame[], index: number, offsets: number[]): Frame[] {
+  const piece = frames[index] as Piece
+  const characters = Array.from(piece.content.text)
+  const parts = [0, ...offsets].map((from, at) => withText(piece, characters.slice(from, offsets[at]).join('')))
+  return frames.toSpliced(index, 1, ...parts)
 }
 
-/** Every way to cut one of the pieces in two. */
-export function* singleSplits(frames: Frame[]): Generator<Frame[]> {
-  for (const [index, frame] of frames.entries()) {
-    if (!isPiece(frame)) continue
-    const { text } = frame.content
-    let offset = 0
-    for (const character of text) {
-      offset += character.length
-      if (offset === text.length) break
-      yield frames.toSpliced(index, 1, withText(frame, text.slice(0, offset)), withText(frame, text.slice(offset)))
-    }
-  }
+/** Cuts each piece at every `size`th character, but makes only `count` of those cuts in any one version of the frames. */
+export function splitsOf(frames: Frame[], size = 1, count = 1): Frame[][] {
+  return frames.flatMap((frame, index) => {
+    const length = isPiece(frame) ? Array.from(frame.content.text).length : 0
+    const offsets = Array.from({ length: Math.ceil(length / size) - 1 }, (_, at) => (at + 1) * size)
+    const versions: Frame[][] = []
+    for (let at = 0; at < offsets.length; at += count) versions.push(cut(frames, index, offsets.slice(at, at + count)))
+    return versions
+  })
 }

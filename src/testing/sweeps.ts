@@ -10,7 +10,7 @@ import { isTerminal } from '../frames/guards.ts'
 import type { ErrorContent, Frame, FrameInput } from '../frames/types.ts'
 import { OVERLOADED } from './faults.ts'
 import { terminalProblem } from './laws/output-laws.ts'
-import { joinPieces, singleSplits } from './pieces.ts'
+import { joinPieces, splitsOf } from './pieces.ts'
 import { createReader } from './reader.ts'
 import { createScope, runIn, watching } from './scope.ts'
 import { toFailure } from './script.ts'
@@ -78,10 +78,10 @@ export function sweepFailure(
 
 /** Cuts the text, the reasoning and the arguments of each model call in two, at each offset in turn. */
 export function sweepSplits(model: Stage, scenario: Scenario, options: SweepOptions = {}): Promise<number> {
-  const splitsOf = (reply: Frame[]): Frame[][] => [joinPieces(reply), ...singleSplits(joinPieces(reply))]
+  const versionsOf = (reply: Frame[]): Frame[][] => [reply, ...splitsOf(reply)]
   return sweep(model, scenario, options, ({ replies }) =>
     replies.flatMap((reply, call) =>
-      splitsOf(reply).map((pieces) => ({
+      versionsOf(joinPieces(reply)).map((pieces) => ({
         place: `given model call ${call + 1} as ${showFrames(pieces)}`,
         layer: rewriting(call, () => [pieces]),
       })),

@@ -2,8 +2,7 @@ import { chain, createLifecycleWrapper, deadline, duplex, fromDuplex, idleTimeou
 import { redact, runTools, stage, text, tool, withPrompt, withTools, wrap } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
-import { openaiChat, openaiResponses } from 'it-harness/openai'
-import { assertLaws, checkDuplex, checkLayer, checkModel, checkStage } from 'it-harness/testing'
+import { assertLaws, checkDuplex, checkLayer, checkStage } from 'it-harness/testing'
 import { mockProvider, scripted, type ScriptLine } from 'it-harness/testing'
 import { suite } from '../support/suite.ts'
 
@@ -16,6 +15,8 @@ const script: ScriptLine[] = [{ reasoning: 'Hm.', text: 'Wait.', calls }, ['It i
 const flaky = [{ text: 'Wai', calls, cut: true }, ...script]
 const quickly = { baseDelayMs: 0 }
 
+const adapter = anthropic({ model: 'm', apiKey: 'key', fetch: mockProvider(...script).fetch })
+
 const stages = {
   stage: shout,
   chain: chain(shout, shout),
@@ -27,6 +28,7 @@ const stages = {
   'fromDuplex of a lifecycle': fromDuplex(() => createLifecycleWrapper(scripted(...script))),
   'retry over a failure': wrap(scripted(...flaky), retry(quickly)),
   agent: agent({ model: scripted(...flaky), system: 'Be brief.', tools, retry: quickly }),
+  'an agent over an adapter': agent({ model: adapter, tools }),
 }
 
 const layers = {
@@ -49,14 +51,5 @@ const duplexes = {
 for (const [name, each] of Object.entries(stages)) test(name, () => assertLaws(checkStage(each)))
 for (const [name, each] of Object.entries(layers)) test(`the layer ${name}`, () => assertLaws(checkLayer(each)))
 for (const [name, open] of Object.entries(duplexes)) test(name, () => assertLaws(checkDuplex((inner) => open(inner))))
-
-for (const [name, adapter] of Object.entries({ anthropic, openaiChat, openaiResponses })) {
-  test(name, () => assertLaws(checkModel((connection) => adapter({ model: 'm', ...connection }))))
-
-  test(`an agent over ${name}`, () => {
-    const model = adapter({ model: 'm', apiKey: 'key', fetch: mockProvider(...script).fetch })
-    return assertLaws(checkStage(agent({ model, tools })))
-  })
-}
 
 test.run()

@@ -74,6 +74,14 @@ const sound: Record<string, Stage> = {
       run?.signal.removeEventListener('abort', listener)
     }
   },
+  'a stage that tags every frame': async function* (input) {
+    for await (const frame of input) yield { ...frame, seenBy: 'me' }
+  },
+  'a stage that leaves out a needless RESET': stage(() => {
+    let isDirty = false
+    const mark = () => void (isDirty = true)
+    return { TEXT: mark, REASONING: mark, TOOL: mark, RESET: (frame) => (isDirty ? frame : null) }
+  }),
   'a chain': chain(
     mapText((words) => words.toLowerCase()),
     holding(() => ({ held: '' })),
@@ -178,6 +186,17 @@ const broken: [Law, string, Stage, RegExp?, CheckOptions?][] = [
   [5, 'leaks a timer of a fake clock', alongside(() => fakeClock().after(5, () => {})), /fake clock/],
   [5, 'leaks a listener', alongside((signal) => signal?.addEventListener('abort', () => {})), /listener/],
   [5, 'leaks a server', alongside(() => servers.push(createServer().listen(0, '127.0.0.1'))), /a server/],
+  [
+    5,
+    'clears its timer only at the end',
+    async function* (input) {
+      const timer = setInterval(() => {}, 1000)
+      yield* input
+      clearInterval(timer)
+    },
+    /When its reader left after frame 1, it left a timer/,
+  ],
+  [5, 'throws from a timer', alongside(() => setImmediate(() => assert.unreachable('Late'))), /exception \(Late\)/],
   [5, 'leaves a rejection', alongside(() => void Promise.reject(new Error('Lost'))), /unhandled rejection \(Lost\)/],
   [
     5,
@@ -247,7 +266,8 @@ const broken: [Law, string, Stage, RegExp?, CheckOptions?][] = [
   [11, 'gives a Date', replying(event('at', { when: new Date() }), end()), /"when" is/],
   [11, 'gives a BigInt', replying(step('end', { usage: { inputTokens: 1n as never, outputTokens: 0 } }), end())],
   [11, 'gives NaN', stage({ STEP: (frame) => [frame, event('cost', NaN)] }), /NaN/],
-  [11, 'gives a string', replying('Hi', end()), /not a frame/],
+  [11, 'gives a string', replying('Hi', end()), /not a well-formed frame/],
+  [11, 'gives TEXT with no text', replying({ type: 'TEXT', content: {} }, end()), /not a well-formed frame/],
 ]
 
 for (const [law, name, subject, words = /./, options] of broken) {
@@ -274,6 +294,15 @@ test('a law can be broken on purpose', async () => {
     ok: true,
     failures: [],
   })
+})
+
+test('a declared hang hides no other law', async () => {
+  const stubborn = alongside((signal) => signal?.aborted && never)
+  const sloppy = chain(stubborn, (input) => stage({ RESET: () => null })(input))
+  const breaks = { 4: 'It finishes its work', 10: 'It runs drafts' }
+  assert.is((await checkStage(sloppy, { breaks })).failures[0]?.law, 7)
+  const stuck = alongside(() => never)
+  assert.is((await checkStage(stuck, { breaks, timeoutMs: 20 })).failures[0]?.law, 4)
 })
 
 test('is not fooled by the timers of others, nor by one that is started once', async () => {

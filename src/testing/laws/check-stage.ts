@@ -6,16 +6,17 @@ import { isTerminal, isText } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
 import { joinPieces } from '../pieces.ts'
 import { runCheck, type Examiner, type Finding } from './examiner.ts'
-import { exits, failures, laziness, readAhead, signals } from './flow-laws.ts'
+import { ends, exits, failures, laziness, readAhead, signals } from './flow-laws.ts'
 import { judgeOutput } from './output-laws.ts'
 import type { CheckOptions, LawReport } from './report.ts'
-import { asReply, foreign, longStream, PROSE, REQUESTS, retried, STREAMS, WORDS } from './samples.ts'
+import { asReply, foreign, interruptions, longStream, PROSE, REQUESTS, STREAMS, WORDS } from './samples.ts'
 import { isolation, repeat, resets, splits } from './state-laws.ts'
 import { complete, type Subject, type Trial } from './trial.ts'
 import { findTriggers } from './triggers.ts'
 
-/** A request whose END can be told from any other. */
-const OPENING = [...WORDS, end('end', { detail: 'The end of the input' })]
+/** Marks the END of the first input. Only a transform passes that on. */
+const MARK = 'The end of the input'
+const OPENING = [...WORDS, end('end', { detail: MARK })]
 
 /**
  * Checks a stage against laws 1 to 11. It works out whether the stage is a transform or one that answers.
@@ -39,7 +40,7 @@ export async function examineStage(examiner: Examiner, stage: Stage, inputs: Fra
 
 async function answers(subject: Subject, { output, state }: Trial): Promise<boolean> {
   const terminal = output.find(isTerminal)
-  if (terminal?.type === 'END' && terminal.content?.detail === 'The end of the input') return false
+  if (terminal?.type === 'END' && terminal.content?.detail === MARK) return false
   if (!terminal) {
     // It is broken either way. A transform that lost the END still gives the words, or nothing.
     const echoes = output.some((frame) => isText(frame) && /alpha/i.test(frame.content.text))
@@ -73,6 +74,7 @@ export async function examineSubject(
   const firsts = [first]
   for (const input of few) firsts.push(await complete(subject, input))
 
+  await examine(few, ends)
   await examine(few, signals)
   await examine(few, isolation)
   for (const trial of firsts) subject.record(await repeat(subject, trial, 'Compared with its first call'), trial.input)
@@ -92,23 +94,13 @@ export async function examineSubject(
   const triggers = await findTriggers(subject, written)
   const found = triggers.length > 0 ? [`So ${triggers.join(' and ')} it is.`] : []
   await examine([...inputs, ...[PROSE, ...found].map(asReply), STREAMS[1]!], splits)
-  const halves = [...given, ...triggers].map((words) =>
-    retried(words.slice(0, words.length >> 1), words.slice(words.length >> 1)),
-  )
-  const drafts = [
-    retried('A draft <think>with ```half a sec', `ret. ${PROSE}`),
-    retried(PROSE.repeat(16), PROSE),
-    ...halves,
-  ]
-  await examine([...inputs, ...drafts.flat()], resets)
+  await examine([...inputs, ...interruptions([...given, ...triggers])], resets)
 }
 
 /** With a run, and without one, as in a bare `pipe()`. */
-async function outputs(subject: Subject, input: Frame[]): Promise<Finding[]> {
-  const found = judgeOutput(subject, await complete(subject, input))
-  const bare = judgeOutput(subject, await complete(subject, input, { run: 'none' }))
-  return [
-    ...found,
-    ...bare.map((finding) => ({ ...finding, problem: `${finding.problem} It was called with no run.` })),
-  ]
+function outputs(subject: Subject, input: Frame[]): Promise<Finding[]> {
+  return subject.each([undefined, 'none'] as const, async (run) => {
+    const found = judgeOutput(subject, await complete(subject, input, { run }))
+    return found.map((each) => (run ? { ...each, problem: `${each.problem} (It was called with no run.)` } : each))
+  })
 }

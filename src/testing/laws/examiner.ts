@@ -66,6 +66,8 @@ export async function runCheck(
   const { readAhead = 1000, timeoutMs = TIMEOUT_MS, breaks = {} } = options
   const found = new Map<Law, LawFailure>()
   const scopes: Scope[] = []
+  /** The law of the hang that ended the check. It cannot be excused, since the other laws went unchecked. */
+  let fatal: Law | undefined
 
   function record(news: Finding[], given: Frame[]): void {
     for (const { law, problem, input = given } of news) {
@@ -89,7 +91,12 @@ export async function runCheck(
     }
   }
 
-  async function each<Item>(items: Item[], attempt: (item: Item) => Promise<Finding[]>): Promise<Finding[]> {
+  async function each<Item>(items: Item[], given: (item: Item) => Promise<Finding[]>): Promise<Finding[]> {
+    const attempt = (item: Item): Promise<Finding[]> =>
+      given(item).catch((thrown: unknown) => {
+        if (thrown instanceof Hang && thrown.finding.law in breaks) return [thrown.finding]
+        throw thrown
+      })
     const all: Finding[] = []
     if (found.has(3) || 3 in breaks) for (const item of items) all.push(...(await attempt(item)))
     else {
@@ -108,12 +115,15 @@ export async function runCheck(
       await check({ readAhead, timeoutMs, openScope, examine, record, each, isBroken: (law) => found.has(law) })
     } catch (thrown) {
       if (!(thrown instanceof Hang)) throw thrown
+      fatal = thrown.finding.law
       record([thrown.finding], [])
     }
     await turns()
   })
   // A stage that was caught must not keep the tests from ending.
   if (found.size > 0) for (const { resources } of scopes) for (const { release } of resources) release?.()
-  const failures = [...found.values()].filter(({ law }) => !(law in breaks)).sort((a, b) => a.law - b.law)
+  const failures = [...found.values()]
+    .filter(({ law }) => law === fatal || !(law in breaks))
+    .sort((a, b) => a.law - b.law)
   return { ok: failures.length === 0, failures }
 }

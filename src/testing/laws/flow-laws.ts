@@ -1,5 +1,5 @@
 /** The laws of starting and stopping: 1, 4, 5 and 9. */
-import { truncated } from '../../frames/errors.ts'
+import { describeError, truncated } from '../../frames/errors.ts'
 import { error } from '../../frames/factories.ts'
 import { isTerminal } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
@@ -10,8 +10,11 @@ import { terminalProblem } from './output-laws.ts'
 import { isForeign, WORDS } from './samples.ts'
 import { begin, complete, type Subject, type Trial } from './trial.ts'
 
-/** Cleanup gets this long to clear a timer. Any longer, and a leaked one might run out unseen. */
-const TIMER_GRACE_MS = 30
+/** How long cleanup may take after a call has run its course. Any longer, and a leaked timer might run out unseen. */
+const GRACE_MS = 30
+
+/** After a stop, work that could not be called off gets this long to wind down. */
+const WIND_DOWN_MS = 300
 
 /** A long reply is stopped at this many places, from its start. */
 const MAX_STOPS = 24
@@ -21,24 +24,30 @@ function describe({ what, place }: Resource): string {
 }
 
 /** What a call left behind, once it has had time to clean up. */
-export async function leftOver({ resources, escaped }: Scope): Promise<string | undefined> {
+export async function leftOver({ resources, escaped }: Scope, graceMs = WIND_DOWN_MS): Promise<string | undefined> {
   const open = (...kinds: Resource['kind'][]): Resource | undefined =>
     resources.find(({ kind, isOpen }) => kinds.includes(kind) && isOpen())
   await turns(2)
-  if (await eventually(STOP_MS, () => !open('io'))) await eventually(TIMER_GRACE_MS, () => !open('timer', 'listener'))
+  if (await eventually(STOP_MS, () => !open('io'))) await eventually(graceMs, () => !open('timer', 'listener'))
   const resource = open('io', 'timer', 'listener')
   await turns(1) // A timer that ran out just now may have thrown.
   return escaped[0] ?? (resource && describe(resource))
 }
 
-export async function leak(subject: Subject, trial: Trial, when: string): Promise<string | undefined> {
+export async function leak(
+  subject: Subject,
+  trial: Trial,
+  when: string,
+  graceMs?: number,
+): Promise<string | undefined> {
   if (subject.isBroken(5)) return undefined // Each leak costs a wait.
-  const { upstream, input } = trial
+  const { upstream, input, state, cause } = trial
+  if (state === 'left' && cause) return `${when}, its return() threw: ${describeError(cause)}`
   const isClosed = (): boolean => upstream.state !== 'open' || upstream.given.length === input.length
-  if (!(await eventually(STOP_MS / 3, isClosed))) return `${when}, it did not close upstream.`
-  const left = await leftOver(trial.scope)
+  if (!(await eventually(WIND_DOWN_MS, isClosed))) return `${when}, it did not close upstream.`
+  const left = await leftOver(trial.scope, graceMs)
   if (left) return `${when}, it left ${left}.`
-  const isQuiet = await eventually(TIMER_GRACE_MS, () => trial.listeners() === 0)
+  const isQuiet = await eventually(GRACE_MS, () => trial.listeners() === 0)
   return isQuiet ? undefined : `${when}, it left a listener on the signal.`
 }
 
@@ -59,8 +68,8 @@ export async function readAhead(subject: Subject, input: Frame[]): Promise<Findi
   for (let count = 1; count <= 6; count++) {
     await trial.read(count)
     // A stage that reads on a timer gets the time for its next read.
-    const patience = (): number => (scope.resources.some(({ isOpen }) => isOpen()) ? TIMER_GRACE_MS : 0)
-    for (let seen = -1; seen < upstream.given.length && seen < subject.readAhead + count + 3;) {
+    const patience = (): number => (scope.resources.some(({ isOpen }) => isOpen()) ? GRACE_MS : 0)
+    for (let seen = -1; seen < upstream.given.length;) {
       seen = upstream.given.length
       await eventually(patience(), () => upstream.given.length > seen)
     }
@@ -69,20 +78,21 @@ export async function readAhead(subject: Subject, input: Frame[]): Promise<Findi
   }
   const isOver = upstream.state === 'ended'
   await trial.leave()
+  const wasDrained = !isOver && upstream.state === 'ended'
+  const excess = `It read ${ahead} frames ahead of its reader, and the bound is ${subject.readAhead}.`
   return findings({
-    1:
-      ahead > subject.readAhead &&
-      `It read ${ahead} frames ahead of its reader, and the bound is ${subject.readAhead}.`,
-    5:
-      !isOver &&
-      upstream.state === 'ended' &&
-      'When its reader left, it read upstream to the end instead of closing it.',
+    1: ahead > subject.readAhead && excess,
+    5: wasDrained && 'When its reader left, it read upstream to the end instead of closing it.',
   })
 }
 
 async function stopsOf(subject: Subject, input: Frame[]): Promise<{ whole: Trial; stops: number[] }> {
   const whole = await complete(subject, input)
   return { whole, stops: [...whole.output.slice(0, MAX_STOPS).keys()] }
+}
+
+export async function ends(subject: Subject, input: Frame[]): Promise<Finding[]> {
+  return findings({ 5: await leak(subject, await complete(subject, input), 'When it had ended', GRACE_MS) })
 }
 
 export async function signals(subject: Subject, input: Frame[]): Promise<Finding[]> {
@@ -99,15 +109,10 @@ export async function signals(subject: Subject, input: Frame[]): Promise<Finding
   }
 
   async function whileStalled(): Promise<Finding[]> {
-    const trial = begin(
-      subject,
-      input.filter((frame) => !isTerminal(frame)),
-      { ending: 'stall' },
-    )
-    await trial.stop(
-      () => eventually(TIMER_GRACE_MS, () => trial.upstream.state === 'stalled' || trial.state !== 'open'),
-      true,
-    )
+    const unfinished = input.filter((frame) => !isTerminal(frame))
+    const trial = begin(subject, unfinished, { ending: 'stall' })
+    const isWaiting = (): boolean => trial.upstream.state === 'stalled' || trial.state !== 'open'
+    await trial.stop(() => eventually(GRACE_MS, isWaiting), true)
     return findings({ 5: await leak(subject, trial, 'When the signal fired while upstream was silent') })
   }
 
@@ -119,10 +124,8 @@ export async function signals(subject: Subject, input: Frame[]): Promise<Finding
   }
 
   const { whole, stops } = await stopsOf(subject, input)
-  const always = await leak(subject, whole, 'When it had ended')
   const during = stops.flatMap((count) => [() => whileReading(count), () => whileReading(count, turns)])
-  const found = await subject.each([beforehand, whileStalled, ...during], (attempt) => attempt())
-  return [...findings({ 5: always }), ...found]
+  return subject.each([beforehand, whileStalled, ...during], (attempt) => attempt())
 }
 
 export async function exits(subject: Subject, input: Frame[]): Promise<Finding[]> {
@@ -131,7 +134,9 @@ export async function exits(subject: Subject, input: Frame[]): Promise<Finding[]
     const trial = begin(subject, input)
     await trial.read(index + 1)
     await trial.leave()
-    return findings({ 5: await leak(subject, trial, `When its reader left after frame ${index + 1}`) })
+    // Between two reads a transform has nothing in flight.
+    const graceMs = subject.answers ? WIND_DOWN_MS : GRACE_MS
+    return findings({ 5: await leak(subject, trial, `When its reader left after frame ${index + 1}`, graceMs) })
   })
 }
 

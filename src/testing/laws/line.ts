@@ -1,5 +1,5 @@
 /** One open duplex, with both of its ends, and the stage inside, in the kit's hands. */
-import { assertDuplex, connect, type DuplexLike } from '../../core/ports.ts'
+import { assertDuplex, connect, framesOf, type DuplexLike } from '../../core/ports.ts'
 import { answer } from '../../core/request.ts'
 import type { Stage } from '../../core/types.ts'
 import { end, step, text } from '../../frames/factories.ts'
@@ -50,7 +50,7 @@ export async function openLine(open: OpenDuplex, manner: Manner, scope: Scope): 
   const opened = await enter(() => open(stage))
   assertDuplex(opened, 'checkDuplex: what the function returns')
   const port = enter(() => connect(opened, noop))
-  const reader = enter(() => createReader(opened.source, enter))
+  const reader = enter(() => createReader(framesOf(opened), enter))
 
   return {
     takesWrites: 'write' in opened.sink,

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { describeError } from '../../frames/errors.ts'
 import { isProvisional, isTerminal, isText, isToolCall } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
+import { matches } from '../assert-frames.ts'
 import { show, showFrame, showFrames } from '../show.ts'
 import { findings, type Finding } from './examiner.ts'
 import { isForeign } from './samples.ts'
@@ -12,7 +13,7 @@ import type { Subject, Trial } from './trial.ts'
 /** Judges a call that was read to its end. */
 export function judgeOutput({ answers }: Subject, trial: Trial): Finding[] {
   const { input, output, upstream, state, cause } = trial
-  if (state === 'invalid') return findings({ 11: `It gave ${show(cause)}, which is not a frame.` })
+  if (state === 'invalid') return findings({ 11: `It gave ${show(cause)}, which is not a well-formed frame.` })
   if (state === 'threw') {
     const problem = `It threw: ${describeError(cause)}`
     return findings({ 2: input.every(isForeign) && problem, 8: problem })
@@ -39,8 +40,7 @@ function mutation({ input, upstream }: Trial): string | undefined {
 }
 
 function loss(given: Frame[], output: Frame[]): string | undefined {
-  const count = (frames: Frame[], frame: Frame): number =>
-    frames.filter((each) => isDeepStrictEqual(each, frame)).length
+  const count = (frames: Frame[], frame: Frame): number => frames.filter((each) => matches(each, frame)).length
   for (const frame of given.filter(isForeign)) {
     const extra = count(output, frame) - count(given, frame)
     if (extra !== 0)
@@ -65,7 +65,7 @@ function places(input: Frame[], output: Frame[], answers: boolean): { frame: Fra
   function placeOf(frame: Frame): number | undefined {
     if (answers && !isForeign(frame)) return undefined // Its reply is its own, whatever it echoes.
     if (!isText(frame)) {
-      const isSame = (each: Frame): boolean => isDeepStrictEqual(each, frame)
+      const isSame = (each: Frame): boolean => matches(each, frame)
       const isUnique = input.filter(isSame).length === 1 && output.filter(isSame).length === 1
       return isUnique ? output.findIndex(isSame) : undefined
     }

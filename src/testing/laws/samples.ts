@@ -70,7 +70,8 @@ export const REQUESTS: Frame[][] = [
 ]
 
 /** Text with the sort of thing that stages look for. */
-export const PROSE = `Hello world!  The quick brown fox saw a cat, a dog and foo bar baz. Is it a bad word?
+export const PROSE = `Hello world!  The quick brown fox saw a cat, a dog and foo bar baz. Is that a bad word, damn it?
+TODO: the colour of this test is confidential, classified and forbidden.
 My secret password is hunter2, the SECRET token is sk-abc123DEF456ghi789jkl012, and the API key is AKIAIOSFODNN7EXAMPLE.
 
 Write to ada@example.com, see https://example.com/a?b=1&amp;c, or call 555-123-4567 (123-45-6789, 4111 1111 1111 1111).\r
@@ -84,10 +85,18 @@ export function asReply(words: string): Frame[] {
   return [text(words), ...finish]
 }
 
-/** Replies whose first attempt stops in the middle of something. */
-export function retried(draft: string, final: string): Frame[][] {
+function retried(draft: string, final: string): Frame[][] {
   const retraction = [text(draft), reset({ reason: 'retry' }), ...asReply(final)]
   return [retraction, [text('Kept. '), step('pause'), reasoning(draft), toolCall(call), ...retraction]]
+}
+
+/** Replies with a RESET in the middle of something: an open tag, a long text, and each of the `phrases`. */
+export function interruptions(phrases: string[]): Frame[][] {
+  return [
+    ...retried('A draft <think>with ```half a sec', `ret. ${PROSE}`),
+    ...retried(PROSE.repeat(16), PROSE),
+    ...phrases.flatMap((words) => retried(words.slice(0, words.length >> 1), words.slice(words.length >> 1))),
+  ]
 }
 
 /** A stream in which a stage that works sentence by sentence, or step by step, always has something to give. */

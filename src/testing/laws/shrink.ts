@@ -1,8 +1,9 @@
 import type { Frame } from '../../frames/types.ts'
 import { isPiece, withText } from '../pieces.ts'
+import { within } from '../waiting.ts'
 
 /** A slow stage gets a larger example rather than a longer wait. */
-const BUDGET_MS = 2000
+const BUDGET_MS = 1000
 
 /** Takes frames out of an input, then characters out of its text, for as long as `retry` still finds the fault. */
 export async function shrink<Found>(
@@ -10,12 +11,12 @@ export async function shrink<Found>(
   finding: Found,
   retry: (smaller: Frame[]) => Promise<Found | undefined>,
 ): Promise<{ input: Frame[]; finding: Found }> {
-  const deadline = performance.now() + BUDGET_MS
+  let hasTime = true
 
   /** Removes ever shorter runs of items, but never the last item. */
   async function reduce<Item>(items: Item[], toInput: (items: Item[]) => Frame[]): Promise<void> {
     for (let size = items.length >> 1; size > 0; size >>= 1) {
-      for (let start = 0; start < items.length && size < items.length && performance.now() < deadline;) {
+      for (let start = 0; start < items.length && size < items.length && hasTime;) {
         const fewer = items.toSpliced(start, size)
         const candidate = toInput(fewer)
         const found = await retry(candidate).catch(() => undefined)
@@ -25,12 +26,17 @@ export async function shrink<Found>(
     }
   }
 
-  await reduce(input, (frames) => frames)
-  for (const [index, frame] of input.entries()) {
-    if (!isPiece(frame)) continue
-    await reduce(Array.from(frame.content.text), (characters) =>
-      input.with(index, withText(frame, characters.join(''))),
-    )
+  async function reduceAll(): Promise<void> {
+    await reduce(input, (frames) => frames)
+    for (const [index, frame] of input.entries()) {
+      if (!isPiece(frame)) continue
+      await reduce(Array.from(frame.content.text), (rest) => input.with(index, withText(frame, rest.join(''))))
+    }
   }
+
+  const reducing = reduceAll()
+  await within(BUDGET_MS, reducing)
+  hasTime = false
+  await reducing
   return { input, finding }
 }

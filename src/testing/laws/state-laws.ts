@@ -2,14 +2,17 @@
 import { text } from '../../frames/factories.ts'
 import { isProvisional, isText } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
-import { chop, isPiece, joinPieces, singleSplits } from '../pieces.ts'
+import { isPiece, joinPieces, splitsOf } from '../pieces.ts'
 import { difference } from './compare.ts'
 import { findings, type Finding } from './examiner.ts'
 import { begin, complete, type Setup, type Subject, type Trial } from './trial.ts'
 
-/** Longer text is cut into lengths, which puts a cut at every offset in far fewer calls. */
-const EVERY_SPLIT_UP_TO = 64
-const LENGTHS = [1, 2, 3, 7, 19]
+/** Text up to this length is also cut in two at each offset, which gives the plainest example. */
+const SHORT_TEXT = 32
+
+/** The lengths of the pieces, and how many go in one call: a slow stage takes its time over each. */
+const LENGTHS = [1, 3, 19]
+const CUTS_PER_CALL = 32
 
 /** Calls the stage again with the input of an earlier call. */
 export async function repeat(subject: Subject, earlier: Trial, when: string, setup?: Setup): Promise<Finding[]> {
@@ -44,17 +47,16 @@ export async function splits(subject: Subject, input: Frame[]): Promise<Finding[
   const joined = joinPieces(input)
   const whole = await complete(subject, joined)
   const length = joined.filter(isPiece).reduce((sum, { content }) => sum + content.text.length, 0)
-  const cuts = length <= EVERY_SPLIT_UP_TO ? [...singleSplits(joined)] : []
-  return subject.each([...cuts, ...LENGTHS.map((size) => chop(joined, size))], async (pieces) => {
+  const inTwo = length <= SHORT_TEXT ? splitsOf(joined) : []
+  const inMany = LENGTHS.flatMap((size) => splitsOf(joined, size, CUTS_PER_CALL))
+  return subject.each([...inTwo, ...inMany], async (pieces) => {
     const problem = difference((await complete(subject, pieces)).output, whole.output)
     return problem ? [{ law: 6, problem: `With the text in these pieces, ${problem}`, input: pieces }] : []
   })
 }
 
-function afterReset(frames: Frame[]): Frame[] {
-  const index = frames.findLastIndex(({ type }) => type === 'RESET')
-  return index < 0 ? [] : frames.slice(index + 1)
-}
+const isReset = ({ type }: Frame): boolean => type === 'RESET'
+const afterReset = (frames: Frame[]): Frame[] => frames.slice(frames.findLastIndex(isReset) + 1)
 
 /** A RESET that retracts something must leave the stage as one that retracts nothing does. */
 export async function resets(subject: Subject, input: Frame[]): Promise<Finding[]> {
@@ -64,8 +66,9 @@ export async function resets(subject: Subject, input: Frame[]): Promise<Finding[
   if (input.every(isKept)) return []
   const clean = await complete(subject, input.filter(isKept))
   const retried = await complete(subject, input)
-  if (!retried.upstream.given.some(({ type }) => type === 'RESET')) return [] // A guard may stop at the draft.
-  // What a failed attempt cost stays counted.
-  const problem = difference(retried.output, clean.output, { asides: afterReset, ignoredKey: 'usage' })
+  if (!retried.upstream.given.some(isReset)) return [] // A guard may stop at the draft.
+  // A stage may leave out a RESET that retracts nothing of its own. What a failed attempt cost stays counted.
+  const asides = [clean, retried].every(({ output }) => output.some(isReset)) ? afterReset : undefined
+  const problem = difference(retried.output, clean.output, { asides, ignoredKey: 'usage' })
   return findings({ 7: problem && `Because of what the RESET retracted, ${problem}` })
 }

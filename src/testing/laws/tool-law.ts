@@ -49,7 +49,7 @@ function findProblem(frames: Frame[], known: string[], isWhole: boolean): string
         return `The call ${unfinished} never became complete.`
       for (const id of those('started')) calls.delete(id)
       const pending = type === 'END' ? content?.pending : []
-      const lost = pending && those('open').find((id) => !pending.some((call) => call.id === id))
+      const lost = Array.isArray(pending) && those('open').find((id) => !pending.some((call) => call?.id === id))
       if (lost) return `The call ${lost} got no result, and was not returned as pending.`
     }
     if (type === 'STEP') for (const id of those('drafted')) calls.set(id, 'open')

@@ -2,11 +2,13 @@
 import { getEventListeners } from 'node:events'
 import type { Run } from '../../core/types.ts'
 import { aborted } from '../../frames/errors.ts'
+import { createFold } from '../../frames/fold.ts'
 import { isFrame } from '../../frames/guards.ts'
 import type { Frame, Frames } from '../../frames/types.ts'
 import { closeQuietly, DONE, iteratorOf } from '../../streams/abortable.ts'
 import { sleep } from '../../streams/clock.ts'
 import { noop } from '../../streams/signals.ts'
+import { isPiece } from '../pieces.ts'
 import { runIn, type Scope } from '../scope.ts'
 import { show } from '../show.ts'
 import { LATE, STOP_MS, turns, within } from '../waiting.ts'
@@ -59,7 +61,17 @@ export interface Trial {
 
 export const UPSTREAM_FAILURE = 'The upstream stage failed'
 
-const MAX_FRAMES = 50_000
+const MAX_FRAMES = 20_000
+
+/** Whether it is a frame that a reader can fold. A bare END is one. */
+function isSound(frame: Frame): boolean {
+  try {
+    createFold().add(frame)
+    return frame.type === 'END' || (isFrame(frame) && (!isPiece(frame) || typeof frame.content.text === 'string'))
+  } catch {
+    return false
+  }
+}
 
 function createFeed(input: Frame[], upstream: Upstream, setup: Setup): Feed {
   const { ending, isPaced, copy = structuredClone } = setup
@@ -103,8 +115,11 @@ export function begin(subject: Subject, input: Frame[], setup: Setup = {}): Tria
     try {
       const { done, value } = await runIn(scope, () => iterator.next())
       if (done) trial.state = 'done'
-      else if (value?.type === 'END' || isFrame(value)) trial.output.push(value)
-      else Object.assign(trial, { state: 'invalid', cause: value })
+      else if (isSound(value)) trial.output.push(value)
+      else {
+        Object.assign(trial, { state: 'invalid', cause: value })
+        runIn(scope, () => void closeQuietly(iterator))
+      }
     } catch (thrown) {
       fail(thrown)
     }
@@ -155,7 +170,7 @@ export function begin(subject: Subject, input: Frame[], setup: Setup = {}): Tria
   async function leave(): Promise<void> {
     if (trial.state !== 'open') return
     trial.state = 'left'
-    const closing = runIn(scope, () => closeQuietly(iterator))
+    const closing = runIn(scope, async () => iterator.return?.()).catch((thrown: unknown) => (trial.cause = thrown))
     if ((await within(subject.timeoutMs, closing)) !== LATE) return
     throw hang(5, `return() was still pending ${subject.timeoutMs} ms after the reader left.`)
   }
