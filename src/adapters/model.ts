@@ -96,7 +96,13 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     yield end(reason)
   }
 
-  return withInfo(answer(respond), info)
+  return withInfo(answer(respond), withSettings(info, settings))
+}
+
+/** Only what escalation needs, since other settings may hold a key. */
+export function withSettings(info: ModelInfo, given: Params | undefined): ModelInfo {
+  const { maxTokens = info.settings?.maxTokens, reasoning = info.settings?.reasoning } = given ?? {}
+  return maxTokens || reasoning ? { ...info, settings: { maxTokens, reasoning } } : info
 }
 
 function withDefaults(params: Params, defaults: Params | undefined): Params {

@@ -1,4 +1,5 @@
 /** How a request changes after a reply that ran out of room. */
+import type { ModelInfo } from '../core/types.ts'
 import type { Result } from '../frames/fold.ts'
 import type { Params } from '../frames/params.ts'
 
@@ -27,12 +28,12 @@ export function ranOutOfRoom(reply: Result): boolean {
   )
 }
 
-/** `spent` is the output of a reply that was cut off. It tells the limit that the model's own options set. */
-export function withMoreRoom(params: Params, cap: number, spent: number | undefined): Params {
-  const limit = params.maxTokens ?? (spent || DEFAULT_MAX_TOKENS)
+/** What the request does not say is taken from the model's `own` settings. */
+export function withMoreRoom(params: Params, cap: number, own: ModelInfo['settings']): Params {
+  const { maxTokens: limit = own?.maxTokens ?? DEFAULT_MAX_TOKENS, reasoning: before = own?.reasoning } = params
   const raised = { ...params, maxTokens: Math.max(limit, Math.min(2 * limit, cap)) }
-  if (!params.reasoning) return raised
-  const { effort, budgetTokens: budget } = params.reasoning
+  if (!before) return raised
+  const { effort, budgetTokens: budget } = before
   const reasoning = {
     ...(effort && { effort: LOWER_EFFORT[effort] }),
     ...(budget !== undefined && { budgetTokens: Math.min(budget, Math.max(LEAST_BUDGET, Math.floor(budget / 2))) }),

@@ -69,9 +69,8 @@ export function reask(
         if (run?.signal?.aborted) return yield aborted(run.signal)
 
         const messages = [...request.messages, ...kept]
-        const spent = reply.reason === 'max_tokens' ? usage?.outputTokens : undefined
         request = ranOutOfRoom(reply)
-          ? { messages, params: withMoreRoom(request.params, maxTokensCap, spent) }
+          ? { messages, params: withMoreRoom(request.params, maxTokensCap, inner.info?.settings) }
           : { messages: [...messages, ...feedback(reply, verdict.problem)], params: request.params }
       }
     })

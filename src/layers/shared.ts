@@ -9,12 +9,16 @@ export function isFinal(frame: Frame): boolean {
   )
 }
 
-/** The first model's name, with native structured output only if whichever model answers has it. */
+/** The first model's name and limit, and nothing that another of the models might refuse. */
 export function commonInfo(models: Stage[]): ModelInfo | undefined {
   const info = models[0]?.info
-  return info?.structuredOutput
-    ? { ...info, structuredOutput: models.every((each) => each.info?.structuredOutput) }
-    : info
+  return (
+    info && {
+      ...info,
+      ...(info.structuredOutput && { structuredOutput: models.every((each) => each.info?.structuredOutput) }),
+      ...(info.settings && { settings: { maxTokens: info.settings.maxTokens } }),
+    }
+  )
 }
 
 export function assertAtLeastOne(value: unknown, what: string): void {

@@ -1,5 +1,6 @@
 import { isOfficial, resolveEndpoint, type Endpoint } from '../adapters/endpoint.ts'
 import { toErrorContent } from '../adapters/errors.ts'
+import { withSettings } from '../adapters/model.ts'
 import type { ModelOptions, Protocol, Provider } from '../adapters/provider.ts'
 import { providers } from '../adapters/providers.ts'
 import { assertFunction } from '../core/checks.ts'
@@ -71,7 +72,7 @@ export function resolveModel(name: string, options: ResolveOptions = {}): Stage 
     }
     yield* loaded(requestFrames(request), run)
   })
-  return withInfo((input, run) => (loaded ?? loading)(input, run), endpoint.info)
+  return withInfo((input, run) => (loaded ?? loading)(input, run), withSettings(endpoint.info, options.settings))
 }
 
 function assertProtocol(protocol: unknown): void {

@@ -1,3 +1,5 @@
+import { withSettings } from '../adapters/model.ts'
+import { withInfo } from '../core/compose.ts'
 import { mapRequest } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import type { Params } from '../frames/params.ts'
@@ -11,10 +13,15 @@ export function settingLayers(
   providerOptions: Params['providerOptions'],
 ): Layer[] {
   const cap = maxTokensCap ?? Infinity
-  const defaults = mapRequest(({ messages, params }) => {
-    const merged: Params = { providerOptions, ...settings, ...params }
-    return { messages, params: (merged.maxTokens ?? DEFAULT_MAX_TOKENS) > cap ? lowerTo(cap, merged) : merged }
-  })
+  const defaults: Layer = (inner) => {
+    function fill(params: Params): Params {
+      const merged: Params = { providerOptions, ...settings, ...params }
+      const { maxTokens = inner.info?.settings?.maxTokens ?? DEFAULT_MAX_TOKENS } = merged
+      return maxTokens > cap ? lowerTo(cap, merged) : merged
+    }
+    const filling = mapRequest(({ messages, params }) => ({ messages, params: fill(params) }))
+    return withInfo(filling(inner), inner.info && withSettings(inner.info, fill({})))
+  }
   return maxTokensCap === undefined ? [defaults] : [defaults, escalate({ maxTokensCap })]
 }
 

@@ -2,6 +2,7 @@ import { wrap } from '../core/compose.ts'
 import type { Layer } from '../core/types.ts'
 import type { Extension } from '../extensions/extension.ts'
 import type { ToolCall } from '../frames/messages.ts'
+import { diagnoseEmpty } from '../layers/diagnostic.ts'
 import type { ToolLayer } from '../tools/tool.ts'
 import type { Listener, ObserveOptions } from './events.ts'
 import { harmless } from './harmless.ts'
@@ -21,7 +22,7 @@ export function observe(listener: Listener, options: ObserveOptions = {}): Obser
   const report = harmless(listener, 'observe: the listener')
   const attempts = modelEvents(report, options)
   const diagnosed = diagnostics(report, options)
-  const modelLayer: Layer = (inner) => wrap(inner, diagnosed, attempts)
+  const modelLayer: Layer = (inner) => wrap(inner, diagnosed, diagnoseEmpty, attempts)
   const toolLayer: ToolLayer = (next) => (call, context) =>
     withToolEvents(report, options, call, context.request.params, async () => next(call, context))
 
@@ -34,6 +35,7 @@ export function observe(listener: Listener, options: ObserveOptions = {}): Obser
   return {
     name: 'observe',
     layers: [diagnosed],
+    modelLayers: [diagnoseEmpty],
     attemptLayers: [attempts],
     toolLayers: [toolLayer],
     modelLayer,

@@ -1,7 +1,10 @@
 import { escalate, fallback, message, param, reask, retry, text, textOf, tool, wrap } from 'it-harness'
 import type { Diagnostic, Frame, Layer, Params } from 'it-harness'
+import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
-import { scripted, type Reply } from 'it-harness/testing'
+import { catalogue, resolveModel } from 'it-harness/models'
+import { observe } from 'it-harness/observe'
+import { mockProvider, scripted, type Reply } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { diagnoseEmpty } from '../../src/layers/diagnostic.ts'
 import { suite } from '../support/suite.ts'
@@ -29,13 +32,13 @@ test('doubles maxTokens up to the cap, and shrinks the reasoning', async () => {
   assert.equal([result.text, result.reasoning, result.iterations, result.usage], ['Yes', '', 1, tokens(40, 2101)])
 })
 
-test('with no maxTokens it doubles what was spent, and it never lowers a limit', async () => {
+test('with no maxTokens it doubles the default, whatever was spent, and it never lowers a limit', async () => {
   const second = async (params: Params) => {
     const model = scripted(THOUGHT, 'Yes')
     await ask(wrap(model, escalate()), undefined, request(params))
     return model.requests[1]?.params
   }
-  assert.equal(await second({}), { maxTokens: 1400 })
+  assert.equal(await second({}), { maxTokens: 32_768 })
   assert.equal(await second({ maxTokens: 100_000 }), { maxTokens: 100_000 })
 })
 
@@ -134,6 +137,29 @@ test('each unusable reply is reported once, however the layers nest', async () =
   for (const outer of [diagnoseEmpty, escalate(), wantsYes]) {
     for (const inner of [diagnoseEmpty, escalate(), wantsYes, retry()]) assert.is(await count(outer, inner), 1)
   }
+})
+
+test("starts from the model's own settings, wherever they were given", async () => {
+  const settings = { maxTokens: 8000, reasoning: { budgetTokens: 6000 } }
+  const provider = mockProvider(() => THOUGHT)
+  const connection = { apiKey: 'k', fetch: provider.fetch }
+  const name = 'anthropic/claude-sonnet-4-5'
+  for (const model of [
+    anthropic({ model: 'claude-sonnet-4-5', ...connection, settings }),
+    resolveModel(name, { ...connection, settings }),
+    catalogue([{ alias: 'a', model: name, ...connection, ...settings }]).model('a'),
+  ]) {
+    await ask(wrap(model, escalate({ maxAttempts: 2 })))
+    const { max_tokens, thinking } = provider.requests.at(-1)!.body as Record<string, unknown>
+    assert.equal([max_tokens, thinking], [16_000, { type: 'enabled', budget_tokens: 3000 }])
+  }
+})
+
+test('an observer hears of an empty reply from a plain agent', async () => {
+  const heard: string[] = []
+  const extensions = [observe(({ type }) => heard.push(type))]
+  const result = await agent({ model: scripted(THOUGHT), extensions }).run('Hi')
+  assert.equal([result.reason, heard], ['max_tokens', ['llm.request', 'llm.response', 'llm.diagnostic']])
 })
 
 test.run()

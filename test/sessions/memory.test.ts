@@ -185,4 +185,11 @@ test('fileFacts reads the version 1 sample, and leaves a newer or damaged file a
   }
 })
 
+test('loose JSON from the extracting model is repaired', async () => {
+  const store = memoryFacts()
+  const extensions = [longTermMemory({ model: scripted("{add: ['The user has a cat.',]}"), store })]
+  await agent({ model: scripted('Nice.'), extensions }).run('I have a cat.', { metadata })
+  assert.equal(texts(await store.list('u1')), ['The user has a cat.'])
+})
+
 test.run()

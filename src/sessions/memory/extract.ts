@@ -23,11 +23,12 @@ export function question(known: Fact[], messages: Message[]): string {
   return `<known-facts>\n${facts.join('\n')}\n</known-facts>\n<conversation>\n${said.join('\n\n')}\n</conversation>`
 }
 
-/** Models often put words or a code fence around their JSON. */
-export function readChanges(reply: string, known: Fact[]): { add: string[]; remove: Fact[] } {
+/** Small models often put words or a code fence around their JSON, and get its quotes and commas wrong. */
+export async function readChanges(reply: string, known: Fact[]): Promise<{ add: string[]; remove: Fact[] }> {
   const json = reply.slice(reply.indexOf('{'), reply.lastIndexOf('}') + 1)
   if (json === '') throw new TypeError('The reply holds no JSON object')
-  const { add = [], remove = [] } = JSON.parse(json) as { add?: unknown; remove?: unknown }
+  const { jsonrepair } = await import('jsonrepair')
+  const { add = [], remove = [] } = JSON.parse(jsonrepair(json)) as { add?: unknown; remove?: unknown }
   if (!Array.isArray(add) || !Array.isArray(remove) || add.some((text) => typeof text !== 'string')) {
     throw new TypeError('The reply is not { add: string[], remove: number[] }')
   }

@@ -104,7 +104,7 @@ export function longTermMemory(options: LongTermMemoryOptions): Extension & { la
       if (terminal.type === 'END' && said.some(({ role }) => role === 'user')) {
         yield* harmless('extract', run, async function* (signal) {
           const asked = { label: 'memory', system, text: question(known, said), metadata: params.metadata }
-          const { add, remove } = readChanges(yield* consult(model, asked, { ...run, signal }), known)
+          const { add, remove } = await readChanges(yield* consult(model, asked, { ...run, signal }), known)
           signal.throwIfAborted()
           const added = add.length > 0 ? await raceSignal(store.add(owner!, add, { signal }), signal) : []
           const outdated = remove.map(({ id }) => id)
