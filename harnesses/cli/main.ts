@@ -13,6 +13,7 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['chat', async () => (await import('./chat.ts')).chat],
   ['demo', async () => (await import('./demo.ts')).demo],
   ['sessions', async () => (await import('./sessions.ts')).sessions],
+  ['inspect', async () => (await import('./inspect.ts')).inspect],
   ['serve', async () => (await import('./hosts.ts')).serve],
   ['worker', async () => (await import('./hosts.ts')).worker],
 ])

@@ -5,11 +5,12 @@ import { createInterface, type Interface } from 'node:readline/promises'
 import { askOn } from './ask.ts'
 import { printJson, printText, report } from './print.ts'
 import { openSessions } from './sessions.ts'
-import { AGENT_FLAGS, setUpAgent } from './setup.ts'
+import { AGENT_FLAGS, setUpAgent, TRACE_FLAGS } from './setup.ts'
 import { EXIT, parse, UsageError, type Parsed } from './usage.ts'
 
 const FLAGS = {
   ...AGENT_FLAGS,
+  ...TRACE_FLAGS,
   json: { type: 'boolean' },
   whole: { type: 'boolean' },
   approve: { type: 'boolean' },

@@ -25,7 +25,9 @@ export const AGENT_FLAGS = {
   ask: { type: 'string', multiple: true },
 } as const
 
-export type AgentFlags = Parsed<typeof AGENT_FLAGS>['values']
+export const TRACE_FLAGS = { trace: { type: 'string' }, capture: { type: 'boolean' } } as const
+
+export type AgentFlags = Parsed<typeof AGENT_FLAGS & typeof TRACE_FLAGS>['values']
 
 const onWarning = (message: string): void => note(`it-harness: warning: ${message}`)
 
@@ -34,6 +36,7 @@ export async function setUpAgent(flags: AgentFlags, approve: Approver | undefine
   const name = flags.model ?? process.env.IT_HARNESS_MODEL
   if (!name) throw new UsageError('Name a model, as in --model anthropic/claude-sonnet-5-6')
   if (flags.write && flags.files === undefined) throw new UsageError('--write needs --files DIR')
+  if (flags.capture && flags.trace === undefined) throw new UsageError('--capture needs --trace FILE')
   const options = {
     model: resolveModel(name, { baseURL: flags['base-url'] }),
     system: flags.system,
@@ -45,7 +48,7 @@ export async function setUpAgent(flags: AgentFlags, approve: Approver | undefine
   }
   const extensions = await loadExtensions(sourcesOf(flags))
   try {
-    return agent({ ...options, extensions: withApprovals(extensions, flags.ask ?? []) })
+    return agent({ ...options, extensions: await withTrace(withApprovals(extensions, flags.ask ?? []), flags) })
   } catch (thrown) {
     await Promise.allSettled(extensions.map(async (each) => each.close?.()))
     throw thrown
@@ -71,4 +74,15 @@ function withApprovals(extensions: Extension[], asked: string[]): Extension[] {
     tools: each.tools?.map((tool) => (isAsked(tool.name) ? { ...tool, needsApproval: true } : tool)),
     close: () => each.close?.(),
   }))
+}
+
+/** Each extension that has stages gets a lane, and the lane `tools` shows what goes into the first. */
+async function withTrace(extensions: Extension[], { trace: file, capture = false }: AgentFlags): Promise<Extension[]> {
+  if (file === undefined) return extensions
+  const trace = (await import('it-harness/testing')).traceTo(file, { capture })
+  if (!extensions.some(({ stages }) => stages?.length)) return [trace, ...extensions]
+  const tapped = extensions.map((each) =>
+    each.stages?.length ? { ...each, stages: [...each.stages, trace.tap(each.name, { capture })] } : each,
+  )
+  return [{ ...trace, stages: [trace.tap('tools', { capture })] }, ...tapped]
 }

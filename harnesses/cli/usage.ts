@@ -9,6 +9,7 @@ export const HELP = `Usage: it-harness COMMAND
   run [PROMPT] [OPTIONS]    Answer one prompt. Piped input is added to it
   chat [OPTIONS]            Talk. Typing steers, Ctrl-C cancels, and a second one exits
   sessions list | show ID | delete ID  [--json] [--sessions-dir DIR]
+  inspect FILE              Print a trace's timeline, or write it as a page  [--html [OUT]]
   serve CONFIG              Serve agents as OpenAI models  [--host HOST] [--port PORT]
   worker CONFIG             Work on durable runs in DATABASE_URL
 
@@ -29,6 +30,7 @@ Options of run:
   --json                    Print frames as JSON Lines
   --whole                   Print each reply when it is final, so that a retry repeats no text
   --approve, --deny         Decide the calls that --session left waiting
+  --trace FILE [--capture]  Write a trace. --capture also keeps words that a stage removes
 `
 
 export class UsageError extends Error {}

@@ -5,7 +5,7 @@ import { agent } from 'it-harness/harnesses'
 import { observe } from 'it-harness/observe'
 import { tracing } from 'it-harness/otel'
 import { fileSessions } from 'it-harness/sessions'
-import { scripted } from 'it-harness/testing'
+import { recording, scripted, traceTo } from 'it-harness/testing'
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -15,7 +15,9 @@ import { suite } from '../support/suite.ts'
 
 const test = suite('no secret anywhere')
 
-const SECRET = `sk-${'QZ'.repeat(11)}`
+// A recording hides what keyPatterns know by itself, so this is a secret that they do not know.
+const SECRET = `pw-${'QZ'.repeat(11)}`
+const patterns = [...keyPatterns, /pw-[\w-]{20,}/]
 
 /** Two turns of an agent whose model says the secret, split at `at`. It gives all that was left anywhere. */
 async function leftovers(at, configure, leaky = 'nothing') {
@@ -45,15 +47,20 @@ async function leftovers(at, configure, leaky = 'nothing') {
   const exporter = new InMemorySpanExporter()
   const tracer = new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).getTracer('test')
   const events = []
-  const { extensions = [], ...parts } = configure(model)
+  const { extensions = [], recordingOptions, ...parts } = configure(model)
+  const [traceFile, tapeFile] = [join(folder, 'trace.jsonl'), join(folder, 'tape.jsonl')]
+  const tape = recording(tapeFile, recordingOptions)
   const guarded = agent({
     model,
     tools,
     system: `Use ${fromUser}`,
     retry: { baseDelayMs: 1 },
-    sessions: fileSessions(folder),
+    sessions: fileSessions(join(folder, 'sessions')),
+    attemptLayers: [tape],
+    toolLayers: [tape.toolLayer],
     extensions: [
       ...extensions,
+      traceTo(traceFile),
       tracing({ tracer, capture: true }),
       observe((each) => events.push(each), { capture: true }),
     ],
@@ -64,11 +71,15 @@ async function leftovers(at, configure, leaky = 'nothing') {
   try {
     for await (const frame of run) frames.push(frame)
     assert.is((await guarded.run('Thanks', { session: 's' })).text, 'Bye.')
-    const stored = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
+    const stored = readdirSync(join(folder, 'sessions'), { recursive: true, withFileTypes: true }).filter((entry) =>
+      entry.isFile(),
+    )
     const files = stored.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'utf8'))
     const spans = exporter.getFinishedSpans().map(({ attributes, status }) => ({ attributes, status }))
-    return { frames, files, requests: model.requests, spans, events }
+    const trace = readFileSync(traceFile, 'utf8')
+    return { frames, files, requests: model.requests, spans, events, trace, recording: readFileSync(tapeFile, 'utf8') }
   } finally {
+    await guarded.close()
     rmSync(folder, { recursive: true })
   }
 }
@@ -84,17 +95,26 @@ async function sweep(places, configure, leaky?) {
   }
 }
 
+// With CI set nothing would be recorded.
+const { CI } = process.env
+test.before(() => delete process.env.CI)
+test.after(() => CI && (process.env.CI = CI))
+
 test('the sweep sees the secret everywhere when nothing hides it', async () => {
   for (const found of Object.values(await leftovers(5, () => ({})))) assert.match(JSON.stringify(found), /QZ/)
 })
 
 test('redact after the model covers all that the model says', () =>
-  sweep(undefined, (model) => ({ model: chain(model, redact(keyPatterns)) })))
+  sweep(undefined, (model) => ({ model: chain(model, redact(patterns)) })))
 
-test('redact in stages covers tools and sub-agents too, in frames, files and later requests', () =>
-  sweep(['frames', 'files', 'requests'], () => ({ stages: [redact(keyPatterns)] }), 'tools'))
+test('redact in stages covers tools and sub-agents too, in frames, files, traces and later requests', () =>
+  sweep(
+    ['frames', 'files', 'requests', 'trace', 'recording'],
+    () => ({ stages: [redact(patterns)], recordingOptions: { redact: patterns } }),
+    'tools',
+  ))
 
 test('redaction covers the user, the prompt, spans and events as well', () =>
-  sweep(undefined, () => ({ extensions: [redaction(keyPatterns)] }), 'tools and user'))
+  sweep(undefined, () => ({ extensions: [redaction(patterns)] }), 'tools and user'))
 
 test.run()
