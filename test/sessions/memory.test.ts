@@ -9,7 +9,7 @@ import {
   memoryFacts,
   memorySessions,
   type Fact,
-  type MemoryOptions,
+  type LongTermMemoryOptions,
 } from 'it-harness/sessions'
 import { fakeClock, scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
@@ -72,9 +72,9 @@ test('no failure of memory fails the run, and each is reported', async () => {
     throw new Error('Bug')
   }
   const down = () => Promise.reject(new Error('Down'))
-  const faults: Partial<MemoryOptions>[] = [
+  const faults: Partial<LongTermMemoryOptions>[] = [
     { model: throwing },
-    ...[{ error: 'Down' }, { hang: true }, 'Nothing new.', '{"add": "x"}', '{"add": [}'].map((line) => ({
+    ...[{ error: 'Down' }, { hang: true }, 'Nothing new.', '{"add": "x"}', '{"add": ["The us'].map((line) => ({
       model: scripted(line),
     })),
     ...[{ search: down }, { search: never }, { add: down }, { add: never }].map((broken) => ({
