@@ -15,23 +15,25 @@ const QUOTA = anyOf(
   'exceeded.current.quota',
 )
 const OVERFLOW = anyOf(
-  'context.(length|window|size|limit)',
+  '(?<!search_)context.(length|window|size|limit)',
   '(prompt|input|messages?|conversation)( is| are| was)? too (long|large)',
   'too.many.(prompt.|input.)?tokens|maximum prompt length|model.token.limit|token limit exceeded',
   'input (token count|length).{0,40}(exceed|longer|should be)|prompt.{0,40}exceeds (the )?(max|limit)',
   'exceeds? the configured limit|too large for model',
-  'reduce the length of the|tokens.{0,40}must be <=|max.(model|seq).len|request.too.large',
+  'reduce the length of the|tokens \\+ .{0,40}must be <=|max.(model|seq).len|request.(entity.)?too.large',
 )
+/** The cap on the output is too high whatever the prompt, though the words may mention the context window. */
+const BAD_CAP = /(?<!\+ `?)max_\w*tokens`? must be/
 const AUTH = anyOf(
-  'authentication|unauthenticated|unauthorized|permission.(error|denied)',
+  'authentication(_error|.failed)|unauthenticated|(?<!401 )unauthorized|permission.(error|denied)',
   '(invalid|incorrect|missing|wrong|valid).{0,12}api.?key|api.?key.{0,12}(invalid|not valid|expired)',
 )
 const NO_MODEL = anyOf(
   'not.found.error|model.not.(found|exist)|(unknown|invalid|no such).model\\b|not a valid model',
-  'model.{0,100}(does not exist|not found|decommissioned)',
+  'model:?( \\S{1,100}){0,3} (does not exist|not found|decommissioned)',
 )
 const RATE_LIMIT = /rate.?limit|too.many.requests|resource.exhausted|throttl/i
-const OVERLOADED = /overload|(at|over|insufficient|no) capacity|high demand|server is busy/i
+const OVERLOADED = /overload|(at|over|insufficient|no) capacity|capacity.exceeded|high demand|server is busy/i
 
 /** The fields that providers put their errors in, at any depth of `error`. */
 interface Body {
@@ -97,7 +99,7 @@ function kindOf(status: number | undefined, words: string): ErrorKind {
   if (status === 402 || QUOTA.test(words)) return 'quota'
   if (status === 429) return 'rate_limit'
   if (status === 529) return 'overloaded'
-  if (OVERFLOW.test(words) && !RATE_LIMIT.test(words)) return 'context_overflow'
+  if (OVERFLOW.test(words) && !RATE_LIMIT.test(words) && !BAD_CAP.test(words)) return 'context_overflow'
   if (status === 403) return 'auth'
   if (status === 404) return 'not_found'
   if (status === 408) return 'timeout'
@@ -107,6 +109,7 @@ function kindOf(status: number | undefined, words: string): ErrorKind {
   if (AUTH.test(words)) return 'auth'
   if (NO_MODEL.test(words)) return 'not_found'
   if (status === 409 || status === 424) return 'server'
+  if (status === undefined && /\b(server|api)_error/.test(words)) return 'server'
   if (status !== undefined || /invalid|bad.?request|content.(filter|policy)/i.test(words)) return 'invalid_request'
   return /timeout|timed out/i.test(words) ? 'timeout' : 'server'
 }

@@ -28,6 +28,14 @@ const KINDS: [number, unknown, string, boolean][] = [
   ],
   [422, { detail: [{ msg: 'Field required' }] }, 'invalid_request', false],
   [400, { error: { message: 'max_tokens is too large: 99999' } }, 'invalid_request', false],
+  [400, { message: '`max_tokens` must be at most 8192, which is below the context_window' }, 'invalid_request', false],
+  [422, { error: '`inputs` tokens + `max_new_tokens` must be <= 4097' }, 'context_overflow', false],
+  [413, '<title>413 Request Entity Too Large</title>', 'context_overflow', false],
+  [400, { message: 'Unknown parameter: search_context_size' }, 'invalid_request', false],
+  [400, { message: 'The image gave 401 Unauthorized' }, 'invalid_request', false],
+  [400, { message: 'The model has refused the request: tool not found' }, 'invalid_request', false],
+  [400, { message: 'The model `x` has been decommissioned' }, 'not_found', false],
+  [498, { error: { message: 'Later', code: 'capacity_exceeded' } }, 'overloaded', true],
   [404, '', 'not_found', false],
   [400, { message: 'Invalid model: x' }, 'not_found', false],
   [408, '', 'timeout', true],
@@ -63,6 +71,8 @@ for (const protocol of protocols) {
       )
     }
     assert.is((await read(protocol, sse({ error: { code: 429, message: 'Slow' } }))).error?.status, 429)
+    const upstream = sse({ error: { type: 'server_error', message: 'Invalid reply from upstream' } })
+    assert.is((await read(protocol, upstream)).error?.kind, 'server')
   })
 
   test(`${protocol}: a page, a broken event or a dead network is never a success`, async () => {

@@ -123,4 +123,31 @@ test('a failed response reports its error and its usage', async () => {
   assert.equal([error?.kind, error?.retryAfterMs, usage], ['rate_limit', 1500, { inputTokens: 3, outputTokens: 1 }])
 })
 
+test('parallel calls keep their own arguments when positions or ids are missing or shared', async () => {
+  const calls = ['a', 'b'].map((id) => ({ type: 'function_call', call_id: id, name: id, arguments: `{"${id}":1}` }))
+  for (const [output_index, id] of [[], [0], [undefined, 'same']] as [any, string?][]) {
+    const announced = calls.flatMap((each) => [
+      added(output_index, { ...each, id, arguments: '' }),
+      { ...piece('function_call_arguments', output_index, each.arguments), item_id: each.call_id },
+    ])
+    for (const start of [announced, []]) {
+      const body = sse(...start, ...calls.map((each) => done(output_index, { ...each, id })), completed())
+      assert.equal((await read('responses', body)).toolCalls, [
+        { id: 'a', name: 'a', input: { a: 1 } },
+        { id: 'b', name: 'b', input: { b: 1 } },
+      ])
+    }
+  }
+})
+
+test('pieces of an item that was not announced count once, and hide no other item', async () => {
+  for (const start of [
+    [added(0, thought), done(0, thought), piece('output_text', 1, 'Yes')],
+    [piece('reasoning_text', 0, 'Hm')],
+  ]) {
+    const { text, reasoning } = await read('responses', sse(...start, completed({ output: [thought, message] })))
+    assert.equal([text, reasoning], ['Yes', 'Hm'])
+  }
+})
+
 test.run()

@@ -44,7 +44,7 @@ interface Event {
 
 /** One output item. Some servers stream it, some send it only when it is done, and some only in the last event. */
 interface Slot {
-  item?: Item
+  item: Item
   call?: OpenCall
   hasStreamed?: boolean
   isDone?: boolean
@@ -53,21 +53,24 @@ interface Slot {
 export function readEvents(reply: Reply): EventHandler<Event> {
   const slots: Slot[] = []
   const byKey = new Map<number | string | undefined, Slot>()
-  /** Stands for the items of a server that sends pieces and never announces them. */
-  const unannounced: Slot = {}
+  /** The types of item whose pieces came with no item announced for them. */
+  const unannounced = new Set<string>()
   let openItems = 0
   let hasReasoning = false
 
-  /** By position first, since some servers give an item a new id in every event. */
-  function find({ output_index, item_id, item }: Event): Slot {
-    return byKey.get(output_index) ?? byKey.get(item_id ?? item?.id) ?? slots.at(-1) ?? unannounced
+  /** Servers omit, reuse and change both position and id. Where the two disagree, an id that is known decides. */
+  function find({ output_index, item_id, item }: Event): Slot | undefined {
+    const id = item?.call_id ?? item_id ?? item?.id
+    const placed = byKey.get(output_index)
+    if (placed && (placed.item.id === id || placed.item.call_id === id)) return placed
+    return byKey.get(id) ?? placed ?? slots.at(-1)
   }
 
   function open(item: Item, index?: number): Slot {
     if (openItems++ === 0) reply.closeCalls()
-    const slot: Slot = { hasStreamed: unannounced.hasStreamed }
+    const slot: Slot = { item }
     slots.push(slot)
-    for (const key of [index, item.id]) if (key !== undefined) byKey.set(key, slot)
+    for (const key of [index, item.id, item.call_id]) if (key !== undefined) byKey.set(key, slot)
     update(slot, item)
     return slot
   }
@@ -83,6 +86,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     update(slot, item)
     slot.isDone = true
     openItems--
+    const hasStreamed = slot.hasStreamed || unannounced.has(item.type)
     if (item.type === 'function_call') {
       if (!slot.call) return
       reply.wholeInput(slot.call, item.arguments)
@@ -90,15 +94,14 @@ export function readEvents(reply: Reply): EventHandler<Event> {
       const itemFields = fieldsOf(item)
       if (itemFields) slot.call.opaque = { itemFields }
     } else if (item.type === 'message') {
-      for (const { text, refusal } of slot.hasStreamed ? [] : (item.content ?? [])) {
+      for (const { text, refusal } of hasStreamed ? [] : (item.content ?? [])) {
         reply.text(text)
         addRefusal(refusal)
       }
       const itemFields = fieldsOf(item)
       if (itemFields) reply.opaque({ itemFields })
     } else {
-      const parts =
-        item.type === 'reasoning' && !slot.hasStreamed ? [...(item.summary ?? []), ...(item.content ?? [])] : []
+      const parts = item.type === 'reasoning' && !hasStreamed ? [...(item.summary ?? []), ...(item.content ?? [])] : []
       for (const { text } of parts) reply.reasoning(text)
       reply.opaque(slot === slots.at(-1) ? { item } : { item, late: true })
     }
@@ -112,17 +115,17 @@ export function readEvents(reply: Reply): EventHandler<Event> {
 
   function finishItem(event: Event, item: Item): void {
     const slot = find(event)
-    const isSame = slot.item?.type === item.type && (!slot.isDone || slot.item.id === item.id)
-    close(isSame ? slot : open(item, event.output_index), item)
+    const isRepeat = slot?.item.id === item.id && slot?.item.call_id === item.call_id
+    close(slot?.item.type === item.type && (!slot.isDone || isRepeat) ? slot : open(item, event.output_index), item)
   }
 
   /** The last event repeats all the items. It completes those that are open, and adds the types that never came. */
   function catchUp(output: Item[]): void {
-    const seen = new Set(slots.map(({ item }) => item?.type))
+    const seen = new Set(slots.map(({ item }) => item.type))
     const unfinished = slots.filter(({ isDone }) => !isDone)
     for (const item of output) {
       const slot = unfinished.find(
-        (each) => !each.isDone && each.item?.type === item.type && each.item.call_id === item.call_id,
+        (each) => !each.isDone && each.item.type === item.type && each.item.call_id === item.call_id,
       )
       if (slot || !seen.has(item.type)) close(slot ?? open(item), item)
     }
@@ -145,8 +148,11 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     reply.isComplete = true
   }
 
-  function streamed(event: Event): string | undefined {
-    if (event.delta) find(event).hasStreamed = true
+  function streamed(event: Event, type: 'message' | 'reasoning'): string | undefined {
+    if (!event.delta) return undefined
+    const slot = find(event)
+    if (slot?.item.type === type) slot.hasStreamed = true
+    else unannounced.add(type)
     return event.delta
   }
 
@@ -155,19 +161,19 @@ export function readEvents(reply: Reply): EventHandler<Event> {
       const type = event.type ?? name
       switch (type) {
         case 'response.output_text.delta':
-          return reply.text(streamed(event))
+          return reply.text(streamed(event, 'message'))
         case 'response.reasoning_summary_text.delta':
         case 'response.reasoning_text.delta':
         case 'response.reasoning.delta':
-          return reply.reasoning(streamed(event))
+          return reply.reasoning(streamed(event, 'reasoning'))
         case 'response.refusal.delta':
-          return addRefusal(streamed(event))
+          return addRefusal(streamed(event, 'message'))
         case 'response.function_call_arguments.delta': {
-          const { call } = find(event)
+          const call = find(event)?.call
           return call && reply.input(call, event.delta)
         }
         case 'response.function_call_arguments.done': {
-          const { call } = find(event)
+          const call = find(event)?.call
           return call && reply.wholeInput(call, event.arguments)
         }
         case 'response.output_item.added':
