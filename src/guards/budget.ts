@@ -2,7 +2,7 @@ import { assertPositive } from '../core/checks.ts'
 import { answer, requestFrames } from '../core/request.ts'
 import type { Layer, Run } from '../core/types.ts'
 import type { Extension } from '../extensions/extension.ts'
-import { step } from '../frames/factories.ts'
+import { reset, step } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
 import { toPricing, type Prices } from '../observe/prices.ts'
 import { noop, onAbort } from '../streams/signals.ts'
@@ -25,7 +25,7 @@ const NOTHING = step('end', { usage: { inputTokens: 0, outputTokens: 0 } })
  * Limits what one run may use, with its failed attempts and its sub-agents. Once the limit is reached no model call
  * starts, and the run ends with the reason `'budget'`. Under a cost limit, a model with no price is an error.
  */
-export function budget({ tokens = Infinity, cost, prices }: BudgetOptions): Extension {
+export function budget({ tokens = Infinity, cost, prices }: BudgetOptions = {}): Extension {
   if (tokens === Infinity && cost === undefined) throw new TypeError('budget: give tokens, cost or both')
   // Zero is a real limit: what is left of an allowance may be nothing.
   if (tokens !== 0) assertPositive(tokens, 'budget: tokens')
@@ -64,6 +64,11 @@ export function budget({ tokens = Infinity, cost, prices }: BudgetOptions): Exte
       if (account.refusal) return yield account.refusal
       for await (const frame of inner(requestFrames(request), run)) {
         account.charge('source', frame, inner.info)
+        if (account.refusal && frame.type === 'ERROR' && frame.content.retryable) {
+          // Passed on as an ERROR, it would start a fallback, or a wait for a retry that cannot come.
+          const { usage, ...error } = frame.content
+          return yield* [reset({ reason: 'budget', error, usage }), account.refusal]
+        }
         yield frame
         // The model has retries or fallbacks of its own, and is about to start another.
         if (frame.type === 'RESET' && account.refusal) return yield account.refusal

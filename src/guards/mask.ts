@@ -2,9 +2,9 @@ import { assertFunction } from '../core/checks.ts'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted, createHarnessErrorFrame } from '../frames/errors.ts'
-import type { Message, ToolResultBlock } from '../frames/messages.ts'
+import type { Message } from '../frames/messages.ts'
 import { systemBlocks } from '../frames/params.ts'
-import { mapContent, mapData, type TextChange } from '../stages/map-text.ts'
+import { mapContent, type TextChange } from '../stages/map-text.ts'
 import { rewrite } from '../stages/rewrite.ts'
 import { literalSource, toRule } from '../stages/scanner.ts'
 import { raceSignal } from '../streams/signals.ts'
@@ -110,7 +110,7 @@ function keep(text: string): string {
 /** Signed reasoning must go back as the model wrote it: with the placeholders that it had then, and no others. */
 function mapMessage(message: Message, change: TextChange, changeSigned: TextChange): Message {
   const content = message.content.map((block) => {
-    if (block.type === 'tool_result') return mapResult(block, change)
+    if (block.type === 'tool_result') return mapContent(block, (text) => mapJsonText(text, change))
     if (block.type !== 'reasoning') return mapContent(block, change)
     return { ...block, text: (block.opaque === undefined ? change : changeSigned)(block.text) }
   })
@@ -118,15 +118,19 @@ function mapMessage(message: Message, change: TextChange, changeSigned: TextChan
 }
 
 /** A result is often JSON made text. Read as text, the "n" of a "\n" would pass for the start of an address. */
-function mapResult(block: ToolResultBlock, change: TextChange): ToolResultBlock {
-  const data = typeof block.output === 'string' ? parseExactly(block.output) : undefined
-  return data ? { ...block, output: JSON.stringify(mapData(data, change)) } : mapContent(block, change)
+function mapJsonText(text: string, change: TextChange): string {
+  if (!/^\s*[[{]/.test(text) || !text.includes('\\')) return change(text)
+  return text.replace(/"([^"\\\n]*(?:\\.?[^"\\\n]*)*)"?|[^"]+/g, (token, escaped?: string) => {
+    const decoded = escaped === undefined ? undefined : decode(escaped)
+    if (decoded === undefined) return change(token)
+    const changed = change(decoded)
+    return changed === decoded ? token : JSON.stringify(changed)
+  })
 }
 
-function parseExactly(text: string): object | undefined {
+function decode(escaped: string): string | undefined {
   try {
-    const value = /^[[{]/.test(text) ? (JSON.parse(text) as object) : undefined
-    return JSON.stringify(value) === text ? value : undefined
+    return JSON.parse(`"${escaped}"`) as string
   } catch {
     return undefined
   }

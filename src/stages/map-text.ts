@@ -1,5 +1,5 @@
 /** Changes the words in plain data. Nothing is mutated, and what does not change keeps its identity. */
-import type { ReasoningBlock } from '../frames/messages.ts'
+import type { MediaBlock, ReasoningBlock } from '../frames/messages.ts'
 import type { Frame } from '../frames/types.ts'
 
 export type TextChange = (text: string) => string
@@ -7,6 +7,9 @@ export type TextChange = (text: string) => string
 /** The fields of frames, messages and blocks that hold anyone's words, and those that lead to more such fields. */
 const DATA_FIELDS = new Set(['text', 'url', 'input', 'malformed', 'output', 'state', 'refusal', 'detail', 'message'])
 const NESTED_FIELDS = new Set(['content', 'pending', 'children', 'cause', 'error'])
+
+/** The names under which opaque data has ciphertext and ids. Random characters match a pattern by chance. */
+const SEALED = /[sS]ignature|[eE]ncrypted|redacted|opaque|^container$|(^i|_i|I)d$/
 
 function mapEntries<Value>(value: Value, change: (key: string, item: unknown) => [string, unknown]): Value {
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return value
@@ -22,21 +25,47 @@ export function mapData<Value>(value: Value, change: TextChange): Value {
     const changed = change(String(value))
     return changed === String(value) ? value : (changed as Value)
   }
+  if (isSignedBlock(value)) return mapSigned(value, change, mapData)
   return mapEntries(value, (key, item) => {
-    if (key === 'data' && typeof item === 'string' && 'mediaType' in (value as object)) return [key, item]
+    if (key === 'data' && isAttachment(value as MediaBlock)) return [key, item]
     return [Array.isArray(value) ? key : change(key), mapData(item, change)]
   })
 }
 
 /** The words in messages, blocks or a frame's content. Ids, names, roles and counts stay. */
 export function mapContent<Value>(value: Value, change: TextChange): Value {
-  const mapped = mapEntries(value, (key, item) => {
+  if (isSignedBlock(value)) return mapSigned(value, change, mapContent)
+  return mapEntries(value, (key, item) => {
     if (DATA_FIELDS.has(key)) return [key, mapData(item, change)]
     return [key, Array.isArray(value) || NESTED_FIELDS.has(key) ? mapContent(item, change) : item]
   })
+}
+
+function isAttachment({ type, mediaType, data }: MediaBlock): boolean {
+  return ['image', 'document', 'audio', 'video'].includes(type) && mediaType !== undefined && typeof data === 'string'
+}
+
+function isSignedBlock(value: unknown): value is ReasoningBlock {
   const block = value as Partial<ReasoningBlock> | null | undefined
-  if (block?.type !== 'reasoning') return mapped
-  return mapped === value && mapData(block.opaque, change) === block.opaque ? value : unsigned(mapped)
+  return block?.type === 'reasoning' && block.opaque !== undefined
+}
+
+/** A signature is kept whole or not at all. */
+function mapSigned<Block extends ReasoningBlock>(block: Block, change: TextChange, map: typeof mapData): Block {
+  const plain = unsigned(block)
+  const mapped = map(plain, change)
+  return mapped === plain && !changesOpaque(block.opaque, change) ? block : mapped
+}
+
+/** Whether the words in a provider's opaque data would change, such as a summary or the input of a server tool. */
+export function changesOpaque(opaque: unknown, change: TextChange): boolean {
+  if (typeof opaque === 'string') return change(opaque) !== opaque
+  const fields = Object(opaque) as Record<string, unknown>
+  return Object.entries(fields).some(([key, item]) => {
+    if (key === 'input') return mapData(item, change) !== item
+    const isSealed = typeof item === 'string' && SEALED.test(key === 'data' ? String(fields.type) : key)
+    return !isSealed && changesOpaque(item, change)
+  })
 }
 
 /** Reasoning that no provider gets back. */

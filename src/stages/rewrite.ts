@@ -4,7 +4,7 @@ import { isFrame, isProvisional, isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
 import { endsOutput } from './committed.ts'
 import { createJsonRewriter, type JsonRewriter } from './json-pieces.ts'
-import { mapData, mapFrame, unsigned, type TextChange } from './map-text.ts'
+import { changesOpaque, mapData, mapFrame, unsigned, type TextChange } from './map-text.ts'
 import { createScanner, replaceAll, type Rule, type Scanner } from './scanner.ts'
 
 /** How many other frames in a row may wait behind held text. After that the text counts as ended. */
@@ -117,8 +117,7 @@ function createRewriter(rewriting: Rewriting): Rewriter {
   /** Reasoning that has changed no longer fits its signature, and neither does what the model built on it. */
   function finishPiece(frame: Piece, text: string, scanner: Scanner): Frame {
     if (frame.type === 'TEXT') return { ...frame, content: { ...frame.content, text } }
-    const { opaque } = frame.content
-    isUnsigned ||= !reversible && (scanner.changed || mapData(opaque, change) !== opaque)
+    isUnsigned ||= !reversible && (scanner.changed || changesOpaque(frame.content.opaque, change))
     return { ...frame, content: { ...(isUnsigned ? unsigned(frame.content) : frame.content), text } }
   }
 

@@ -1,4 +1,4 @@
-import { collect, event, loop, retry, subAgent, text, tool, withTools, wrap } from 'it-harness'
+import { collect, event, fallback, loop, retry, subAgent, text, tool, withTools, wrap } from 'it-harness'
 import { budget } from 'it-harness/guards'
 import { agent } from 'it-harness/harnesses'
 import { genaiPrices } from 'it-harness/observe'
@@ -36,6 +36,15 @@ test('counts failed attempts, also when the model retries by itself', async () =
     const options = { model: around(model), retry: { baseDelayMs: 1 }, extensions: [budget({ tokens: 200 })] }
     const result = await agent(options).run('a')
     assert.equal([result.reason, result.usage.inputTokens, model.requests.length], ['budget', 120, 2])
+  }
+})
+
+test('a failed attempt that spends it starts no fallback, and waits for no retry', async () => {
+  const spare = scripted('spare')
+  for (const parts of [{}, { retry: false, modelLayers: [fallback(spare)] }]) {
+    const model = scripted({ text: 'x', error: { retryable: true, retryAfterMs: 30_000 }, usage })
+    const result = await agent({ model, ...parts, extensions: [budget({ tokens: 100 })] }).run('a')
+    assert.equal([result.reason, result.text, result.usage.inputTokens, spare.requests.length], ['budget', '', 60, 0])
   }
 })
 

@@ -110,4 +110,17 @@ test('sends nothing when a detector fails', async () => {
   assert.equal([result.error, model.requests], [{ message: 'down', source: 'mask' }, []])
 })
 
+test('an escape in a JSON result is no part of a value, however the JSON is laid out', async () => {
+  const data = { note: 'Contacts:\nbob@example.com\t+1 202 555 0143', path: 'C:\\x' }
+  const pretty = JSON.stringify(data, null, 2)
+  const clipped = `${pretty.slice(0, pretty.indexOf('",'))}\n[Result truncated]`
+  for (const output of [data, pretty, [{ type: 'text', text: pretty }], clipped]) {
+    const model = scripted({ calls: [{ name: 'find' }] }, '[EMAIL_1], [PHONE_1]')
+    const tools = [tool({ name: 'find', inputSchema: { type: 'object' }, execute: () => output })]
+    const { text } = await agent({ model, tools, modelLayers: [mask()] }).run('Who?')
+    assert.is(text, 'bob@example.com, +1 202 555 0143')
+    assert.not.match(JSON.stringify(model.requests[1]), /bob|555/)
+  }
+})
+
 test.run()

@@ -132,7 +132,7 @@ test('every frame that has words is covered, and ids and counts are not touched'
     message({ role: 'user', content: [{ type: 'document', text: word }] }),
     message({ role: 'tool', content: [{ type: 'tool_result', ...call, output: word }] }),
     toolCall({ id: '4111111111111111', name: 'send', input: {}, malformed: word }),
-    toolResult(call, { deep: [word] }),
+    toolResult(call, { deep: [word], mediaType: 'text/plain', data: word }),
     toolResult(call, { type: 'image', mediaType: 'image/png', data: '4111111111111111' }),
     event('progress', { note: word }, usage),
     step('refusal', { refusal: word, usage: { inputTokens: 4111111111111111, outputTokens: 0 } }),
@@ -190,6 +190,25 @@ test('committed leaves the result as it was', async () => {
   for (const last of [[end()], [abort()], [error({ message: 'no', source: 'm' })], []]) {
     const frames = [toolCall({ ...call, input: {} }), toolResult(call, 'ok'), text('half'), ...last]
     assert.equal(await collect(chain(committed())(frames)), await collect(frames))
+  }
+})
+
+test('ciphertext and ids that match by chance cost no signature, and words beside them do', async () => {
+  const carrying = (opaque) => {
+    const block = { type: 'reasoning', text: 'hm', opaque, origin }
+    return [
+      reasoning('hm', { opaque, origin }),
+      message({ role: 'assistant', content: [block] }),
+      end('tool_use', { pending: [{ ...call, input: {}, awaiting: 'approval', state: { blocks: [block] } }] }),
+    ]
+  }
+  const sealed = carrying({
+    item: { id: SECRET, encrypted_content: SECRET },
+    blocks: [{ signature: SECRET }, { type: 'redacted_thinking', data: SECRET }],
+  })
+  assert.equal(await through(hide, sealed), sealed)
+  for (const opaque of [{ source: { type: 'text', data: SECRET } }, { block: { input: { signature: SECRET } } }]) {
+    assert.not.match(JSON.stringify(await through(hide, carrying(opaque))), /sk-|opaque/)
   }
 })
 
