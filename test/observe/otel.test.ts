@@ -4,6 +4,7 @@ import { BatchSpanProcessor, NodeTracerProvider, SimpleSpanProcessor } from '@op
 import { subAgent, tool } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
+import { openaiChat } from 'it-harness/openai'
 import { tracing } from 'it-harness/otel'
 import { mockProvider, scripted } from 'it-harness/testing'
 import { once } from 'node:events'
@@ -145,6 +146,15 @@ test("a real adapter gives one span for each call, with the conventions' attribu
   })
   assert.is(spans.at(-1).attributes['gen_ai.usage.input_tokens'], 60)
   assert.not.match(JSON.stringify(spans), /private|rows/)
+})
+
+test('a provider has the name that the conventions give it', async () => {
+  const model = openaiChat({ provider: 'xai', model: 'm', apiKey: 'k', fetch: mockProvider('Hi').fetch })
+  const spans = await spansOf(() => agent({ model, extensions: [tracing()] }).run('x'))
+  assert.equal(
+    spans.map(({ attributes }) => attributes['gen_ai.provider.name']),
+    ['x_ai', 'x_ai'],
+  )
 })
 
 test('a failure or a cancel ends every span, and says what kind it was', async () => {

@@ -5,6 +5,17 @@ import { systemBlocks } from '../../frames/params.ts'
 import type { Usage } from '../../frames/usage.ts'
 import type { ObservedEvent } from '../events.ts'
 
+/** The providers that the conventions know by another name. */
+const PROVIDER_NAMES = new Map([
+  ['google', 'gcp.gemini'],
+  ['mistral', 'mistral_ai'],
+  ['xai', 'x_ai'],
+])
+
+export function providerName(provider: string): string {
+  return PROVIDER_NAMES.get(provider) ?? provider
+}
+
 export function usageAttributes(usage: Usage): Attributes {
   return {
     'gen_ai.usage.input_tokens': usage.inputTokens,
@@ -19,7 +30,7 @@ export function requestAttributes(event: ObservedEvent<'llm.request'>): Attribut
   const { model, provider, session, label, messages, system, tools } = event
   return {
     'gen_ai.operation.name': 'chat',
-    'gen_ai.provider.name': provider,
+    'gen_ai.provider.name': providerName(provider),
     'gen_ai.request.model': model,
     'gen_ai.conversation.id': session,
     'it_harness.label': label,
@@ -39,7 +50,7 @@ export function responseAttributes(event: ObservedEvent<'llm.response'>): Attrib
     ...toolCalls.map((call) => toPart({ type: 'tool_call', ...call })),
   ]
   return {
-    'gen_ai.provider.name': provider,
+    'gen_ai.provider.name': providerName(provider),
     'gen_ai.response.model': model,
     'gen_ai.response.finish_reasons': [reason],
     'gen_ai.response.time_to_first_chunk': firstTokenMs === undefined ? undefined : firstTokenMs / 1000,

@@ -10,7 +10,7 @@ import type { ObservedEvent } from '../events.ts'
 import { harmless } from '../harmless.ts'
 import { modelEvents } from '../model-events.ts'
 import { withToolEvents } from '../tool-events.ts'
-import { asJson, requestAttributes, responseAttributes, usageAttributes } from './attributes.ts'
+import { asJson, providerName, requestAttributes, responseAttributes, usageAttributes } from './attributes.ts'
 
 export interface TracingOptions {
   /** The agent's name in its run spans. */
@@ -43,7 +43,7 @@ export function tracing(options: TracingOptions = {}): Tracing {
     const attributes = {
       'gen_ai.operation.name': 'invoke_agent',
       'gen_ai.agent.name': agentName,
-      'gen_ai.provider.name': provider,
+      'gen_ai.provider.name': providerName(provider),
       'gen_ai.request.model': model,
       'gen_ai.conversation.id': session,
     }
