@@ -18,14 +18,22 @@ function* argumentOf(plan) {
 }
 
 /** Each event is an HTTP chunk of its own. Without a pace, they go as fast as the socket takes them. */
-function send(response, events, paceMs) {
-  while (!response.destroyed) {
-    const { done, value } = events.next()
-    if (done) return response.end()
-    const hasRoom = response.write(value)
-    if (paceMs > 0) return setTimeout(send, paceMs, response, events, paceMs)
-    if (!hasRoom) return response.once('drain', () => send(response, events, paceMs))
+function send(response, { opening, eventOf, closing }, pieces, paceMs) {
+  function goOn() {
+    while (!response.destroyed) {
+      const { done, value } = pieces.next()
+      if (done) {
+        for (const event of closing) response.write(event)
+        return response.end()
+      }
+      const hasRoom = response.write(eventOf(value))
+      if (paceMs > 0) return setTimeout(goOn, paceMs)
+      if (!hasRoom) return response.once('drain', goOn)
+    }
   }
+  response.writeHead(200, { 'content-type': 'text/event-stream' })
+  for (const event of opening) response.write(event)
+  goOn()
 }
 
 async function answer(request, response) {
@@ -34,10 +42,10 @@ async function answer(request, response) {
   const plan = planIn(body)
   // A run gets to its end only by sending every earlier result back whole.
   const isCall = body.split(RESULT).length - 1 < plan.rounds
-  const reply = { id: String(++replies).padStart(24, '0'), isCall, pieces: (isCall ? argumentOf : deltasOf)(plan) }
+  const protocol = request.url.includes('/messages') ? wire.anthropic : wire.chat
   closedAt = new Promise((resolve) => response.once('close', () => resolve(process.hrtime.bigint())))
-  response.writeHead(200, { 'content-type': 'text/event-stream' })
-  send(response, wire[request.url.includes('/messages') ? 'anthropic' : 'chat'](reply), plan.paceMs)
+  const events = protocol(String(++replies).padStart(24, '0'), isCall)
+  send(response, events, isCall ? argumentOf(plan) : deltasOf(plan), plan.paceMs)
 }
 
 const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
