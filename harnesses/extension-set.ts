@@ -7,6 +7,8 @@ export interface ExtensionSet {
   add(extension: Extension): void
   remove(name: string): Promise<boolean>
   lease(): Lease
+  /** Removes all, and waits for those that were removed earlier and are still closing. */
+  close(): Promise<void>
 }
 
 /** The present stage. Its extensions stay open until `release`. */
@@ -21,17 +23,14 @@ export function createExtensionSet(
 ): ExtensionSet {
   const leases = new Set<{ extensions: Extension[] }>()
   const retired = new Set<Extension>()
+  const closing = new Set<Promise<void>>()
   let extensions: Extension[] = []
   let stage: Stage
 
   /** A set that cannot be composed throws, and changes nothing. */
   function use(next: readonly Extension[]): void {
     for (const each of next) {
-      if (typeof each?.name !== 'string') {
-        throw new TypeError(
-          `An extension needs a name${each instanceof Promise ? '. This is a promise: await it first' : ''}`,
-        )
-      }
+      assertExtension(each)
       if (next.filter((other) => other?.name === each.name).length > 1)
         throw new TypeError(`Two extensions are named ${each.name}`)
     }
@@ -46,6 +45,23 @@ export function createExtensionSet(
     if (!isInUse(extension) && retired.delete(extension)) await extension.close?.()
   }
 
+  async function remove(name: string): Promise<boolean> {
+    const extension = extensions.find((each) => each.name === name)
+    if (!extension) return false
+    use(extensions.filter((each) => each !== extension))
+    retired.add(extension)
+    await closeRetired(extension)
+    return true
+  }
+
+  /** Whoever removed it has stopped waiting, so there is no caller to throw to. */
+  function closeLater(extension: Extension): void {
+    const closed = closeRetired(extension)
+      .catch((thrown) => process.emitWarning(`Extension ${extension.name} failed to close: ${describeError(thrown)}`))
+      .finally(() => closing.delete(closed))
+    closing.add(closed)
+  }
+
   use(initial)
   return {
     list: () => [...extensions],
@@ -53,27 +69,32 @@ export function createExtensionSet(
       use([...extensions, extension])
       retired.delete(extension)
     },
-    async remove(name) {
-      const extension = extensions.find((each) => each.name === name)
-      if (!extension) return false
-      use(extensions.filter((each) => each !== extension))
-      retired.add(extension)
-      await closeRetired(extension)
-      return true
-    },
+    remove,
     lease() {
       const lease = { extensions }
       leases.add(lease)
       function release(): void {
         leases.delete(lease)
-        for (const extension of retired) {
-          // Whoever removed it has stopped waiting, so there is no caller to throw to.
-          closeRetired(extension).catch((thrown: unknown) => {
-            process.emitWarning(`Extension ${extension.name} failed to close: ${describeError(thrown)}`)
-          })
-        }
+        retired.forEach(closeLater)
       }
       return { stage, release }
     },
+    async close() {
+      await Promise.all([...closing, ...extensions.map(({ name }) => remove(name))])
+    },
   }
+}
+
+function assertExtension(extension: Extension): void {
+  if (extension instanceof Promise) throw new TypeError('An extension is a promise: await it first')
+  if (typeof extension === 'function') throw new TypeError('An extension is a function: call it, or use loadExtensions')
+  if (typeof extension?.name !== 'string') throw new TypeError('An extension needs a name')
+  const { name, priority = 0 } = extension
+  if (typeof priority !== 'number' || Number.isNaN(priority)) {
+    throw new TypeError(`Extension ${name}: priority must be a number, not ${String(priority)}`)
+  }
+  const stray = Object.keys(extension).find((key) =>
+    /^((before|after)(Turn|Context|LLM|Tool|Response)|onError)$/.test(key),
+  )
+  if (stray) throw new TypeError(`Extension ${name}: ${stray} belongs in \`hooks\``)
 }

@@ -4,6 +4,7 @@ import {
   event,
   loop,
   parallel,
+  raceSignal,
   textOf,
   type Frame,
   type Result,
@@ -37,6 +38,7 @@ type Failure = string | undefined
 /** Runs a tree. It answers with the text of the last action, and the blackboard as its `output`. */
 export function behaviourTree(options: BehaviourTreeOptions): Stage {
   const { tree, actions, conditions = {}, maxDepth = 16, maxSteps = 200, concurrency = 8 } = options
+  if (!actions) throw new TypeError('behaviourTree needs `actions`: stages by name')
   assertStages({ ...actions, ...conditions }, 'behaviourTree')
   assertCounts({ maxDepth, maxSteps, concurrency }, 1, 'behaviourTree')
   const rules = { actions: Object.keys(actions), conditions: Object.keys(conditions), maxDepth, maxSteps }
@@ -55,7 +57,9 @@ export function behaviourTree(options: BehaviourTreeOptions): Stage {
     })
 
   const running = answer(async function* ({ messages, params }, outer) {
-    const board = new Map<string, unknown>([['input', textOf(messages.at(-1) ?? { content: [] })]])
+    const board = new Map<string, unknown>([
+      ['input', textOf(messages.findLast(({ role }) => role === 'user') ?? { content: [] })],
+    ])
     let lastText = ''
 
     async function* act(
@@ -75,7 +79,12 @@ export function behaviourTree(options: BehaviourTreeOptions): Stage {
       if (run?.signal?.aborted) return 'The run was stopped'
       if (node.type === 'action') return yield* act(node, run)
       if (node.type === 'condition') {
-        return (await conditions[node.name]!(Object.fromEntries(board))) ? undefined : `${node.name} does not hold`
+        const holds = await raceSignal(conditions[node.name]!(Object.fromEntries(board)), run?.signal).catch(
+          (thrown) => {
+            if (!run?.signal?.aborted) throw thrown
+          },
+        )
+        return holds ? undefined : `${node.name} does not hold`
       }
       let failure: Failure
       if (node.type === 'parallel') {

@@ -11,13 +11,17 @@ export function answerWith(
     return [error(content)]
   }
   const { reason, detail, output } = result
+  if (reason === 'tool_use') {
+    const message = 'A part left tool calls open. Make it an agent that runs them, with `approve` if they need it.'
+    return [error({ message, source: 'harness', kind: 'invalid_request', retryable: false })]
+  }
   const rest = { ...(detail !== undefined && { detail }), ...(output !== undefined && { output }) }
   return [text(result.text), step(reason), end(reason, rest)]
 }
 
 /** The settings that a part takes from the run. Its system prompt, session and caps are its own. */
-export function inherited({ metadata }: Params): Frame[] {
-  return metadata ? [param('metadata', metadata)] : []
+export function inherited(params: Params): Frame[] {
+  return ['metadata', 'systemSuffix', 'subAgent'].flatMap((key) => (params[key] ? [param(key, params[key])] : []))
 }
 
 export function assertStages(stages: Record<string, unknown>, harness: string): void {

@@ -1,4 +1,5 @@
 import {
+  abort,
   abortable,
   aborted,
   delegate,
@@ -29,11 +30,13 @@ export interface MapReduceOptions {
   concurrency?: number
 }
 
+type Part = Pick<Result, 'text' | 'output'>
+
 /** All that is held. Each round keeps fewer than `fanIn` results, and stands for `fanIn` times the text of the one before. */
 interface Progress {
   rest: string
   unmapped: string[]
-  rounds: string[][]
+  rounds: Part[][]
   mapped: number
 }
 
@@ -49,22 +52,21 @@ export function mapReduce({ map, reduce, chunkSize = 20_000, fanIn = 8, concurre
     let state: Progress = { rest: '', unmapped: [], rounds: [], mapped: 0 }
     let committed = structuredClone(state)
     let failed: Result | undefined
-    let last: Result | undefined
 
-    async function* ask(name: string, stage: Stage, words: string, own = run): AsyncGenerator<Frame, string> {
-      const result = (last = yield* delegate(name, stage, [...inherited(params), words], own))
+    async function* ask(name: string, stage: Stage, words: string, own = run): AsyncGenerator<Frame, Part> {
+      const result = yield* delegate(name, stage, [...inherited(params), words], own)
       if (result.reason !== 'end') failed ??= result
-      return result.text
+      return { text: result.text, output: result.output }
     }
 
-    async function* add(result: string, round: number): AsyncGenerator<Frame> {
+    async function* add(result: Part, round: number): AsyncGenerator<Frame> {
       const results = (state.rounds[round] ??= [])
       if (results.push(result) >= fanIn) yield* reduceRound(round)
     }
 
     async function* reduceRound(round: number): AsyncGenerator<Frame> {
       const results = state.rounds[round]!.splice(0)
-      const parts = results.map((each, index) => `Part ${index + 1}:\n${each}`).join('\n\n')
+      const parts = results.map((each, index) => `Part ${index + 1}:\n${each.text}`).join('\n\n')
       const reduced = results.length > 1 ? yield* ask('reduce', reduce, parts) : results[0]
       if (reduced !== undefined && !failed) yield* add(reduced, round + 1)
     }
@@ -84,7 +86,9 @@ export function mapReduce({ map, reduce, chunkSize = 20_000, fanIn = 8, concurre
     }
 
     for await (const frame of abortable(input, run?.signal)) {
+      if (typeof frame === 'string') return yield refusal('frames: put each piece in text()')
       if (frame.type === 'END') break
+      if (frame.type === 'CANCEL') return yield abort(frame.content.reason)
       if (isTerminal(frame)) return yield frame
       if (frame.type === 'MESSAGE' && frame.content.content.some(({ type }) => type !== 'text'))
         return yield refusal('text alone')
@@ -109,8 +113,9 @@ export function mapReduce({ map, reduce, chunkSize = 20_000, fanIn = 8, concurre
     while (state.unmapped.length > 0 && !failed) yield* mapBatch()
     const isReduced = (): boolean => state.rounds.flat().length <= 1
     for (let round = 0; !failed && !isReduced(); round++) yield* reduceRound(round)
-    if (!last) return yield refusal('a document, and this one is empty')
-    yield* answerWith(failed ?? last, run)
+    const [whole] = state.rounds.flat()
+    if (!failed && !whole && !run?.signal?.aborted) return yield refusal('a document, and this one is empty')
+    yield* answerWith(failed ?? { text: '', reason: 'end', ...whole }, run)
   }
 }
 

@@ -3,18 +3,18 @@ import {
   callsOf,
   createFold,
   forward,
-  mapRequest,
   requestFrames,
   subAgent,
   tool,
   toolResult,
-  withInfo,
-  wrap,
-  type Message,
+  type Inbox,
+  type ModelRequest,
+  type Params,
   type Stage,
+  type Tool,
+  type ToolCall,
 } from 'it-harness'
-import { history } from 'it-harness/sessions'
-import { agent, type AgentOptions } from '../agent.ts'
+import { agent, type Agent, type AgentOptions } from '../agent.ts'
 import { assertStages } from './common.ts'
 
 export interface Member {
@@ -33,67 +33,78 @@ export interface OrchestratorOptions extends AgentOptions {
 const HAND_OFF = 'hand_off'
 
 /** An agent that fans work out to sub-agents, or hands the turn over to one. The next turn is its own again. */
-export function orchestrator({ workers = {}, handOffs = {}, sessions, ...options }: OrchestratorOptions): Stage {
-  const targets = Object.entries(handOffs)
-  assertStages(
-    Object.fromEntries(targets.map(([name, member]) => [`the agent of ${name}`, member?.agent])),
-    'orchestrator',
-  )
-  const handOff = tool({
+export function orchestrator(options: OrchestratorOptions): Stage & Omit<Agent, 'within'> {
+  const { workers = {}, handOffs = {}, tools = [], extensions = [] } = options
+  const targets = new Map(Object.entries(handOffs).map(([name, member]) => [name, member?.agent]))
+  assertStages(Object.fromEntries([...targets].map(([name, each]) => [`the agent of ${name}`, each])), 'orchestrator')
+
+  const targetOf = ({ name, input }: ToolCall): Stage | undefined =>
+    name === HAND_OFF ? targets.get((input as { to: string } | null)?.to ?? '') : undefined
+
+  /** Who was answering, when a run resumes calls that were left pending. */
+  function resuming({ messages, params }: ModelRequest): Stage | undefined {
+    const steps = messages.flatMap((each) => (each.role === 'assistant' ? [callsOf(each)] : []))
+    const latest = steps.at(-1) ?? []
+    if (messages.at(-1)?.role === 'user' || latest.some(({ name }) => name === HAND_OFF)) return undefined
+    const own = new Set(lead.listTools().map(({ name }) => name))
+    const isOwn = (call: ToolCall): boolean => (call.name === HAND_OFF ? Boolean(targetOf(call)) : own.has(call.name))
+    const since = steps.slice(steps.findLastIndex((calls) => calls.some(isOwn)))
+    // Either may call a tool of the caller's. After a finished answer, it was this one's turn again.
+    const isCallers = latest.some((call) => params.tools?.some(({ name }) => name === call.name))
+    return isCallers && since.some((calls) => calls.length === 0) ? undefined : since[0]?.map(targetOf).find(Boolean)
+  }
+
+  /** One history goes around them all, and the orchestrator's own settings are not another agent's. */
+  function forMember({ messages, params }: ModelRequest): ModelRequest {
+    const own: Params = { maxIterations: options.maxIterations, ...options.settings, session: params.session }
+    return { messages, params: Object.fromEntries(Object.entries(params).filter(([key, value]) => value !== own[key])) }
+  }
+
+  const handingOff = (ownLoop: Stage): Stage =>
+    answer(async function* (request, run) {
+      const resumed = resuming(request)
+      if (resumed) return yield* resumed(requestFrames(forMember(request)), run)
+
+      const fold = createFold()
+      // The run goes on after a hand-off, so the end of this loop must not turn steering away.
+      const inbox: Inbox = { take: (last) => run?.inbox?.take(last && !fold.result().toolCalls.some(targetOf)) ?? [] }
+      const terminal = yield* forward(ownLoop(requestFrames(request), run && { ...run, inbox }), fold.add)
+      const pending = (terminal.type === 'END' && terminal.content.pending) || []
+      const chosen = pending.find(targetOf)
+      if (!chosen) return yield terminal
+
+      for (const call of pending) {
+        const result =
+          call === chosen
+            ? toolResult(call, `You are now ${(call.input as { to: string }).to}.`)
+            : toolResult(call, 'The call was not run.', { isError: true })
+        fold.add(result)
+        yield result
+      }
+      const messages = [...request.messages, ...fold.result().messages]
+      yield* targetOf(chosen)!(requestFrames(forMember({ ...request, messages })), run)
+    })
+
+  const handOff = { name: HAND_OFF, priority: -Infinity, tools: [handOffTool(handOffs)], loopLayers: [handingOff] }
+  const lead = agent({
+    ...options,
+    tools: [...tools, ...Object.entries(workers).map(([name, member]) => subAgent({ name, ...member }))],
+    extensions: targets.size > 0 ? [...extensions, handOff] : extensions,
+  })
+  // A host's layers would not reach the calls of an agent that was handed the turn.
+  return targets.size > 0 ? Object.assign(lead, { within: undefined }) : lead
+}
+
+function handOffTool(members: Record<string, Member>): Tool {
+  const lines = Object.entries(members).map(([name, { description }]) => `${name}: ${description}`)
+  return tool({
     name: HAND_OFF,
-    description: [
-      'Hands the conversation over to one of these:',
-      ...targets.map(([name, { description }]) => `${name}: ${description}`),
-    ].join('\n'),
+    description: ['Hands the conversation over to one of these:', ...lines].join('\n'),
     inputSchema: {
       type: 'object',
-      properties: { to: { type: 'string', enum: Object.keys(handOffs) } },
+      properties: { to: { type: 'string', enum: Object.keys(members) } },
       required: ['to'],
     },
     external: true,
   })
-  const team = Object.entries(workers).map(([name, member]) => subAgent({ name, ...member }))
-  const lead = agent({
-    ...options,
-    tools: [...(options.tools ?? []), ...team, ...(targets.length > 0 ? [handOff] : [])],
-  })
-
-  /** Who was answering, when a run resumes calls that were left pending. */
-  function resuming(messages: Message[]): Stage | undefined {
-    if (messages.at(-1)?.role === 'user') return undefined
-    const own = new Set(lead.listTools().map(({ name }) => name))
-    const last = messages
-      .flatMap((each) => (each.role === 'assistant' ? callsOf(each) : []))
-      .findLast(({ name }) => own.has(name))
-    return last?.name === HAND_OFF ? handOffs[(last.input as { to: string }).to]?.agent : undefined
-  }
-
-  const orchestrating = answer(async function* (request, run) {
-    const resumed = resuming(request.messages)
-    if (resumed) return yield* resumed(requestFrames(request), run)
-
-    const fold = createFold()
-    const terminal = yield* forward(lead(requestFrames(request), run), fold.add)
-    const pending = (terminal.type === 'END' && terminal.content.pending) || []
-    const chosen = pending.find(({ name }) => name === HAND_OFF)
-    if (!chosen) return yield terminal
-
-    const { to } = chosen.input as { to: string }
-    for (const call of pending) {
-      const result = toolResult(
-        call,
-        call === chosen ? `You are now ${to}.` : 'The call was not run.',
-        call === chosen ? {} : { isError: true },
-      )
-      fold.add(result)
-      yield result
-    }
-    yield* handOffs[to]!.agent(
-      requestFrames({ ...request, messages: [...request.messages, ...fold.result().messages] }),
-      run,
-    )
-  })
-  // One history goes around them all, so the agents inside are not told of the session.
-  const withoutSession = mapRequest(({ messages, params }) => ({ messages, params: { ...params, session: undefined } }))
-  return wrap(withInfo(orchestrating, lead.info), ...(sessions ? [history(sessions), withoutSession] : []))
 }

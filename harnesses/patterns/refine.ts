@@ -36,10 +36,10 @@ export function refine({ draft, judge, revise = draft, maxRounds = 3 }: RefineOp
       if (written.reason !== 'end') return yield* answerWith(written, run)
 
       const review = `Task:\n${task}\n\nDraft:\n${written.text}\n\n${VERDICT}`
-      const verdict = yield* delegate('judge', judge, [...settings, review], run)
+      const verdict = yield* delegate('judge', judge, [...inherited({ ...params, systemSuffix: '' }), review], run)
       if (verdict.reason !== 'end') return yield* answerWith({ ...verdict, text: written.text }, run)
 
-      const approved = /^\W*approved\W*$/i.test(verdict.text.trim().split('\n', 1)[0]!)
+      const approved = approves(verdict.text)
       yield event('progress', { round, approved })
       if (approved) return yield* answerWith(written, run)
       if (round >= maxRounds)
@@ -48,4 +48,10 @@ export function refine({ draft, judge, revise = draft, maxRounds = 3 }: RefineOp
     }
   })
   return loop(rounds) // The loop answers steering.
+}
+
+/** The word must stand alone as the first or last sentence, so "Approved, but..." and "Not approved" ask for more. */
+function approves(verdict: string): boolean {
+  const sentences = verdict.split(/[.!\n]/).filter((each) => /\p{L}/u.test(each))
+  return [sentences[0], sentences.at(-1)].some((each) => /^\P{L}*approved\P{L}*$/iu.test(each ?? ''))
 }

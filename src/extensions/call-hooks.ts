@@ -1,4 +1,5 @@
 /** The hooks that go around each model call and each tool call. */
+import { isDeepStrictEqual } from 'node:util'
 import { answer, requestFrames } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
@@ -70,29 +71,24 @@ async function revise(
   hooks: HookLists,
   context: HookContext,
 ): Promise<Frame[]> {
-  async function reply(): Promise<ModelReply> {
-    const { text, reasoning, toolCalls, usage } = await collect([...output, last])
+  async function replyOf(frames: Frame[]): Promise<ModelReply> {
+    const { text, reasoning, toolCalls, usage } = await collect([...frames, last])
     return { text, reasoning, toolCalls, usage, reason: last.content.reason }
   }
 
-  for (const hook of hooks.afterLLM) {
-    const change = await hook(await reply(), context)
-    if (change !== undefined) output = withChange(output, change)
+  let revised = output
+  for (const hook of hooks.afterLLM) revised = withChange(revised, await hook(await replyOf(revised), context))
+  const isResponse = !revised.some(isToolCall) && last.content.reason !== 'pause'
+  for (const hook of isResponse ? hooks.beforeResponse : []) {
+    revised = withChange(revised, await hook((await replyOf(revised)).text, context))
   }
-  if (output.some(isToolCall) || last.content.reason === 'pause') return output
-  for (const hook of hooks.beforeResponse) {
-    const change = await hook((await reply()).text, context)
-    if (change !== undefined) output = withChange(output, change)
-  }
-  return output
+  return revised === output || isDeepStrictEqual(await replyOf(revised), await replyOf(output)) ? output : revised
 }
 
 /** Reasoning stays, since a provider wants it back with its calls. */
-function withChange(output: Frame[], change: ReplyChange): Frame[] {
+function withChange(output: Frame[], change: ReplyChange | void): Frame[] {
+  if (change === undefined) return output
   const { text: words, toolCalls } = typeof change === 'string' ? { text: change } : change
-  if (typeof words !== 'string' && !Array.isArray(toolCalls)) {
-    throw new TypeError('A hook that changes a reply must return a string, { text } or { toolCalls }')
-  }
   const only = (wanted: Frame['type']): Frame[] => output.filter(({ type }) => type === wanted)
   return [
     ...only('REASONING'),
@@ -118,9 +114,11 @@ export function toolHooks({ beforeTool, afterTool }: HookLists): ToolLayer {
         supplied = change
         break
       }
-      call = { id: call.id, name: call.name, input: change.input }
+      if (change.input !== call.input) call = { id: call.id, name: call.name, input: change.input }
     }
-    let result = supplied ? { ...supplied, pending: undefined } : await next(call, toolContext)
+    // A decision names the call as the model made it, and holds for what the hooks make of that.
+    const decisions = toolContext.decisions.map((each) => (each.path?.length ? each : { ...each, input: call.input }))
+    let result = supplied ? { ...supplied, pending: undefined } : await next(call, { ...toolContext, decisions })
     if (result.pending) return result
     for (const hook of afterTool) {
       const { output, isError }: { output: unknown; isError?: boolean } = result

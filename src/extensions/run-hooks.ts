@@ -1,16 +1,20 @@
 /** The hooks that go around a whole run. */
+import { spent } from '../core/concurrent/parallel.ts'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
 import { steerable } from '../core/steerable.ts'
 import { supervise } from '../core/supervise.ts'
 import type { Layer, Run } from '../core/types.ts'
 import { crashed } from '../frames/errors.ts'
 import { end, reset, step, text, toolResult } from '../frames/factories.ts'
-import { createFold } from '../frames/fold.ts'
+import { createFold, type Result } from '../frames/fold.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
 import { openCalls } from '../frames/messages.ts'
 import type { Frame, Frames } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { contextOf, withContext, type HookContext, type HookLists } from './hooks.ts'
+
+/** How long a cancelled run waits for `afterTurn`, in real time. */
+const AFTER_TURN_GRACE_MS = 100
 
 /** `beforeTurn` and `afterTurn`. It goes outside all other hooks, since it makes their context. */
 export function turnHooks({ beforeTurn, afterTurn, onError }: HookLists): Layer {
@@ -18,7 +22,7 @@ export function turnHooks({ beforeTurn, afterTurn, onError }: HookLists): Layer 
     answer(async function* (request, outer) {
       const fold = createFold()
       let context: HookContext | undefined
-      let isReported = false
+      let reporting: Promise<void> | undefined
 
       async function* turn(run: Run): AsyncGenerator<Frame> {
         yield* inner(requestFrames(await changed(request, beforeTurn, contextOf(run))), run)
@@ -34,30 +38,31 @@ export function turnHooks({ beforeTurn, afterTurn, onError }: HookLists): Layer 
         { onFrame: fold.add },
       )
 
-      async function report(): Promise<void> {
-        if (isReported || !context) return
-        isReported = true
-        const result = fold.result()
-        // One hook's failure must not keep another from cleaning up.
-        const failures: unknown[] = []
-        for (const hook of afterTurn)
-          await (async () => hook(result, context!))().catch((thrown) => failures.push(thrown))
-        if (failures.length > 0) throw failures[0]
-      }
+      const report = (): Promise<void> | undefined => context && (reporting ??= tell(afterTurn, fold.result(), context))
 
       try {
         for await (const frame of frames) {
-          // On a cancel the terminal goes first, since a slow hook must not delay it.
-          if (isTerminal(frame) && !context?.signal.aborted) await report()
+          if (isTerminal(frame)) {
+            await raceSignal(report(), context?.signal, AFTER_TURN_GRACE_MS).catch((thrown: unknown) => {
+              if (!context?.signal.aborted) throw thrown
+            })
+          }
           yield frame
         }
       } catch (thrown) {
         fold.add(crashed(thrown))
         throw thrown
       } finally {
-        await report()
+        if (!reporting) await report()
       }
     })
+}
+
+/** One hook's failure does not keep another from cleaning up. */
+async function tell(hooks: HookLists['afterTurn'], result: Result, context: HookContext): Promise<void> {
+  const failures: unknown[] = []
+  for (const hook of hooks) await Promise.resolve(hook(result, context)).catch((thrown) => failures.push(thrown))
+  if (failures.length > 0) throw failures[0]
 }
 
 /** `beforeContext` and `onError`. It goes inside the history, so that a recovered answer is stored. */
@@ -77,12 +82,7 @@ async function changed(
   hooks: HookLists['beforeTurn'],
   context: HookContext,
 ): Promise<ModelRequest> {
-  for (const hook of hooks) {
-    request = (await raceSignal(hook(request, context), context.signal)) ?? request
-    if (!Array.isArray(request.messages) || !request.params) {
-      throw new TypeError('A hook that changes a request must return { messages, params }')
-    }
-  }
+  for (const hook of hooks) request = (await raceSignal(hook(request, context), context.signal)) ?? request
   return request
 }
 
@@ -100,8 +100,14 @@ async function* recovering(frames: Frames, hooks: HookLists['onError'], context:
     if (failure && !heard.has(context) && !context.signal.aborted) {
       heard.add(context)
       for (const hook of hooks) {
-        const recovered = await raceSignal(hook(failure, context), context.signal)
-        if (typeof recovered !== 'string') continue
+        let recovered: string | void
+        try {
+          recovered = await raceSignal(hook(failure, context), context.signal)
+        } catch (thrown) {
+          yield* spent(frame)
+          throw thrown
+        }
+        if (recovered === undefined) continue
         const usage = usageOf(frame)
         const retraction = reset({ reason: 'recovered', ...(usage && { usage }) })
         fold.add(retraction)

@@ -6,11 +6,14 @@ import {
   merge,
   parallel,
   race,
+  retry,
   share,
   start,
   text,
   textOf,
   tool,
+  toolResult,
+  wrap,
   type Frame,
   type Run,
   type Stage,
@@ -143,6 +146,43 @@ test('a slow reader can lose frames or fail instead', async () => {
   assert.is(shown(await all(shared.reader())), '12345')
   assert.is(shown(await all(lossy!)), '45')
   assert.match((await rejection(all(strict!))).message, /Buffer overflow/)
+})
+
+test('a long step of a merge streams unbroken, with backpressure', async () => {
+  const endless = [counter(), counter()]
+  for await (const _ of merge(...endless.map((each) => () => each.frames()))([text('go')])) {
+    await settle()
+    break
+  }
+  await settle()
+  for (const { seen } of endless) assert.ok(seen.closed && seen.pulled < 300)
+
+  const pieces = (letter: string) => Array<string>(600).fill(letter)
+  const retried = wrap(scripted({ text: pieces('x'), cut: true }, pieces('a')), retry({ baseDelayMs: 0 }))
+  const { messages } = await start(merge(retried, scripted(pieces('b')), scripted('c')), 'go')
+  assert.equal(messages.map(textOf).sort(), ['a'.repeat(600), 'b'.repeat(600), 'c'])
+})
+
+test('a merge says so when a reply stopped short', async () => {
+  assert.is(
+    (await start(merge(scripted('a'), scripted({ text: 'b', reason: 'max_tokens' })), 'go')).reason,
+    'max_tokens',
+  )
+})
+
+test('a tool result is output, so the winner of a race loses none', async () => {
+  const resuming: Stage = async function* () {
+    yield* [toolResult({ id: '1', name: 't' }, 'kept'), end()]
+  }
+  assert.is((await start(race(resuming, scripted({ hang: true })), 'go')).messages.length, 1)
+})
+
+test('the last reader can leave a shared run in the middle of a read', async () => {
+  const reader = share(scripted({ hang: true })([text('go')])).reader()
+  const reading = reader.next()
+  await settle()
+  await reader.return!()
+  assert.ok((await reading).done)
 })
 
 test.run()

@@ -37,7 +37,9 @@ test('removal takes the tools, and closes only when the runs in flight have ende
   helper.addExtension({
     name: 'x',
     tools: [tool({ name: 'wait', inputSchema: {}, execute: () => gate.promise })],
-    close: () => void closes++,
+    close: () => {
+      closes++
+    },
   })
   assert.equal(
     helper.listTools().map(({ name }) => name),
@@ -58,16 +60,21 @@ test('an extension that does not fit changes nothing', () => {
   const helper = agent({ model: scripted(), extensions: [{ name: 'x', tools }] })
   assert.throws(() => helper.addExtension({ name: 'x' }), /Two extensions are named x/)
   assert.throws(() => helper.addExtension({ name: 'y', tools }), /Two tools/)
+  assert.throws(() => helper.addExtension({ name: 'y', afterTurn() {} } as Extension), /afterTurn belongs in `hooks`/)
+  assert.throws(() => helper.addExtension({ name: 'y', priority: NaN }), /priority must be a number/)
+  assert.throws(() => helper.addExtension(function factory() {}), /is a function/)
   assert.is(helper.listTools().length, 1)
 })
 
-test('close cancels the runs and closes the extensions', async () => {
-  let closes = 0
-  const helper = agent({ model: scripted({ hang: true }), extensions: [{ name: 'x', close: () => void closes++ }] })
+test('close cancels the runs, lets afterTurn finish, and then closes the extensions', async () => {
+  const order: string[] = []
+  const afterTurn = () => Promise.resolve().then(() => order.push('afterTurn'))
+  const extension = { name: 'x', hooks: { afterTurn }, close: () => void order.push('close') }
+  const helper = agent({ model: scripted({ hang: true }), extensions: [extension] })
   const running = helper.run('go').then(({ reason }) => reason)
   await settle()
   await helper.close()
-  assert.equal([await running, closes], ['aborted', 1])
+  assert.equal([await running, order], ['aborted', ['afterTurn', 'close']])
 })
 
 test('loads objects, factories and folders, and lets a factory opt out', async () => {
@@ -82,7 +89,15 @@ test('reads a manifest with a BOM and CRLF, names the fault of a bad one, and cl
   let closes = 0
   const load = (manifest: string) => {
     writeFileSync(join(folder, 'extension.json'), manifest)
-    return loadExtensions([{ name: 'first', close: () => void closes++ }, folder])
+    return loadExtensions([
+      {
+        name: 'first',
+        close: () => {
+          closes++
+        },
+      },
+      folder,
+    ])
   }
   assert.is((await load('\uFEFF{\r\n"name": "n", "system": "s"}\r\n'))[1]!.system, 's')
   assert.match((await rejection(load('{ name }'))).message, /extension.json is not JSON/)

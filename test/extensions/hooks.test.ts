@@ -1,4 +1,4 @@
-import { stage, textOf, tool, type Result } from 'it-harness'
+import { approve, stage, textOf, tool, type Result } from 'it-harness'
 import type { Hooks } from 'it-harness/extensions'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
@@ -107,8 +107,12 @@ test('onError hears an error once, and lets it stand when it returns nothing', a
 
 test('a hook steers and cancels its own run alone', async () => {
   const hooks: Hooks = {
-    beforeTurn: (_, { metadata, steer }) => void (metadata.steer && steer('more')),
-    beforeLLM: (_, { metadata, cancel }) => void (metadata.stop && cancel('stopped by a hook')),
+    beforeTurn: (_, { metadata, steer }) => {
+      if (metadata.steer) steer('more')
+    },
+    beforeLLM: (_, { metadata, cancel }) => {
+      if (metadata.stop) cancel('stopped by a hook')
+    },
   }
   const helper = agent({ model: scripted(() => 'ok'), hooks })
   const [steered, stopped, plain] = await Promise.all(
@@ -141,6 +145,34 @@ test('afterTurn runs once on every way out', async () => {
 
 test('a misspelt hook throws where the agent is built', () => {
   assert.throws(() => agent({ model: scripted(), hooks: { beforeLlm() {} } as Hooks }), /beforeLlm is not a hook/)
+})
+
+test('null and an unchanged value change nothing, and any other shape is refused by name', async () => {
+  const framesWith = (hooks: object) => all(agent({ model: usingTool(), tools: [mirror], hooks }).run('go'))
+  const plain = await framesWith({})
+  for (const name of ['beforeTurn', 'beforeContext', 'beforeLLM', 'afterLLM', 'beforeTool', 'afterTool']) {
+    for (const hook of [() => null, (seen: unknown) => seen]) assert.equal(await framesWith({ [name]: hook }), plain)
+    assert.match(JSON.stringify(await framesWith({ [name]: () => false })), `The ${name} hook must return nothing or`)
+  }
+})
+
+test('an approval holds for the input that beforeTool makes', async () => {
+  const helper = agent({
+    model: usingTool(),
+    tools: [{ ...mirror, needsApproval: true }],
+    sessions: memorySessions(),
+    hooks: { beforeTool: () => ({ input: { n: 2 } }) },
+  })
+  const { pending } = await helper.run('go', { session: 's' })
+  const { messages } = await helper.run([], { session: 's', decisions: pending!.map((call) => approve(call)) })
+  assert.is((messages[0]!.content[0] as any).output, '{"n":2}')
+})
+
+test('usage still counts when onError throws', async () => {
+  const usage = { inputTokens: 2, outputTokens: 1 }
+  const hooks = { onError: () => Promise.reject(new Error('bug')) }
+  const result = await agent({ model: scripted({ error: 'down', usage }), hooks }).run('go')
+  assert.equal([result.error?.message, result.usage], ['bug', usage])
 })
 
 test.run()

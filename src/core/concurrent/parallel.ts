@@ -3,9 +3,8 @@ import { event } from '../../frames/factories.ts'
 import { isTerminal, usageOf } from '../../frames/guards.ts'
 import type { Frame, Terminal } from '../../frames/types.ts'
 import { createBoundedPushable } from '../../streams/bounded-pushable.ts'
-import { onAbort } from '../../streams/signals.ts'
 import { assertPositive } from '../checks.ts'
-import { discard, supervise } from '../supervise.ts'
+import { supervise, type Supervised } from '../supervise.ts'
 import type { ModelInfo, Run } from '../types.ts'
 
 /** Work that yields frames, none of them terminal, and returns a value. */
@@ -28,24 +27,34 @@ export async function* parallel<Value>(
   { concurrency = Infinity, until }: ParallelOptions<Value> = {},
 ): AsyncGenerator<Frame, (Value | undefined)[]> {
   assertPositive(concurrency, 'parallel: concurrency')
-  const controller = new AbortController()
-  const stopListening = onAbort(run?.signal, () => controller.abort(run?.signal.reason))
   const outlet = createBoundedPushable({ maxBufferedFrames: 0 })
   const values = tasks.map((): Value | undefined => undefined)
+  const running = new Set<Supervised>()
+  let isStopped = false
   let failure: { thrown: unknown } | undefined
+
+  function stop(how: 'cancel' | 'abort', reason: unknown): void {
+    isStopped = true
+    for (const each of running) each[how](reason)
+  }
 
   async function perform(task: Task<Value>, index: number): Promise<void> {
     async function* open(signal: AbortSignal): AsyncGenerator<Frame> {
       const value = (values[index] = yield* task(beside(run, signal)))
-      if (until?.(value)) controller.abort(new DOMException('Another task settled the matter', 'AbortError'))
+      if (until?.(value)) stop('cancel', new DOMException('Another task settled the matter', 'AbortError'))
     }
+    if (isStopped) return
+    const frames = supervise(open, { signal: run?.signal })
+    running.add(frames)
     try {
-      for await (const frame of supervise(open, { signal: controller.signal })) {
+      for await (const frame of frames) {
         for (const each of isTerminal(frame) ? spent(frame) : [frame]) if (!(await outlet.push(each))) return
       }
     } catch (thrown) {
       failure ??= { thrown }
-      controller.abort(thrown)
+      stop('cancel', thrown)
+    } finally {
+      running.delete(frames)
     }
   }
 
@@ -54,8 +63,7 @@ export async function* parallel<Value>(
   try {
     yield* outlet
   } finally {
-    stopListening()
-    discard(controller, new DOMException('The reader left', 'AbortError'))
+    stop('abort', new DOMException('The reader left', 'AbortError'))
     await finished
   }
   if (failure) throw failure.thrown
@@ -70,6 +78,7 @@ export function beside(run: Run | undefined, signal: AbortSignal): Run {
 /** What is left of a frame that is dropped: its usage, and who billed it. */
 export function spent(frame: Frame, info?: ModelInfo): Frame<'EVENT'>[] {
   const usage = usageOf(frame)
+  if (usage && frame.type === 'EVENT') return [frame]
   return usage ? [event('usage', info && { model: info.model, provider: info.provider }, usage)] : []
 }
 

@@ -1,5 +1,5 @@
 import { aborted, truncated } from '../../frames/errors.ts'
-import { isProvisional, isTerminal } from '../../frames/guards.ts'
+import { isTerminal } from '../../frames/guards.ts'
 import type { Frame, Terminal } from '../../frames/types.ts'
 import { onAbort } from '../../streams/signals.ts'
 import { assertStages } from '../checks.ts'
@@ -7,6 +7,8 @@ import { answer, requestFrames } from '../request.ts'
 import { supervise } from '../supervise.ts'
 import type { Run, Stage } from '../types.ts'
 import { parallel, spent, withoutUsage } from './parallel.ts'
+
+const OUTPUT = new Set(['TEXT', 'REASONING', 'TOOL', 'MESSAGE', 'STEP', 'END'])
 
 /**
  * Gives one request to several stages at once. The first to give output wins and streams on, and the
@@ -33,13 +35,14 @@ export function race(...stages: Stage[]): Stage {
       )
       try {
         for await (const frame of reply) {
-          if (winner === undefined && (isProvisional(frame) || frame.type === 'STEP' || frame.type === 'END')) {
+          if (winner === undefined && OUTPUT.has(frame.type)) {
             winner = index
             terminal = undefined
             decided.abort()
           }
           if (isTerminal(frame) && (winner ?? index) === index) terminal = frame
-          yield* winner === index && !isTerminal(frame) ? [frame] : spent(frame, stage.info)
+          const passes = winner === undefined ? frame.type !== 'RESET' : winner === index
+          yield* passes && !isTerminal(frame) ? [frame] : spent(frame, stage.info)
         }
       } finally {
         stopListening()

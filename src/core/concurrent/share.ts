@@ -2,6 +2,8 @@ import type { Frame, Frames } from '../../frames/types.ts'
 import { closeQuietly, iteratorOf } from '../../streams/abortable.ts'
 import { createBoundedPushable, type BoundedPushable } from '../../streams/bounded-pushable.ts'
 
+const POLICIES = ['wait', 'drop-oldest', 'error'] as const
+
 export interface ReaderOptions {
   /** How far this reader may fall behind the fastest: 100 frames by default. */
   maxBufferedFrames?: number
@@ -9,7 +11,7 @@ export interface ReaderOptions {
    * What happens then. `'wait'` (the default) holds back the run and every reader, `'drop-oldest'` loses
    * this reader's oldest frames, and `'error'` ends this reader with an error and lets the others go on.
    */
-  whenSlow?: 'wait' | 'drop-oldest' | 'error'
+  whenSlow?: (typeof POLICIES)[number]
 }
 
 export interface Shared {
@@ -55,10 +57,12 @@ export function share(frames: Frames): Shared {
   async function leave(outlet: BoundedPushable): Promise<void> {
     if (!readers.delete(outlet) || readers.size > 0) return
     finish()
-    await closeQuietly((source ??= iteratorOf(frames)))
+    const closing = closeQuietly((source ??= iteratorOf(frames)))
+    if (!pumping) await closing // A generator's `return()` queues behind a stalled read.
   }
 
   function reader({ maxBufferedFrames, whenSlow = 'wait' }: ReaderOptions = {}): AsyncIterableIterator<Frame> {
+    if (!POLICIES.includes(whenSlow)) throw new RangeError(`whenSlow must be one of ${POLICIES.join(', ')}`)
     const waits = whenSlow === 'wait'
     const outlet = createBoundedPushable({ maxBufferedFrames, overflowStrategy: waits ? undefined : whenSlow })
     const iterator = outlet[Symbol.asyncIterator]()

@@ -1,9 +1,10 @@
-import { approve, awaitingApproval, collect, param, start, text, textOf, tool, type ModelRequest } from 'it-harness'
+import { approve, awaitingApproval, cancel, collect, param, start, text, textOf, tool, toolResult } from 'it-harness'
+import type { ModelRequest } from 'it-harness'
 import { agent, behaviourTree, mapReduce, orchestrator, refine, type TreeNode } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
-import { all, shown } from '../../support/streams.ts'
+import { all, never, settle, shown } from '../../support/streams.ts'
 import { suite } from '../../support/suite.ts'
 
 const test = suite('ready harnesses')
@@ -28,6 +29,20 @@ test('refine stops at its cap, and reports a failed part', async () => {
   assert.equal([capped.text, capped.reason, capped.detail], ['two', 'max_iterations', 'No.'])
   const failed = await start(refine({ draft: scripted({ error: 'down', usage }), judge: scripted() }), 'Write')
   assert.equal([failed.error?.message, failed.usage], ['down', usage])
+})
+
+test('a verdict approves when the word stands alone, first or last', async () => {
+  const reasonFor = async (verdict: string) =>
+    (await start(refine({ draft: scripted('a'), judge: scripted(verdict), maxRounds: 1 }), 'Write')).reason
+  for (const yes of ['APPROVED. Nice work.', 'It reads well.\r\n\r\nAPPROVED']) assert.is(await reasonFor(yes), 'end')
+  for (const no of ['Approved, but fix the title.', 'Not approved.']) assert.is(await reasonFor(no), 'max_iterations')
+})
+
+test("a part gets the run's system suffix, and fails when it leaves calls open", async () => {
+  const draft = scripted({ calls: [{ name: 'lookup' }] })
+  const result = await start(refine({ draft, judge: scripted() }), [param('systemSuffix', 'In French.'), 'Write'])
+  assert.is(draft.requests[0]!.params.systemSuffix, 'In French.')
+  assert.match(result.error!.message, /left tool calls open/)
 })
 
 const joining = () => replying((parts) => parts.replace(/(^|\n\n)Part \d+:\n/g, ''))
@@ -68,6 +83,26 @@ test('mapReduce fails with its first failed chunk, and refuses an empty document
   const map = scripted((request) => (asked(request).includes('b') ? { error: 'down' } : { hang: true }))
   assert.is((await start(mapReduce({ map, reduce: scripted(), chunkSize: 2 }), 'aabbcc')).error?.message, 'down')
   assert.match((await start(mapReduce({ map, reduce: scripted() }), ' ')).error!.message, /empty/)
+})
+
+test('mapReduce skips blank chunks, cuts at a CRLF paragraph, and obeys CANCEL', async () => {
+  const map = replying(() => 'm')
+  const harness = mapReduce({ map, reduce: replying(() => 'r'), chunkSize: 20 })
+  await start(harness, `one two three\r\n\r\n4\r\n5${' '.repeat(60)}`)
+  assert.equal(
+    map.requests.map((each) => asked(each).trim()),
+    ['one two three', '4\r\n5'],
+  )
+  assert.is((await collect(harness([text('a'), cancel()]))).reason, 'aborted')
+})
+
+test('a tree stops while a condition is undecided', async () => {
+  const controller = new AbortController()
+  const harness = behaviourTree({ tree: { type: 'condition', name: 'never' }, actions: {}, conditions: { never } })
+  const running = collect(harness([text('go')], controller))
+  await settle()
+  controller.abort()
+  assert.is((await running).reason, 'aborted')
 })
 
 test('a tree shares a blackboard, retries, and falls to the next choice', async () => {
@@ -161,6 +196,35 @@ test('an orchestrator keeps a session across a hand-off', async () => {
   })
   assert.is((await start(desk, [param('session', 's'), 'Hi'])).text, 'Hello.')
   assert.is((await sessions.read('s')).length, 4)
+})
+
+const handingTo = (to: string) => ({ calls: [{ name: 'hand_off', input: { to } }] })
+
+test('a hand-off is part of one run, which can be steered, and leaves the settings behind', async () => {
+  const billing = scripted('One.', 'Two.')
+  const ends: string[] = []
+  const run = orchestrator({
+    model: scripted(handingTo('billing')),
+    settings: { maxTokens: 5 },
+    hooks: { afterTurn: (result) => ends.push(result.text) },
+    handOffs: { billing: { agent: agent({ model: billing }), description: 'Money' } },
+  }).run('Hi', { metadata: { id: 1 } })
+  for await (const frame of run)
+    if (frame.type === 'TEXT' && billing.requests.length === 1) assert.ok(run.steer('More'))
+  const { maxTokens, metadata } = billing.requests[0]!.params
+  assert.equal([ends, maxTokens, metadata], [['Two.'], undefined, { id: 1 }])
+})
+
+test("a later turn is the orchestrator's own, also when it resumes a tool of the caller's", async () => {
+  const desk = orchestrator({
+    model: scripted(handingTo('billing'), { calls: [{ name: 'locate' }] }, 'Lead.'),
+    sessions: memorySessions(),
+    handOffs: { billing: { agent: scripted(() => 'Billing.'), description: 'Money' } },
+  })
+  const options = { session: 's', settings: { tools: [{ name: 'locate', inputSchema: {} }] } }
+  await desk.run('One', options)
+  const { pending } = await desk.run('Two', options)
+  assert.is((await desk.run(toolResult(pending![0]!, 'Here'), options)).text, 'Lead.')
 })
 
 test.run()
