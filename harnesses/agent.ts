@@ -116,7 +116,7 @@ export function agent(options: AgentOptions): Agent {
     async close(): Promise<void> {
       cancelAll('The agent was closed')
       if (runs.size > 0) await new Promise<void>((resolve) => whenIdle.push(resolve))
-      await Promise.all(extensions.list().map(({ name }) => extensions.remove(name)))
+      await extensions.close()
     },
   })
 }

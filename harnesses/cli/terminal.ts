@@ -16,11 +16,25 @@ export function write(text: string): Promise<boolean> {
 }
 
 export function oneLine(text: string, most = Infinity): string {
-  const line = inert(text.slice(0, most).replace(/\s*\n\s*/g, ' '))
+  const line = inert(text.slice(0, most).replace(/\s+/g, (space) => (space.includes('\n') ? ' ' : space)))
   return text.length > most ? `${line}...` : line
 }
 
+let heldNotes: string[] | undefined
+
 /** One line on stderr, which keeps stdout for the answer. */
 export function note(text: string): void {
-  process.stderr.write(`${oneLine(text)}\n`)
+  if (heldNotes) heldNotes.push(text)
+  else process.stderr.write(`${oneLine(text)}\n`)
+}
+
+/** Keeps notes off the line on which a person is typing an answer. */
+export async function withoutNotes<T>(question: Promise<T>): Promise<T> {
+  const held: string[] = (heldNotes = [])
+  try {
+    return await question
+  } finally {
+    heldNotes = undefined
+    held.forEach(note)
+  }
 }

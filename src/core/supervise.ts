@@ -11,13 +11,8 @@ const MAX_SETTLING_FRAMES = 10_000
 
 const FIRED = AbortSignal.abort()
 
+/** Signals that an abort fired. What is supervised under one stops now, where it would otherwise settle. */
 const discarded = new WeakSet<AbortSignal>()
-
-/** Fires a signal so that what is supervised under it stops now, where it would otherwise settle. */
-export function discard(controller: AbortController, reason: unknown): void {
-  discarded.add(controller.signal)
-  controller.abort(reason)
-}
 
 export interface SuperviseOptions {
   /** Cancels when it fires. If it has fired by the first read, nothing is opened. */
@@ -162,7 +157,8 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
   function abort(reason?: unknown): void {
     if (state === 'closed') return
     state = 'settling'
-    discard(controller, reason)
+    discarded.add(controller.signal)
+    controller.abort(reason)
     if (!terminated) unread.clear()
     stopWith(aborted(controller.signal))
   }

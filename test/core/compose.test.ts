@@ -44,6 +44,7 @@ test('mistakes throw where the stage is built', () => {
   assert.throws(() => stage({ text: () => {} } as never), /text is not a frame type/)
   assert.throws(() => chain(Promise.resolve() as never), /await it first/)
   assert.throws(() => wrap(scripted(), append('!') as never), /belongs in chain/)
+  assert.throws(() => chain(mapRequest((request) => request) as never)([]), /A layer was used as a stage/)
 })
 
 test('chain runs left to right, in a bare pipe too', async () => {

@@ -77,6 +77,16 @@ test('close cancels the runs, lets afterTurn finish, and then closes the extensi
   assert.equal([await running, order], ['aborted', ['afterTurn', 'close']])
 })
 
+test('close waits for an extension that was removed during a run', async () => {
+  let isClosed = false
+  const close = () => settle().then(() => void (isClosed = true))
+  const helper = agent({ model: scripted({ hang: true }), extensions: [{ name: 'x', close }] })
+  void helper.run('go')
+  await helper.removeExtension('x')
+  await helper.close()
+  assert.ok(isClosed)
+})
+
 test('loads objects, factories and folders, and lets a factory opt out', async () => {
   const sources = [{ name: 'plain' }, ({ greeting }: any) => greeting && { name: 'made' }, sample]
   const loaded = await loadExtensions(sources, { greeting: 'Hello' })
