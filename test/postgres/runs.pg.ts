@@ -9,6 +9,7 @@ import {
   event,
   isTerminal,
   param,
+  subAgent,
   textOf,
   tool,
   toolResult,
@@ -20,7 +21,6 @@ import { agent } from 'it-harness/harnesses'
 import { postgresSessions } from 'it-harness/postgres'
 import { memorySessions, readSession } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
-import { subAgent } from 'it-harness/tools'
 import { openPool as openRunPool } from '../../src/durable/database.ts'
 import { suite } from '../support/suite.ts'
 import { createAgents } from './agents.ts'
