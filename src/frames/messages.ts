@@ -88,6 +88,8 @@ export type MessageInput = Message | { role: 'user' | 'assistant'; content: stri
 
 const ROLES = new Set<unknown>(['user', 'assistant', 'tool'])
 
+const hasType = (block: { type?: unknown } | undefined): boolean => typeof block?.type === 'string'
+
 /** Gives the full form of a message, and throws a TypeError for anything that is not one. */
 export function toMessage(input: MessageInput): Message {
   if (!ROLES.has(input?.role)) {
@@ -100,7 +102,7 @@ export function toMessage(input: MessageInput): Message {
   if (typeof content === 'string' && role !== 'tool') {
     return { ...input, role, content: [{ type: 'text', text: content }] }
   }
-  if (!Array.isArray(content) || content.some((block) => typeof block?.type !== 'string')) {
+  if (!Array.isArray(content) || !content.every(hasType)) {
     throw new TypeError(`The content of a ${role} message must be an array of blocks, each with a type`)
   }
   return input as Message

@@ -1,5 +1,4 @@
 /** The key and the stored form of a cached reply. */
-import { createHash } from 'node:crypto'
 import type { ModelRequest } from '../core/request.ts'
 import { end, reasoning, step, text, toolCall } from '../frames/factories.ts'
 import type { AssistantBlock } from '../frames/messages.ts'
@@ -21,6 +20,8 @@ export interface CacheEntry {
 export function cacheKey(scope: unknown, { messages, params }: ModelRequest): string {
   const { label: _label, session: _session, notes: _notes, maxIterations: _maxIterations, ...settings } = params
   const sorted = Object.entries(settings).sort(([a], [b]) => (a < b ? -1 : 1))
+  // Loaded here, since an import would add to the start of every program that uses the package.
+  const { createHash } = process.getBuiltinModule('node:crypto')
   return createHash('sha256')
     .update(JSON.stringify([scope, sorted, messages]))
     .digest('hex')

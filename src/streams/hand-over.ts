@@ -5,21 +5,24 @@ import { DONE, iteratorOf } from './abortable.ts'
  * Unlike a closing `yield*`, it steps out of the way, and adds no cost to each of those items.
  */
 export function handOver<T>(
-  opening: AsyncGenerator<T, AsyncIterable<T> | Iterable<T> | undefined>,
+  opening: AsyncGenerator<T, AsyncIterable<T> | Iterable<T> | undefined> | undefined,
 ): AsyncIterableIterator<T> {
   let rest: AsyncIterator<T> | undefined
 
   async function open(): Promise<IteratorResult<T>> {
-    const next = await opening.next()
+    const next = await opening!.next()
     if (!next.done) return next
-    if (next.value) rest = iteratorOf(next.value)
+    if (next.value) {
+      rest = iteratorOf(next.value)
+      opening = undefined // Even a finished generator holds on to its variables.
+    }
     return rest ? rest.next() : DONE
   }
 
   const iterator: AsyncIterableIterator<T> = {
     next: () => (rest ? rest.next() : open()),
     async return() {
-      if (!rest) await opening.return(undefined)
+      await opening?.return(undefined)
       await rest?.return?.()
       return DONE
     },

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall } from '../frames/params.ts'
 import type { ToolContext, ToolLayer } from './tool.ts'
@@ -38,7 +37,8 @@ export function decisionsFor(call: ToolCall, decisions: readonly Decision[] = []
 /** A decision may have been stored, and JSON has no -0 or Infinity. */
 function isSameJson(...values: [unknown, unknown]): boolean {
   const [a, b] = JSON.parse(JSON.stringify(values)) as unknown[]
-  return isDeepStrictEqual(a, b)
+  // An import of node:util loads all that it has, which would be a quarter of this package's import time.
+  return process.getBuiltinModule('node:util').isDeepStrictEqual(a, b)
 }
 
 /** Asks at once for each approval, so that the run does not end with the call pending. */
