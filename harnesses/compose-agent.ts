@@ -10,7 +10,7 @@ import {
   mapRequest,
   requestFrames,
   retry,
-  withPrompt,
+  withSystemPrompt,
   withTools,
   wrap,
   error,
@@ -77,7 +77,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
   const turn = wrap(
     model,
     tools,
-    withPrompt({ system, cache, additions: extensions.map((each) => each.system) }),
+    withSystemPrompt({ system, cache, additions: extensions.map((each) => each.system) }),
     ...all((parts) => parts.modelLayers),
     ...retryLayers(options),
     ...all((parts) => parts.attemptLayers),

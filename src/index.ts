@@ -1,16 +1,7 @@
 export { aborted, createHarnessErrorFrame, describeError, HarnessError } from './frames/errors.ts'
 export * from './frames/factories.ts'
 export { collect, createFold, type Fold, type Result } from './frames/fold.ts'
-export {
-  isControl,
-  isFrame,
-  isProvisional,
-  isTerminal,
-  isText,
-  isToolCall,
-  isToolResult,
-  usageOf,
-} from './frames/guards.ts'
+export { isProvisional, isTerminal, isText, isToolCall, isToolResult, usageOf } from './frames/guards.ts'
 export { callsOf, closeAbandonedCalls, openCalls, textOf } from './frames/messages.ts'
 export type {
   AssistantBlock,
@@ -36,7 +27,7 @@ export { addUsage, type Usage } from './frames/usage.ts'
 
 export { abortable } from './streams/abortable.ts'
 export * from './streams/bounded-pushable.ts'
-export { sleep, systemClock, type Clock } from './streams/clock.ts'
+export { sleep, type Clock } from './streams/clock.ts'
 export type { PushSink } from './streams/push-sink.ts'
 export { onAbort, raceSignal } from './streams/signals.ts'
 

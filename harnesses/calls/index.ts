@@ -9,4 +9,4 @@ export {
   type GenerateOptions,
 } from './generate.ts'
 export { invoke, type InvokeOptions, type InvokeResult } from './invoke.ts'
-export { partialObjects } from './partials.ts'
+export { partialObjects, type DeepPartial } from './partials.ts'

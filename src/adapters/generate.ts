@@ -22,14 +22,14 @@ export type Generated =
       reason?: StopReason
     }
 
-export interface GenerateOptions extends ModelSettings, Partial<Omit<ModelInfo, 'settings'>> {
+export interface FromGenerateOptions extends ModelSettings, Partial<Omit<ModelInfo, 'settings'>> {
   generate(request: ModelRequest, context: { signal: AbortSignal }): Generated | PromiseLike<Generated>
   /** The attachments that it takes: all by default. */
   media?: MediaRules
 }
 
 /** A stage from a model that does not stream. It gets the same repairs, errors and cancellation as the others. */
-export function fromGenerate(given: GenerateOptions | GenerateOptions['generate']): Stage {
+export function fromGenerate(given: FromGenerateOptions | FromGenerateOptions['generate']): Stage {
   const options = typeof given === 'function' ? { generate: given } : given
   assertFunction(options?.generate, 'fromGenerate: generate')
   const { provider = 'custom', model = 'custom', contextWindowSize, structuredOutput = false } = options

@@ -2,5 +2,11 @@ export type { ObservedEvent, ObserveOptions } from '../observe/events.ts'
 export { explainCache, type CacheBreak } from '../observe/explain-cache.ts'
 export { logFrames, type Logger } from '../observe/log-frames.ts'
 export { observe, type Observer } from '../observe/observe.ts'
-export { genaiPrices, type Price, type Prices } from '../observe/prices.ts'
-export { statistics, type RunStatistics, type Statistics, type StatisticsOptions } from '../observe/statistics.ts'
+export { genaiPrices, type Price, type Prices, type Pricing } from '../observe/prices.ts'
+export {
+  statistics,
+  type RunStatistics,
+  type Statistics,
+  type StatisticsExtension,
+  type StatisticsOptions,
+} from '../observe/statistics.ts'

@@ -4,9 +4,12 @@ import type { Terminal } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
 
 /** Nothing lets the text pass, `rewrite` takes its place, and `stop` ends the run with that reason. */
-export type Verdict = { rewrite: string } | { stop: string } | undefined | void
+export type GuardVerdict = { rewrite: string } | { stop: string } | undefined | void
 
-export type Guard<Context> = (text: string, context: Context & { signal?: AbortSignal }) => Verdict | Promise<Verdict>
+export type Guard<Context> = (
+  text: string,
+  context: Context & { signal?: AbortSignal },
+) => GuardVerdict | Promise<GuardVerdict>
 
 /** The text to go on with, or the terminal to stop with. A guard that fails or is not understood lets nothing pass. */
 export async function consult<Context>(

@@ -3,7 +3,7 @@ import type { Layer } from '../core/types.ts'
 import type { Message } from '../frames/messages.ts'
 import { systemBlocks, type Params } from '../frames/params.ts'
 
-export interface PromptOptions {
+export interface SystemPromptOptions {
   /** The system prompt of a request that has none of its own. */
   system?: Params['system']
   /** Follows the system prompt, whichever it is. */
@@ -13,7 +13,7 @@ export interface PromptOptions {
 }
 
 /** Builds the prompt of each model call. It changes the request alone, so none of this is stored. */
-export function withPrompt({ system, additions = [], cache = true }: PromptOptions = {}): Layer {
+export function withSystemPrompt({ system, additions = [], cache = true }: SystemPromptOptions = {}): Layer {
   return mapRequest(({ messages, params: { systemSuffix, ...params } }) => {
     const blocks = [params.system ?? system, ...additions].flatMap(systemBlocks)
     const plain = { messages, params: { ...params, system: blocks } }

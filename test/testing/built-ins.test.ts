@@ -1,5 +1,5 @@
 import { chain, createLifecycleWrapper, deadline, duplex, fromDuplex, idleTimeout, loop, retry } from 'it-harness'
-import { redact, runTools, stage, text, tool, withPrompt, withTools, wrap } from 'it-harness'
+import { redact, runTools, stage, text, tool, withSystemPrompt, withTools, wrap } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
 import { assertLaws, checkDuplex, checkLayer, checkStage } from 'it-harness/testing'
@@ -35,7 +35,7 @@ const layers = {
   retry: retry(),
   idleTimeout: idleTimeout(),
   deadline: deadline(60_000),
-  withPrompt: withPrompt({ system: 'Be brief.' }),
+  withSystemPrompt: withSystemPrompt({ system: 'Be brief.' }),
   withTools: withTools(tools),
   loop,
 }
