@@ -1,9 +1,11 @@
 import { chain, createLifecycleWrapper, deadline, duplex, fromDuplex, idleTimeout, loop, retry } from 'it-harness'
 import { redact, runTools, stage, text, tool, withSystemPrompt, withTools, wrap } from 'it-harness'
+import { answer, askApproval, mapRequest, start, steerable, supervise, type Stage } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
+import { fromNodeStream, fromWebStream, toNodeStream, toWebStream } from 'it-harness/serve'
 import { assertLaws, checkDuplex, checkLayer, checkStage } from 'it-harness/testing'
-import { mockProvider, scripted, type ScriptLine } from 'it-harness/testing'
+import { faults, mockProvider, scripted, type ScriptLine } from 'it-harness/testing'
 import { suite } from '../support/suite.ts'
 
 const test = suite('built-ins obey the laws')
@@ -17,7 +19,23 @@ const quickly = { baseDelayMs: 0 }
 
 const adapter = anthropic({ model: 'm', apiKey: 'key', fetch: mockProvider(...script).fetch })
 
-const stages = {
+const guarded = [tool({ name: 'lookup', inputSchema: {}, needsApproval: true, execute: () => 'Found.' })]
+const external = [tool({ name: 'lookup', inputSchema: {}, external: true })]
+const model = scripted(...script)
+
+const stages: Record<string, Stage> = {
+  scripted: model,
+  supervise: (input, run) => supervise((signal) => model(input, { signal }), { signal: run?.signal }),
+  steerable: (input, run) => steerable((own) => model(input, own), run),
+  start: answer(async function* ({ messages }, run) {
+    yield* start(model, messages, { signal: run?.signal })
+  }),
+  'to a web stream and back': (input) => fromWebStream(toWebStream(input)),
+  'to a Node stream and back': (input) => fromNodeStream(toNodeStream(input)),
+  'an agent that waits for approval': agent({ model, tools: guarded }),
+  'an agent that asks for approval': agent({ model, tools: guarded, toolLayers: [askApproval(() => true)] }),
+  'an agent with an external tool': agent({ model, tools: external }),
+  'an agent at its cap': agent({ model, tools, maxIterations: 1 }),
   stage: shout,
   chain: chain(shout, shout),
   redact: redact([/secret/g]),
@@ -38,6 +56,8 @@ const layers = {
   withSystemPrompt: withSystemPrompt({ system: 'Be brief.' }),
   withTools: withTools(tools),
   loop,
+  mapRequest: mapRequest((request) => request),
+  'faults, when none falls': faults({ rate: 0 }),
 }
 
 const duplexes = {

@@ -1,8 +1,8 @@
 import { answer, createBoundedPushable, duplex, end, forward, mapRequest } from 'it-harness'
 import { requestFrames, stage, step, text, chain, error, toolCall, wrap } from 'it-harness'
-import type { DuplexLike, Frame, Layer, Stage } from 'it-harness'
+import type { DuplexLike, ErrorContent, Frame, Layer, Message, Stage } from 'it-harness'
 import { openaiChat } from 'it-harness/openai'
-import { assertLaws, checkDuplex, checkLayer, checkModel } from 'it-harness/testing'
+import { assertLaws, checkDuplex, checkLayer, checkModel, checkStage } from 'it-harness/testing'
 import type { Connection, Law, LawReport } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
@@ -50,6 +50,31 @@ catches(3, 'a layer whose state outlives a call', () =>
     let calls = 0
     return chain(inner, stage({ STEP: (frame) => [text(`Call ${++calls}`), frame] }))
   }),
+)
+
+/** After a failure that is `worthIt`, it calls again with `more` messages, and sends no RESET. */
+const again =
+  (worthIt: (failure: ErrorContent) => unknown, ...more: Message[]): Layer =>
+  (inner) =>
+    answer(async function* ({ messages, params }, run) {
+      const terminal = yield* forward(inner(requestFrames({ messages, params }), run))
+      if (terminal.type !== 'ERROR' || !worthIt(terminal.content)) return yield terminal
+      yield* inner(requestFrames({ messages: [...messages, ...more], params }), run)
+    })
+
+catches(9, 'a retry that keeps the draft', () => checkLayer(again(({ retryable }) => retryable)), /no RESET/)
+catches(9, 'the same after a refusal', () => checkLayer(again(({ status }) => status === 400)), /no RESET/)
+
+test('a layer that asks the model to go on may keep the draft', () =>
+  assertLaws(checkLayer(again(() => true, { role: 'user', content: [{ type: 'text', text: 'Go on.' }] }))))
+
+catches(8, 'a layer given to checkStage', () => checkStage(again(() => true) as never), /checkLayer/)
+
+catches(
+  10,
+  'arguments that were never parsed',
+  () => checkStage(answer(() => [toolCall({ id: 'a', name: 'f', input: '{"a":' }), step('tool_use'), end('tool_use')])),
+  /must be parsed/,
 )
 
 catches(4, 'a layer that keeps the run to itself', () =>

@@ -1,21 +1,31 @@
+import { isDeepStrictEqual } from 'node:util'
 import { assertFunction } from '../../core/checks.ts'
 import { toFrames, withInfo, wrap } from '../../core/compose.ts'
-import { answer, requestFrames } from '../../core/request.ts'
+import { answer, requestFrames, type ModelRequest } from '../../core/request.ts'
 import type { Layer } from '../../core/types.ts'
+import { error, text } from '../../frames/factories.ts'
+import { collect } from '../../frames/fold.ts'
 import type { Frame } from '../../frames/types.ts'
-import { perScope } from '../scope.ts'
+import { perScope, runIn } from '../scope.ts'
 import { toTake, type FixedLine } from '../script.ts'
 import { endingOf, outputOf, scripted } from '../scripted.ts'
 import { examineStage, examineSubject, inputsOf } from './check-stage.ts'
-import { runCheck } from './examiner.ts'
+import { findings, Hang, runCheck, type Finding } from './examiner.ts'
 import type { CheckOptions, LawReport } from './report.ts'
 import { REQUESTS, STREAMS } from './samples.ts'
-import { complete, type Feed, type Subject } from './trial.ts'
+import { begin, complete, readToReset, type Feed, type Subject, type Trial } from './trial.ts'
 
 export interface LayerCheckOptions extends CheckOptions {
   /** Replies of the inner stage to try besides the kit's own. The first is also its usual one. */
   replies?: readonly FixedLine[]
 }
+
+const DRAFT = 'november is a draft'
+
+const FAILED_REPLIES = [
+  { kind: 'overloaded', status: 529, retryable: true },
+  { kind: 'invalid_request', status: 400, retryable: false },
+].map((failure) => [text(DRAFT), error({ message: 'Refused', source: 'model', ...failure })])
 
 function framesOf(line: FixedLine): Frame[] {
   const take = toTake(line)
@@ -34,11 +44,11 @@ export async function checkLayer(
   const model = scripted(() => later)
 
   // The layer is built once, as it is in use, so each call finds the kit's reply by its scope.
-  const current = perScope((): { feed?: Feed; calls: number } => ({ calls: 0 }))
+  const current = perScope((): { feed?: Feed; requests: ModelRequest[] } => ({ requests: [] }))
   const inner = answer((request, run) => {
     const call = current()
     const reply = call.feed ? call.feed(run?.signal) : framesOf(usual)
-    return call.calls++ === 0 ? reply : model(requestFrames(request), run)
+    return call.requests.push(request) === 1 ? reply : model(requestFrames(request), run)
   })
   const stage = wrap(withInfo(inner, model.info), layer)
 
@@ -55,5 +65,24 @@ export async function checkLayer(
     }
     const first = await complete(subject, STREAMS[0]!)
     await examineSubject(subject, { first, inputs: replies.map(framesOf), written: layer, isReply: true })
+
+    function hasRepeated({ scope }: Trial): boolean {
+      const [one, next] = runIn(scope, current).requests
+      return isDeepStrictEqual(one?.messages, next?.messages)
+    }
+    for (const input of FAILED_REPLIES) examiner.record(await retraction(begin(subject, input), hasRepeated), input)
   })
+}
+
+/** A layer that asks the same again must take back the failed reply. One that asks the model to go on may keep it. */
+async function retraction(trial: Trial, hasRepeated: (trial: Trial) => boolean): Promise<Finding[]> {
+  try {
+    await readToReset(trial)
+  } catch (thrown) {
+    if (thrown instanceof Hang) return [] // It may wait as long as it likes before it tries again.
+    throw thrown
+  }
+  if (trial.state !== 'done' || !hasRepeated(trial)) return []
+  const isKept = (await collect(trial.output)).text.toLowerCase().includes(DRAFT)
+  return findings({ 9: isKept && 'It asked again with no RESET, so the failed reply is part of the answer.' })
 }

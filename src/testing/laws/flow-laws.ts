@@ -8,7 +8,7 @@ import { eventually, STOP_MS, turns } from '../waiting.ts'
 import { findings, type Finding } from './examiner.ts'
 import { terminalProblem } from './output-laws.ts'
 import { isForeign, WORDS } from './samples.ts'
-import { begin, complete, type Subject, type Trial } from './trial.ts'
+import { begin, complete, readToReset, type Subject, type Trial } from './trial.ts'
 
 /** How long cleanup may take after a call has run its course. Any longer, and a leaked timer might run out unseen. */
 const GRACE_MS = 30
@@ -144,9 +144,7 @@ export async function exits(subject: Subject, input: Frame[]): Promise<Finding[]
 export async function failures(subject: Subject, isReply: boolean): Promise<Finding[]> {
   async function after(what: string, input: Frame[], ending?: 'throw'): Promise<Finding[]> {
     const trial = begin(subject, input, { ending })
-    // A RESET says that it will try again, which is an answer to the failure, and may take long.
-    while (trial.state === 'open' && trial.output.at(-1)?.type !== 'RESET') await trial.read(trial.output.length + 1)
-    await trial.leave()
+    await readToReset(trial)
     const { output, upstream, state } = trial
     const wasSeen =
       upstream.feeds === 1 && (ending ? upstream.state === 'failed' : upstream.given.length === input.length)

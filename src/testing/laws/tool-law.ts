@@ -32,6 +32,8 @@ function findProblem(frames: Frame[], known: string[], isWhole: boolean): string
         const isComplete =
           typeof id === 'string' && id && typeof name === 'string' && name && content.input !== undefined
         if (!isComplete) return `A call needs an id, a name and an input: ${showFrame(frame)}.`
+        if (typeof content.input === 'string' && /^\s*\{/.test(content.input) && content.malformed === undefined)
+          return `A call's input is still JSON text, and must be parsed: ${showFrame(frame)}.`
         if (state && state !== 'started' && state !== 'retracted') return `Two calls have the id ${id}.`
         calls.set(id, 'drafted')
       } else {

@@ -73,6 +73,12 @@ function isSound(frame: Frame): boolean {
   }
 }
 
+function assertIterable(output: Frames): Frames {
+  if (Symbol.asyncIterator in Object(output) || Symbol.iterator in Object(output)) return output
+  const advice = typeof output === 'function' ? ' Give a layer to checkLayer, and call a factory first.' : ''
+  throw new TypeError(`A stage returns an iterable of frames, not ${show(output)}.${advice}`)
+}
+
 function createFeed(input: Frame[], upstream: Upstream, setup: Setup): Feed {
   const { ending, isPaced, copy = structuredClone } = setup
   return (signal) => {
@@ -180,7 +186,8 @@ export function begin(subject: Subject, input: Frame[], setup: Setup = {}): Tria
   if (setup.run === 'fired') fire()
   try {
     const run = setup.run === 'none' ? undefined : { signal }
-    iterator = runIn(scope, () => iteratorOf(subject.call(createFeed(input, upstream, setup), run)))
+    const output = runIn(scope, () => subject.call(createFeed(input, upstream, setup), run))
+    iterator = runIn(scope, () => iteratorOf(assertIterable(output)))
   } catch (thrown) {
     fail(thrown)
   }
@@ -192,4 +199,10 @@ export async function complete(subject: Subject, input: Frame[], setup?: Setup):
   const trial = begin(subject, input, setup)
   await trial.read()
   return trial
+}
+
+/** Reads to the end, or leaves at a RESET: that answers a failure, and what follows may take long. */
+export async function readToReset(trial: Trial): Promise<void> {
+  while (trial.state === 'open' && trial.output.at(-1)?.type !== 'RESET') await trial.read(trial.output.length + 1)
+  await trial.leave()
 }
