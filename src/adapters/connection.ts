@@ -22,10 +22,13 @@ export function createConnection<Chunk>(signal: AbortSignal | undefined): Connec
   function drop(): void {
     if (hasEnded) return
     reader?.cancel().catch(noop)
+    // Anthropic's SDK keeps the abort's reason until the body is collected, and the reason's stack leads back here.
+    reader = undefined
     controller.abort(signal?.reason)
   }
 
   async function read(): Promise<Chunk | undefined> {
+    controller.signal.throwIfAborted()
     const { done, value } = await reader!.read()
     controller.signal.throwIfAborted()
     hasEnded = done

@@ -17,19 +17,21 @@ export function onAbort(signal: AbortSignal | undefined, callback: () => void): 
     callback()
     return noop
   }
-  let watch = watches.get(signal)
-  if (!watch) {
-    const callbacks = new Set<() => void>()
-    watch = { callbacks, listener: () => callbacks.forEach((each) => each()) }
-    watches.set(signal, watch)
-  }
-  const { callbacks, listener } = watch
+  const { callbacks, listener } = watches.get(signal) ?? startWatch(signal)
   const entry = (): void => callback()
   if (callbacks.size === 0) signal.addEventListener('abort', listener, { once: true })
   callbacks.add(entry)
   return () => {
     if (callbacks.delete(entry) && callbacks.size === 0) signal.removeEventListener('abort', listener)
   }
+}
+
+/** Apart from `onAbort`, where the listener would hold on to the first callback for as long as the signal lives. */
+function startWatch(signal: AbortSignal): Watch {
+  const callbacks = new Set<() => void>()
+  const watch = { callbacks, listener: () => callbacks.forEach((each) => each()) }
+  watches.set(signal, watch)
+  return watch
 }
 
 /** Waits for `work`, but rejects with the signal's reason `graceMs` after it fires. */

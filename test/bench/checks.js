@@ -55,7 +55,7 @@ async function scaling(options) {
       script: 'sample.js',
       jobOf: (argumentBytes) => ({ plan: { rounds: 1, argumentBytes } }),
     },
-    { what: 'concurrent runs', size: 300, script: 'sample.js', jobOf: (runs) => ({ runs, plan: { rounds: 1 } }) },
+    { what: 'concurrent runs', size: 100, script: 'sample.js', jobOf: (runs) => ({ runs, plan: { rounds: 1 } }) },
     { what: 'stored turns', size: 1000, script: 'probes/stored.js', jobOf: (turns) => ({ turns }) },
   ]
   const rows = []

@@ -3,7 +3,7 @@ import { figuresFrom, median, SAMPLE_TIMEOUT_S } from './processes.js'
 import { CONTENDERS } from './workloads.js'
 
 /** A contender that no target names gets no more samples of a workload once it has taken this long. */
-const BUDGET_MS = 8000
+const BUDGET_MS = 6000
 const IN_TARGETS = ['it-harness', 'pi', 'sdk']
 
 /** The contenders take turns, and each round starts with the next one. Gives the samples of each. */

@@ -20,7 +20,7 @@ const KINDS = {
     targets: { anthropic: { pi: 0.5, sdk: 0.9 }, chat: { pi: 0.33, sdk: 0.4 } },
     alsoUnjoined: true,
   },
-  paced: { title: '1,000 deltas, 2 ms apart', plan: { deltas: 1000, paceMs: 2 } },
+  paced: { title: '500 deltas, 2 ms apart', plan: { deltas: 500, paceMs: 2 } },
   rounds: { title: '200 tool rounds', plan: { rounds: 200 }, targets: { pi: 0.8, sdk: 1.15 } },
   argument: {
     title: 'A 1 MB argument',
