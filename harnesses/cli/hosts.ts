@@ -28,10 +28,7 @@ export async function worker(args: string[]): Promise<number> {
   const config = await loadConfig<WorkerOptions>(parse(args, {}, 1).positionals[0])
   const databaseUrl = process.env.DATABASE_URL || config.databaseUrl
   if (!databaseUrl) throw new UsageError('Set DATABASE_URL to the address of a PostgreSQL database')
-  const { startWorker } = await import('it-harness/durable').catch((thrown: NodeJS.ErrnoException) => {
-    if (thrown.code !== 'ERR_MODULE_NOT_FOUND') throw thrown
-    throw new Error('A worker needs two more packages: npm install pg @dbos-inc/dbos-sdk')
-  })
+  const { startWorker } = await import('it-harness/durable')
   const started = await startWorker({ ...config, databaseUrl })
   const stopped = stopSignal()
   await write(`Worker ${started.id} runs ${Object.keys(config.agents).join(', ')}\n`)

@@ -5,7 +5,7 @@ import { appendMessage, toMessage, type Message, type MessageInput } from '../fr
 import type { Params } from '../frames/params.ts'
 import { toResultBlock } from '../frames/tool-output.ts'
 import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
-import { abortable } from '../streams/abortable.ts'
+import { abortable, iteratorOf } from '../streams/abortable.ts'
 import { handOver } from '../streams/hand-over.ts'
 import { toFrames } from './compose.ts'
 import type { Layer, Run, Stage } from './types.ts'
@@ -110,6 +110,7 @@ export function answer(respond: (request: ModelRequest, run: Run | undefined) =>
   async function* read(input: FrameInput, run: Run | undefined): AsyncGenerator<Frame, FrameInput> {
     const { request, unhandled, add } = createRequestReader()
     let terminal: Terminal | undefined
+    if (typeof input === 'string') throw new TypeError('A stage takes frames. For words, give [text(words)]')
     if (Array.isArray(input)) {
       for (const frame of input as Frame[]) if ((terminal = add(frame))) break
       if (unhandled.length > 0) yield* unhandled
@@ -121,7 +122,12 @@ export function answer(respond: (request: ModelRequest, run: Run | undefined) =>
     }
     terminal ??= add(end())!
     if (terminal.type !== 'END') return [terminal]
-    return run?.signal?.aborted ? [aborted(run.signal)] : respond(request, run)
+    if (run?.signal?.aborted) return [aborted(run.signal)]
+    const reply = respond(request, run)
+    // A run's handle is also a promise, which `return` would await.
+    return 'then' in reply && Symbol.asyncIterator in reply
+      ? { [Symbol.asyncIterator]: () => iteratorOf(reply) }
+      : reply
   }
   return (input, run) => handOver(read(input, run))
 }

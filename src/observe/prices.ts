@@ -39,7 +39,10 @@ export function toPricing(prices: Prices): Pricing {
 /** Prices in US dollars from the optional package @pydantic/genai-prices, which works offline. Your own go first. */
 export async function genaiPrices(own: Prices = {}): Promise<Pricing> {
   const first = toPricing(own)
-  const { calcPrice } = await import('@pydantic/genai-prices')
+  const { calcPrice } = await import('@pydantic/genai-prices').catch((cause: NodeJS.ErrnoException) => {
+    if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause
+    throw new Error('genaiPrices needs one more package: npm install @pydantic/genai-prices', { cause })
+  })
 
   function published(usage: Usage, model: string, providerId?: string): number | undefined {
     const counts = {

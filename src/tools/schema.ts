@@ -52,6 +52,9 @@ function describe(schema: StandardSchemaV1): JsonSchema {
 }
 
 function compileJson<Value>(schema: JsonSchema): CompiledSchema<Value> {
+  if (Object.values(schema).some((value) => '~standard' in Object(value))) {
+    throw new TypeError('These are the fields of a schema. Put them in one, as in z.object({ ... })')
+  }
   // The validator writes into the schema that it is given.
   const validator = new Validator(JSON.parse(JSON.stringify(schema)) as object, '2020-12', false)
   return {

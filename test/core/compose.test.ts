@@ -82,6 +82,7 @@ test('a malformed request is an ERROR that names the cause', async () => {
     scripted('a')([{ type: 'MESSAGE', content: { role: 'system', content: 'x' } } as never]),
   )
   assert.match(error!.message, /"system" setting/)
+  assert.match((await rejection(collect(scripted('a')('hi' as never)))).message, /takes frames/)
 })
 
 test('a loop goes on after a pause, up to its cap', async () => {

@@ -27,9 +27,7 @@ const stages: Record<string, Stage> = {
   scripted: model,
   supervise: (input, run) => supervise((signal) => model(input, { signal }), { signal: run?.signal }),
   steerable: (input, run) => steerable((own) => model(input, own), run),
-  start: answer(async function* ({ messages }, run) {
-    yield* start(model, messages, { signal: run?.signal })
-  }),
+  start: answer(({ messages }, run) => start(model, messages, { signal: run?.signal })),
   'to a web stream and back': (input) => fromWebStream(toWebStream(input)),
   'to a Node stream and back': (input) => fromNodeStream(toNodeStream(input)),
   'an agent that waits for approval': agent({ model, tools: guarded }),

@@ -67,6 +67,7 @@ test('names a property that the schema forbids', async () => {
 test('a bad definition throws where it is made', () => {
   assert.throws(() => tool({ name: 'x', inputSchema: {} }), /execute/)
   assert.throws(() => tool({ name: 'x', inputSchema: z.date(), execute() {} }), /Tool x: inputSchema/)
+  assert.throws(() => tool({ name: 'x', inputSchema: { a: z.number() }, execute() {} }), /z\.object/)
   assert.throws(
     () => agent({ model: scripted(), tools: [simple('x', never), simple('x', never)] }),
     /Two tools are named x/,
