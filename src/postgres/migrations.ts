@@ -11,14 +11,17 @@ export interface Tables {
 const LOCK_RETRY_MS = 50
 
 /** Runs `work` in a transaction, while no other host changes the schema. */
-export function withSchemaLock<T>(pool: Pool, work: (db: ClientBase) => Promise<T>): Promise<T> {
-  return transaction(pool, async (db) => {
-    await db.query(`SET LOCAL idle_in_transaction_session_timeout = '5min'`)
-    // Waiting inside a query would deadlock with a holder that builds an index concurrently.
-    const tryLock = `SELECT 1 WHERE pg_try_advisory_xact_lock(hashtextextended('it_harness.schema', 0))`
-    while ((await db.query(tryLock)).rowCount === 0) await sleep(LOCK_RETRY_MS)
-    return work(db)
-  })
+export async function withSchemaLock<T>(pool: Pool, work: (db: ClientBase) => Promise<T>): Promise<T> {
+  // Each try has a transaction of its own. A holder that builds an index concurrently waits for the end of
+  // any transaction that it finds in a query, so one that waited for the lock would deadlock with it.
+  for (; ; await sleep(LOCK_RETRY_MS)) {
+    const done = await transaction(pool, async (db) => {
+      await db.query(`SET LOCAL idle_in_transaction_session_timeout = '5min'`)
+      const lock = await db.query(`SELECT 1 WHERE pg_try_advisory_xact_lock(hashtextextended('it_harness.schema', 0))`)
+      return lock.rowCount === 0 ? undefined : { value: await work(db) }
+    })
+    if (done) return done.value
+  }
 }
 
 /** The steps that have not run yet. Throws when the database is ahead of this release. */

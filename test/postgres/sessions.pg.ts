@@ -4,6 +4,7 @@ import { agent } from 'it-harness/harnesses'
 import { migrateSessions, postgresSessions } from 'it-harness/postgres'
 import { readSession, type SessionEntry } from 'it-harness/sessions'
 import { checkStore, scripted } from 'it-harness/testing'
+import { withSchemaLock } from '../../src/postgres/migrations.ts'
 import { suite } from '../support/suite.ts'
 import { createDatabase, sql, startServer, stopServer } from './server.ts'
 import { cleanUp, failureOf, openPool } from './support.ts'
@@ -21,6 +22,19 @@ test('passes the store conformance check', async () => {
 test('eight hosts can migrate at once', async () => {
   const url = await createDatabase()
   await Promise.all(Array.from({ length: 8 }, () => migrateSessions(openPool(url, 1))))
+  assert.equal(await sql(url, 'SELECT * FROM it_harness.versions'), [{ name: 'sessions', version: 1 }])
+})
+
+test('hosts that wait to migrate do not block one that builds indexes concurrently', async () => {
+  const url = await createDatabase()
+  const builder = openPool(url)
+  await builder.query('CREATE TABLE sample (id integer)')
+  const { waiting } = await withSchemaLock(openPool(url), async () => {
+    const waiting = Promise.all(Array.from({ length: 30 }, () => migrateSessions(openPool(url, 1))))
+    for (let each = 0; each < 300; each++) await builder.query('CREATE INDEX CONCURRENTLY ON sample (id)')
+    return { waiting }
+  })
+  await waiting
   assert.equal(await sql(url, 'SELECT * FROM it_harness.versions'), [{ name: 'sessions', version: 1 }])
 })
 
