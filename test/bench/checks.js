@@ -1,11 +1,13 @@
 /** What it-harness promises of itself. Each check gives rows of what was measured, the figure and the target. */
-import { figuresFrom, median, SAMPLE_TIMEOUT_S } from './processes.js'
+import { figuresFrom, median } from './processes.js'
+
+const TIMEOUT_S = 300
 
 const verdict = (isMet, target) => (isMet ? target : `MISSES: ${target}`)
 
 async function once({ url }, script, job) {
-  const figures = await figuresFrom(script, { url, protocol: 'anthropic', ...job })
-  if (!figures) throw new Error(`${script} took over ${SAMPLE_TIMEOUT_S} s`)
+  const figures = await figuresFrom(script, { url, protocol: 'anthropic', ...job }, { timeoutS: TIMEOUT_S })
+  if (!figures) throw new Error(`${script} took over ${TIMEOUT_S} s`)
   return figures
 }
 

@@ -17,7 +17,11 @@ export async function sampleWorkload(workload, { url, contenders, samples, profi
       if (entry.isTooSlow || (entry.spentMs > BUDGET_MS && !IN_TARGETS.includes(contender))) continue
       const profiling = ['--cpu-prof', `--cpu-prof-dir=${profile}`, `--cpu-prof-name=${name}-${contender}.cpuprofile`]
       const start = performance.now()
-      const figures = await figuresFrom('sample.js', { contender, protocol, url, plan, runs }, profile && profiling)
+      const figures = await figuresFrom(
+        'sample.js',
+        { contender, protocol, url, plan, runs },
+        { nodeOptions: profile && profiling },
+      )
       entry.spentMs += performance.now() - start
       if (figures) entry.samples.push(figures)
       else entry.isTooSlow = true

@@ -71,8 +71,14 @@ async function measure(options) {
   for (const [at, name] of options.workloads.entries()) {
     console.error(`[${at + 1}/${options.workloads.length}] ${name}`)
     const workload = WORKLOADS.find((each) => each.name === name)
-    if (workload) results.push({ workload, samples: await sampleWorkload(workload, options) })
-    else rows.push(...(await CHECKS[name](options)))
+    try {
+      if (workload) results.push({ workload, samples: await sampleWorkload(workload, options) })
+      else rows.push(...(await CHECKS[name](options)))
+    } catch (error) {
+      // The figures of the others are still worth having.
+      console.error(`${name} failed: ${error.message}`)
+      process.exitCode = 1
+    }
   }
   const checks = { title: 'Memory, latency and growth', head: ['Check', 'Figure', 'Target'], rows }
   return [...comparisonTables(results, options.contenders), checks].filter((table) => table.rows.length > 0)

@@ -18,9 +18,9 @@ export async function startMock() {
 }
 
 /** The figures that a script prints, or nothing if it runs out of time. It throws if the script fails. */
-export async function figuresFrom(script, job, nodeOptions = []) {
+export async function figuresFrom(script, job, { nodeOptions = [], timeoutS = SAMPLE_TIMEOUT_S } = {}) {
   const args = ['--expose-gc', ...nodeOptions, pathOf(script), JSON.stringify(job)]
-  const options = { env, timeout: SAMPLE_TIMEOUT_S * 1000, killSignal: 'SIGKILL' }
+  const options = { env, timeout: timeoutS * 1000, killSignal: 'SIGKILL' }
   try {
     return JSON.parse((await promisify(execFile)(process.execPath, args, options)).stdout)
   } catch (error) {
