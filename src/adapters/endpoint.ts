@@ -58,7 +58,7 @@ export function resolveEndpoint(options: ModelOptions & { client?: object }, hom
   return { provider, info, baseURL, apiKey, trustedAs }
 }
 
-export function providerNamed(name: string): Provider {
+function providerNamed(name: string): Provider {
   const provider = providers.get(name)
   if (provider) return provider
   throw new Error(`Unknown provider "${name}". The providers are ${[...providers.keys()].join(', ')}`)

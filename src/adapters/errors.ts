@@ -1,10 +1,8 @@
 /** From whatever a provider, an SDK or the network says to an ERROR frame's content. */
-import { describeError, HarnessError } from '../frames/errors.ts'
+import { describeError, HarnessError, RETRYABLE_KINDS } from '../frames/errors.ts'
 import type { ErrorContent, ErrorKind } from '../frames/types.ts'
 
 const MAX_MESSAGE_LENGTH = 2000
-
-const RETRYABLE = new Set<ErrorKind>(['rate_limit', 'overloaded', 'server', 'network', 'timeout', 'truncated'])
 
 const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join('|'), 'i')
 
@@ -51,7 +49,7 @@ type HeaderSource = Pick<Headers, 'get'>
 
 /** A failure to throw from anywhere in an adapter. The stage fills in the source. */
 export function failure(kind: ErrorKind, message: string): HarnessError {
-  return new HarnessError({ message, source: '', kind, retryable: RETRYABLE.has(kind) })
+  return new HarnessError({ message, source: '', kind, retryable: RETRYABLE_KINDS.has(kind) })
 }
 
 export function cutShort(): HarnessError {
@@ -69,7 +67,7 @@ export function providerError(body: unknown, httpStatus?: number, headers?: Head
     message: message || `The provider failed${status ? ` with status ${status}` : ''} and gave no reason`,
     source: '',
     kind,
-    retryable: advice ? advice === 'true' : RETRYABLE.has(kind),
+    retryable: advice ? advice === 'true' : RETRYABLE_KINDS.has(kind),
     ...(status !== undefined && { status }),
     ...(retryAfterMs !== undefined && { retryAfterMs }),
   })

@@ -14,7 +14,6 @@ import type { ModelSettings } from './provider.ts'
 import { repair, type Rules } from './repair.ts'
 import { createReply, type Reply } from './reply.ts'
 
-export const DEFAULT_MAX_TOKENS = 16_384
 const MAX_REPLY_SIZE = 64 * 1024 * 1024
 
 export interface Decoder<Chunk> {

@@ -20,3 +20,10 @@ export function assertStages(stages: unknown[], what: string): void {
   if (stages.length === 0) throw new TypeError(`${what} needs at least one stage`)
   stages.forEach((each, index) => assertFunction(each, `${what}: stage ${index + 1}`))
 }
+
+/** For the `catch` of an optional peer's import: its absence becomes `message`, and any other failure stays as it is. */
+export function explainMissingPeer(message: string): (cause: NodeJS.ErrnoException) => never {
+  return (cause) => {
+    throw cause.code === 'ERR_MODULE_NOT_FOUND' ? new Error(message, { cause }) : cause
+  }
+}

@@ -9,11 +9,11 @@ export function chain(...stages: Stage[]): Stage {
   stages.forEach((each, index) => assertFunction(each, `chain: stage ${index + 1}`))
   const compose = pipe as (input: Frames, ...transforms: ((input: Frames) => Frames)[]) => Frames
   const chained: Stage = (input, run) =>
-    compose(toFrames(input), ...stages.map((each) => (frames: Frames) => assertFrames(each(frames, run))))
+    compose(toFrames(input), ...stages.map((each) => (frames: Frames) => refuseLayer(each(frames, run))))
   return withInfo(chained, stages.findLast(({ info }) => info)?.info)
 }
 
-function assertFrames(output: Frames): Frames {
+function refuseLayer(output: Frames): Frames {
   if (typeof output !== 'function') return output
   throw new TypeError("A layer was used as a stage. It belongs in wrap, or in one of an agent's lists of layers")
 }

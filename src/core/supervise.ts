@@ -3,13 +3,11 @@ import { aborted, crashed } from '../frames/errors.ts'
 import { isProvisional, isTerminal, usageOf } from '../frames/guards.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
 import { closeQuietly, DONE, iteratorOf } from '../streams/abortable.ts'
-import { noop, onAbort, raceSignal } from '../streams/signals.ts'
+import { noop, onAbort, waitAtMost } from '../streams/signals.ts'
 
 /** How long, and for how many frames, a cancelled stage may go on settling. */
 const GRACE_MS = 500
 const MAX_SETTLING_FRAMES = 10_000
-
-const FIRED = AbortSignal.abort()
 
 /** Signals that an abort fired. What is supervised under one stops now, where it would otherwise settle. */
 const discarded = new WeakSet<AbortSignal>()
@@ -184,7 +182,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     if (terminated) close()
     else abort(new DOMException('The reader left', 'AbortError'))
     unread.clear()
-    await raceSignal(cleanup, FIRED, graceMs).catch(noop)
+    await waitAtMost(cleanup, graceMs).catch(noop)
     return DONE
   }
 

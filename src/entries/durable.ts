@@ -1,3 +1,4 @@
+import { explainMissingPeer } from '../core/checks.ts'
 import type * as client from '../durable/client.ts'
 import type * as worker from '../durable/worker.ts'
 
@@ -5,10 +6,7 @@ export type { DurableClient, DurableRun, DurableRunOptions } from '../durable/cl
 export type { Worker, WorkerOptions } from '../durable/worker.ts'
 
 /** The optional peers load at the first call, where their absence can be explained. */
-function explainMissing(cause: NodeJS.ErrnoException): never {
-  if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause
-  throw new Error('Durable runs need two more packages: npm install pg @dbos-inc/dbos-sdk', { cause })
-}
+const explainMissing = explainMissingPeer('Durable runs need two more packages: npm install pg @dbos-inc/dbos-sdk')
 
 /** Starts and follows durable runs from any host. It needs no agent definitions. */
 export const connectClient: typeof client.connectClient = async (options) =>

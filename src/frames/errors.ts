@@ -1,6 +1,15 @@
 import { abort, error } from './factories.ts'
-import type { ErrorContent, Frame } from './types.ts'
+import type { ErrorContent, ErrorKind, Frame } from './types.ts'
 import type { Usage } from './usage.ts'
+
+export const RETRYABLE_KINDS = new Set<ErrorKind>([
+  'rate_limit',
+  'overloaded',
+  'server',
+  'network',
+  'timeout',
+  'truncated',
+])
 
 /** An ERROR frame's content as something to throw. `createHarnessErrorFrame` turns it back. */
 export class HarnessError extends Error {

@@ -54,6 +54,9 @@ export interface Params {
   [key: string]: unknown
 }
 
+/** What the adapters ask for when a request does not say. */
+export const DEFAULT_MAX_TOKENS = 16_384
+
 /** A system prompt as blocks. An empty one has none. */
 export function systemBlocks(system: Params['system']): TextBlock[] {
   if (!system) return []

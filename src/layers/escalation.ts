@@ -1,10 +1,8 @@
 /** How a request changes after a reply that ran out of room. */
 import type { ModelInfo } from '../core/types.ts'
 import type { Result } from '../frames/fold.ts'
-import type { Params } from '../frames/params.ts'
+import { DEFAULT_MAX_TOKENS, type Params } from '../frames/params.ts'
 
-/** What the adapters ask for when a request does not say. */
-export const DEFAULT_MAX_TOKENS = 16_384
 /** Providers refuse a smaller one. */
 const LEAST_BUDGET = 1024
 const LOWER_EFFORT = {

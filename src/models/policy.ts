@@ -30,7 +30,7 @@ export const TIER_SETTINGS: Record<Tier, ModelSettings> = {
   max: { maxTokens: 32_000, maxTokensCap: 64_000 },
 }
 
-export const SETTING_NAMES = ['maxTokens', 'maxTokensCap', 'temperature', 'reasoning'] as const
+const SETTING_NAMES = ['maxTokens', 'maxTokensCap', 'temperature', 'reasoning'] as const
 
 export function assertTier(tier: unknown): void {
   if (!TIERS.includes(tier as Tier)) throw new TypeError(`Unknown effort ${String(tier)}. Use ${TIERS.join(', ')}`)

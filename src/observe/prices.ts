@@ -1,3 +1,4 @@
+import { explainMissingPeer } from '../core/checks.ts'
 import type { Usage } from '../frames/usage.ts'
 
 /** Money per million tokens. Cached tokens cost as much as other input unless they have a price of their own. */
@@ -39,10 +40,9 @@ export function toPricing(prices: Prices): Pricing {
 /** Prices in US dollars from the optional package @pydantic/genai-prices, which works offline. Your own go first. */
 export async function genaiPrices(own: Prices = {}): Promise<Pricing> {
   const first = toPricing(own)
-  const { calcPrice } = await import('@pydantic/genai-prices').catch((cause: NodeJS.ErrnoException) => {
-    if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause
-    throw new Error('genaiPrices needs one more package: npm install @pydantic/genai-prices', { cause })
-  })
+  const { calcPrice } = await import('@pydantic/genai-prices').catch(
+    explainMissingPeer('genaiPrices needs one more package: npm install @pydantic/genai-prices'),
+  )
 
   function published(usage: Usage, model: string, providerId?: string): number | undefined {
     const counts = {

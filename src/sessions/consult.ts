@@ -1,3 +1,4 @@
+import { beside } from '../core/concurrent/parallel.ts'
 import { requestFrames, type ModelRequest } from '../core/request.ts'
 import { supervise } from '../core/supervise.ts'
 import type { Run, Stage } from '../core/types.ts'
@@ -18,7 +19,7 @@ interface Question {
 export async function* consult(model: Stage, { text, ...params }: Question, run?: Run): AsyncGenerator<Frame, string> {
   const request = requestFrames({ messages: [{ role: 'user', content: [{ type: 'text', text }] }], params })
   const result = await collect(
-    supervise((signal) => model(request, { ...run, signal, gate: undefined, inbox: undefined }), {
+    supervise((signal) => model(request, beside(run, signal)), {
       signal: run?.signal,
       catchErrors: true,
     }),

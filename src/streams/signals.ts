@@ -56,3 +56,10 @@ export function raceSignal<T>(work: PromiseLike<T> | T, signal: AbortSignal | un
     )
   })
 }
+
+const FIRED = AbortSignal.abort()
+
+/** Waits for `work`, but rejects after `ms` of real time. */
+export function waitAtMost<T>(work: PromiseLike<T> | T, ms: number): Promise<T> {
+  return raceSignal(work, FIRED, ms)
+}

@@ -30,7 +30,7 @@ export function runIn<T>(scope: Scope, work: () => T): T {
   return storage.run(scope, work)
 }
 
-export function currentScope(): Scope | undefined {
+function currentScope(): Scope | undefined {
   return storage.getStore()
 }
 

@@ -1,5 +1,6 @@
 /** Scripts: what `scripted` and `mockProvider` both play. */
 import type { ModelRequest } from '../core/request.ts'
+import { RETRYABLE_KINDS } from '../frames/errors.ts'
 import { callsOf, type Message, type ToolCall } from '../frames/messages.ts'
 import type { ErrorContent, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
@@ -52,7 +53,6 @@ export const STATUS_OF_KIND: Record<string, number> = {
   overloaded: 529,
 }
 
-const RETRYABLE = new Set(['rate_limit', 'overloaded', 'server', 'timeout', 'network', 'truncated'])
 const FIELDS = ['text', 'reasoning', 'calls', 'usage', 'reason', 'delayMs', 'error', 'cut', 'hang']
 
 /** Gives the next reply to each request, or the refusal that a provider would give. */
@@ -101,7 +101,7 @@ export function toTake(line: FixedLine, messages: Message[] = []): Take {
 
 export function toFailure(given: Partial<ErrorContent>): Failure {
   const kind = given.kind ?? (given.status === undefined ? undefined : kindOf(given.status))
-  return { message: 'Scripted failure', ...(kind && { kind, retryable: RETRYABLE.has(kind) }), ...given }
+  return { message: 'Scripted failure', ...(kind && { kind, retryable: RETRYABLE_KINDS.has(kind) }), ...given }
 }
 
 function kindOf(status: number): string {

@@ -59,7 +59,7 @@ export interface Trial {
   listeners(): number
 }
 
-export const UPSTREAM_FAILURE = 'The upstream stage failed'
+const UPSTREAM_FAILURE = 'The upstream stage failed'
 
 const MAX_FRAMES = 20_000
 

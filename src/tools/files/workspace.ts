@@ -29,7 +29,7 @@ export interface Workspace {
   list(directory: string): Promise<Entry[]>
 }
 
-export const MAX_READ_BYTES = 64 * 1024 * 1024
+const MAX_READ_BYTES = 64 * 1024 * 1024
 
 export class BinaryFileError extends Error {}
 

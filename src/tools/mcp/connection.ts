@@ -2,7 +2,7 @@
 import type { Client, Transport } from '@modelcontextprotocol/client'
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { describeError } from '../../frames/errors.ts'
-import { noop, raceSignal } from '../../streams/signals.ts'
+import { noop, raceSignal, waitAtMost } from '../../streams/signals.ts'
 import { endTree, treeOf } from '../scripts/process-tree.ts'
 import type { Endpoint } from './config.ts'
 import type { Sdk } from './sdk.ts'
@@ -24,8 +24,6 @@ const MAX_PAGES = 1000
 const LEAVE_MS = 500
 const STDERR_TAIL = 4096
 const MIN_SECRET_LENGTH = 8
-
-const FIRED = AbortSignal.abort()
 
 /** The client's own schema would refuse a whole page for one bad tool. */
 const ANY_PAGE: StandardSchemaV1<unknown, { tools?: unknown; nextCursor?: string | null }> = {
@@ -83,7 +81,7 @@ async function listTools(client: Client): Promise<unknown[]> {
 function httpTransport(sdk: Sdk, { url, headers }: Extract<Endpoint, { url: URL }>): Transport {
   const transport = new sdk.StreamableHTTPClientTransport(url, { requestInit: { headers } })
   return closeWith(transport, async (close) => {
-    await raceSignal(transport.terminateSession(), FIRED, LEAVE_MS).catch(noop)
+    await waitAtMost(transport.terminateSession(), LEAVE_MS).catch(noop)
     await close()
   })
 }
@@ -101,7 +99,7 @@ function stdioTransport(
     if (pid === null) return close()
     const members = treeOf([pid])
     const closing = close()
-    await raceSignal(closing, FIRED, LEAVE_MS).catch(noop)
+    await waitAtMost(closing, LEAVE_MS).catch(noop)
     await endTree(pid, LEAVE_MS, members)
     await closing
   })

@@ -1,6 +1,7 @@
 import type { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
 import type { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import type { Ajv } from '@modelcontextprotocol/client/validators/ajv'
+import { explainMissingPeer } from '../../core/checks.ts'
 
 export interface Sdk {
   Client: typeof Client
@@ -11,15 +12,10 @@ export interface Sdk {
 
 /** The official client is an optional peer. */
 export async function loadSdk(): Promise<Sdk> {
-  try {
-    const [client, stdio, validators] = await Promise.all([
-      import('@modelcontextprotocol/client'),
-      import('@modelcontextprotocol/client/stdio'),
-      import('@modelcontextprotocol/client/validators/ajv'),
-    ])
-    return { ...client, ...stdio, ...validators }
-  } catch (cause) {
-    if ((cause as NodeJS.ErrnoException).code !== 'ERR_MODULE_NOT_FOUND') throw cause
-    throw new Error('MCP needs the official client. Install it: npm install @modelcontextprotocol/client', { cause })
-  }
+  const [client, stdio, validators] = await Promise.all([
+    import('@modelcontextprotocol/client'),
+    import('@modelcontextprotocol/client/stdio'),
+    import('@modelcontextprotocol/client/validators/ajv'),
+  ]).catch(explainMissingPeer('MCP needs the official client. Install it: npm install @modelcontextprotocol/client'))
+  return { ...client, ...stdio, ...validators }
 }

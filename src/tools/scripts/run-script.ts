@@ -4,7 +4,7 @@ import { onExit } from 'signal-exit'
 import { assertPositive } from '../../core/checks.ts'
 import { describeError } from '../../frames/errors.ts'
 import { systemClock, type Clock } from '../../streams/clock.ts'
-import { noop, onAbort, raceSignal } from '../../streams/signals.ts'
+import { noop, onAbort, waitAtMost } from '../../streams/signals.ts'
 import { endTree, send } from './process-tree.ts'
 
 export interface Script {
@@ -30,8 +30,6 @@ const TERM_GRACE_MS = 30
 const DRAIN_MS = 250
 /** How much of each stream a failure quotes. */
 const QUOTED_BYTES = 24 * 1024
-
-const FIRED = AbortSignal.abort()
 
 export function assertScript({ command, args = [], timeoutMs, maxOutputBytes }: Script): void {
   if (typeof command !== 'string' || command === '') throw new TypeError('A script needs a command')
@@ -82,7 +80,7 @@ export async function runScript(script: Script, input: unknown, signal?: AbortSi
   try {
     await once(child, 'exit', { signal: stop.signal })
     callOff()
-    await raceSignal(closed, FIRED, DRAIN_MS)
+    await waitAtMost(closed, DRAIN_MS)
   } catch {
     // It was stopped, or its output is held open. Either way, what is left of it ends now.
   }

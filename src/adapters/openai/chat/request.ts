@@ -6,9 +6,8 @@ import {
   type MediaBlock,
   type ToolResultBlock,
 } from '../../../frames/messages.ts'
-import { systemBlocks } from '../../../frames/params.ts'
+import { DEFAULT_MAX_TOKENS, systemBlocks } from '../../../frames/params.ts'
 import { urlOf, wordsOf } from '../../attachments.ts'
-import { DEFAULT_MAX_TOKENS } from '../../model.ts'
 import type { Fields, Provider } from '../../provider.ts'
 import { chatReasoning } from '../../providers.ts'
 import { opaqueOf } from '../../reply.ts'
