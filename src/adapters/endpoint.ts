@@ -1,6 +1,6 @@
 /** Where a model lives and which key goes there. Mistakes throw here, where the stage is built. */
 import { assertPositive } from '../core/checks.ts'
-import type { ModelInfo } from '../core/types.ts'
+import type { ModelInfo } from '../core/model-info.ts'
 import type { ModelOptions, Provider } from './provider.ts'
 import { providers } from './providers.ts'
 

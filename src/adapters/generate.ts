@@ -1,6 +1,7 @@
 import { assertFunction } from '../core/checks.ts'
 import type { ModelRequest } from '../core/request.ts'
-import type { ModelInfo, Stage } from '../core/types.ts'
+import type { ModelInfo } from '../core/model-info.ts'
+import type { Stage } from '../core/types.ts'
 import type { StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { ANY_MEDIA } from './attachments.ts'

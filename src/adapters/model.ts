@@ -1,7 +1,8 @@
 /** What every adapter shares: the repair before a call, the reading at the reader's pace, and the one terminal. */
 import { withInfo } from '../core/compose.ts'
 import { answer, type ModelRequest } from '../core/request.ts'
-import type { ModelInfo, Run, Stage } from '../core/types.ts'
+import type { ModelInfo } from '../core/model-info.ts'
+import type { Run, Stage } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
 import { end, error, event, step } from '../frames/factories.ts'
 import type { Params } from '../frames/params.ts'

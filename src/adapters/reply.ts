@@ -1,5 +1,6 @@
 /** A reply in the making. A protocol's decoder says what arrived, and this turns it into frames. */
 import { reasoning, text, toolCall, toolInput } from '../frames/factories.ts'
+import { parseArguments } from '../frames/json.ts'
 import type { AssistantBlock, Origin } from '../frames/messages.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
@@ -149,14 +150,6 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
     },
   }
   return reply
-}
-
-export function parseArguments(json: string): { input: unknown; malformed?: string } {
-  try {
-    return { input: JSON.parse(json.trim() || 'null') ?? {} }
-  } catch {
-    return { input: {}, malformed: json }
-  }
 }
 
 /** Usage without the counts that the provider left out or sent as null. */

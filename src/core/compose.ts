@@ -2,7 +2,8 @@ import { pipe } from 'it-pipe'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
 import { iteratorOf } from '../streams/abortable.ts'
 import { assertFunction } from './checks.ts'
-import type { Layer, ModelInfo, Run, Stage } from './types.ts'
+import type { ModelInfo } from './model-info.ts'
+import type { Layer, Run, Stage } from './types.ts'
 
 /** Joins stages, so that each reads the one before it. They share the run. */
 export function chain(...stages: Stage[]): Stage {

@@ -1,4 +1,4 @@
-import type { ModelInfo } from './types.ts'
+import type { ModelInfo } from './model-info.ts'
 import { event } from '../frames/factories.ts'
 import { usageOf } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'

@@ -1,5 +1,5 @@
-import type { Params } from '../frames/params.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
+import type { ModelInfo } from './model-info.ts'
 
 /** Steering and PARAM frames that arrived while a run was under way. */
 export interface Inbox {
@@ -15,17 +15,6 @@ export interface Run {
   inbox?: Inbox
   /** Tells an idle timeout of progress that makes no frame, such as a provider's ping. */
   keepAlive?: () => void
-}
-
-/** Which model a stage calls. `wrap` and `chain` carry it outward. */
-export interface ModelInfo {
-  provider: string
-  model: string
-  contextWindowSize?: number
-  /** Whether the model takes the `outputSchema` setting. */
-  structuredOutput?: boolean
-  /** What the model uses for a request that does not say. */
-  settings?: Pick<Params, 'maxTokens' | 'reasoning'>
 }
 
 // Declared as a method, so that a transform of async iterables alone is a stage too.

@@ -5,7 +5,7 @@ import { isTerminal } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
 import { toPlain } from '../tools/call-runner.ts'
 import { failure } from '../tools/handler.ts'
-import type { ToolLayer, ToolOutcome } from '../tools/tool.ts'
+import type { ToolLayer, ToolOutcome } from '../parts/tool.ts'
 
 /** The finished steps of a run, by name, so that the order in which parallel steps finish does not matter. */
 export interface Journal {

@@ -1,2 +1,2 @@
-export type { McpConfig, McpServerConfig } from '../tools/mcp/config.ts'
-export { connectMcp, type Mcp, type McpOptions } from '../tools/mcp/connect-mcp.ts'
+export type { McpConfig, McpServerConfig } from '../toolbox/mcp/config.ts'
+export { connectMcp, type Mcp, type McpOptions } from '../toolbox/mcp/connect-mcp.ts'

@@ -8,8 +8,9 @@ import { collect } from '../frames/fold.ts'
 import { isProvisional, isToolCall, usageOf } from '../frames/guards.ts'
 import type { Frame, FrameInput, StopReason } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
-import type { ToolLayer } from '../tools/tool.ts'
-import { contextOf, type HookContext, type HookLists, type ModelReply, type ReplyChange } from './hooks.ts'
+import type { ToolLayer } from '../parts/tool.ts'
+import type { HookContext, ModelReply, ReplyChange } from '../parts/hooks.ts'
+import { contextOf, type HookLists } from './hooks.ts'
 
 /** `beforeLLM`, `afterLLM` and `beforeResponse`. */
 export function modelHooks(hooks: HookLists): Layer {

@@ -2,7 +2,7 @@ import { readFile, stat } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describeError } from '../frames/errors.ts'
-import type { Extension } from './extension.ts'
+import type { Extension } from '../parts/extension.ts'
 
 type Loaded = Extension | null | undefined | false
 

@@ -11,7 +11,8 @@ import { isTerminal, usageOf } from '../frames/guards.ts'
 import { openCalls } from '../frames/messages.ts'
 import type { Frame, Frames } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
-import { contextOf, withContext, type HookContext, type HookLists } from './hooks.ts'
+import type { HookContext } from '../parts/hooks.ts'
+import { contextOf, withContext, type HookLists } from './hooks.ts'
 
 /** How long a cancelled run waits for `afterTurn`, in real time. */
 const AFTER_TURN_GRACE_MS = 100

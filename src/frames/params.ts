@@ -62,3 +62,24 @@ export function systemBlocks(system: Params['system']): TextBlock[] {
   if (!system) return []
   return typeof system === 'string' ? [{ type: 'text', text: system }] : system
 }
+
+/** Any other setting, such as `providerOptions` or `metadata`, may hold a key. */
+export const SHOWN_PARAMS = new Set([
+  'system',
+  'tools',
+  'toolChoice',
+  'maxTokens',
+  'temperature',
+  'stopSequences',
+  'reasoning',
+  'outputSchema',
+])
+
+/** Whether a trace or a recording may hold this setting. */
+export function isKeptSetting(key: string): boolean {
+  return SHOWN_PARAMS.has(key) || key === 'systemSuffix'
+}
+
+export function keptSettings(params: Params): Params {
+  return Object.fromEntries(Object.entries(params).filter(([key]) => isKeptSetting(key)))
+}

@@ -1,4 +1,4 @@
-import type { ModelInfo } from '../core/types.ts'
+import type { ModelInfo } from '../core/model-info.ts'
 import { end, error } from '../frames/factories.ts'
 import { usageOf } from '../frames/guards.ts'
 import type { Frame, Terminal } from '../frames/types.ts'

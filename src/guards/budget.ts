@@ -1,13 +1,13 @@
 import { assertPositive } from '../core/checks.ts'
 import { answer, requestFrames } from '../core/request.ts'
 import type { Layer, Run } from '../core/types.ts'
-import type { Extension } from '../extensions/extension.ts'
+import type { Extension } from '../parts/extension.ts'
 import { reset, step } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
 import { toPricing, type Prices } from '../observe/prices.ts'
 import { noop, onAbort } from '../streams/signals.ts'
 import { isSubAgentEvent } from '../core/sub-agent-events.ts'
-import type { ToolLayer } from '../tools/tool.ts'
+import type { ToolLayer } from '../parts/tool.ts'
 import { openAccount, type Account } from './budget-account.ts'
 
 export interface BudgetOptions {

@@ -2,14 +2,14 @@ import { inspect } from 'node:util'
 import { chain } from '../core/compose.ts'
 import { answer, requestFrames } from '../core/request.ts'
 import type { Layer, Stage } from '../core/types.ts'
-import type { Extension } from '../extensions/extension.ts'
+import type { Extension } from '../parts/extension.ts'
 import { describeError } from '../frames/errors.ts'
 import type { Frame } from '../frames/types.ts'
 import { mapData, mapFrame } from '../stages/map-text.ts'
 import { toRewriting, type RedactOptions } from '../stages/redact.ts'
 import { rewrite } from '../stages/rewrite.ts'
 import { replaceAll, type Pattern } from '../stages/scanner.ts'
-import type { ToolLayer } from '../tools/tool.ts'
+import type { ToolLayer } from '../parts/tool.ts'
 
 /**
  * `redact` at every door of an agent: the input and steering, the prompt, each reply and each tool's outcome.

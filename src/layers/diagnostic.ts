@@ -2,6 +2,7 @@ import { answer, forward, requestFrames, type ModelRequest } from '../core/reque
 import type { Stage } from '../core/types.ts'
 import { event } from '../frames/factories.ts'
 import { createFold, type Result } from '../frames/fold.ts'
+import { SHOWN_PARAMS } from '../frames/params.ts'
 import type { Frame, FrameContent, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { hasContent } from './escalation.ts'
@@ -21,18 +22,6 @@ export interface Diagnostic {
   request: ModelRequest
   response: Pick<Result, 'text' | 'reasoning' | 'toolCalls'>
 }
-
-/** Any other setting, such as `providerOptions` or `metadata`, may hold a key. */
-export const SHOWN_PARAMS = new Set([
-  'system',
-  'tools',
-  'toolChoice',
-  'maxTokens',
-  'temperature',
-  'stopSequences',
-  'reasoning',
-  'outputSchema',
-])
 
 export function diagnostic(
   facts: Pick<Diagnostic, 'problem' | 'attempt'>,

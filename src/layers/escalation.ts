@@ -1,5 +1,5 @@
 /** How a request changes after a reply that ran out of room. */
-import type { ModelInfo } from '../core/types.ts'
+import type { ModelInfo } from '../core/model-info.ts'
 import type { Result } from '../frames/fold.ts'
 import { DEFAULT_MAX_TOKENS, type Params } from '../frames/params.ts'
 

@@ -1,5 +1,6 @@
 /** What the layers that repeat or redirect a model call have in common. */
-import type { ModelInfo, Stage } from '../core/types.ts'
+import type { ModelInfo } from '../core/model-info.ts'
+import type { Stage } from '../core/types.ts'
 import type { Frame } from '../frames/types.ts'
 
 /** No RESET retracts such a frame, so the call that made it cannot be repeated. */

@@ -1,4 +1,4 @@
-import type { ModelInfo } from '../core/types.ts'
+import type { ModelInfo } from '../core/model-info.ts'
 import { usageOf } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
 import { addUsage, type Usage } from '../frames/usage.ts'

@@ -1,7 +1,7 @@
 import { answer, requestFrames } from '../core/request.ts'
 import { supervise } from '../core/supervise.ts'
 import type { Layer } from '../core/types.ts'
-import type { Extension } from '../extensions/extension.ts'
+import type { Extension } from '../parts/extension.ts'
 import { isProvisional, isTerminal, isToolResult } from '../frames/guards.ts'
 import type { Params } from '../frames/params.ts'
 import type { Frame, StopReason, Terminal } from '../frames/types.ts'

@@ -1,7 +1,7 @@
 import type { ToolCall } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import { systemClock } from '../streams/clock.ts'
-import type { ToolOutcome } from '../tools/tool.ts'
+import type { ToolOutcome } from '../parts/tool.ts'
 import { defined, type ObservedEvent, type ObserveOptions } from './events.ts'
 import { snapshot } from './harmless.ts'
 

@@ -2,8 +2,8 @@
 import { open, readFile, type FileHandle } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { toMessage } from '../frames/messages.ts'
-import { assertVersion, ignoring, OWNER_ONLY } from './files.ts'
-import { headerOf, NEWLINE, parseLines, type Contents, type LinesFormat } from './json-lines.ts'
+import { assertVersion, ignoring, OWNER_ONLY } from '../storage/files.ts'
+import { headerOf, NEWLINE, parseLines, type Contents, type LinesFormat } from '../storage/json-lines.ts'
 import type { SessionEntry, SessionInfo } from './store.ts'
 
 const SESSION: LinesFormat<SessionEntry> = { name: 'session', version: 1, toEntry }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { FrameType, type Frame, type FrameInput } from '../frames/types.ts'
-import { isPiece, joinPieces } from './pieces.ts'
+import { isPiece, joinPieces } from '../frames/pieces.ts'
 import { contrast, show, showFrame } from './show.ts'
 
 /** A type alone matches any frame of that type. A frame matches one whose content has at least its fields. */

@@ -1,6 +1,6 @@
 import type { Clock } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
-import { track } from './scope.ts'
+import { track } from './resources.ts'
 import { eventually, TIMEOUT_MS, turns, within } from './waiting.ts'
 
 export interface FakeClock extends Clock {

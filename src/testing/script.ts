@@ -4,7 +4,7 @@ import { RETRYABLE_KINDS } from '../frames/errors.ts'
 import { callsOf, type Message, type ToolCall } from '../frames/messages.ts'
 import type { ErrorContent, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
-import { perScope } from './scope.ts'
+import { perScope } from './resources.ts'
 
 export interface Reply {
   /** An array gives the exact pieces. Any other iterable is read only as fast as the reply is. */

@@ -6,7 +6,7 @@ import { end, error, reasoning, step, text, toolCall, toolInput } from '../frame
 import type { Frame } from '../frames/types.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop, raceSignal } from '../streams/signals.ts'
-import { track } from './scope.ts'
+import { track } from './resources.ts'
 import { argumentsOf, createPlayer, toFailure, type ScriptLine, type Take } from './script.ts'
 
 export type ScriptedModel = Stage & {

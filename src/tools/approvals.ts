@@ -1,6 +1,6 @@
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall } from '../frames/params.ts'
-import type { ToolContext, ToolLayer } from './tool.ts'
+import type { ToolContext, ToolLayer } from '../parts/tool.ts'
 
 /** A call that waits for a decision. `path` holds the ids of the sub-agent calls that lead to it. */
 export type ApprovalRequest = ToolCall & { path?: string[] }

@@ -13,7 +13,7 @@ import { createBoundedPushable } from '../streams/bounded-pushable.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { onAbort, raceSignal } from '../streams/signals.ts'
 import { createHandler, failure, TOOL_GRACE_MS } from './handler.ts'
-import type { Tool, ToolLayer, ToolOutcome } from './tool.ts'
+import type { Tool, ToolLayer, ToolOutcome } from '../parts/tool.ts'
 
 export interface ToolOptions {
   /** How many calls of one step run at once: 8 by default. */

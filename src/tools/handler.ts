@@ -5,7 +5,8 @@ import type { ToolCall } from '../frames/messages.ts'
 import type { Clock } from '../streams/clock.ts'
 import { onAbort, raceSignal } from '../streams/signals.ts'
 import { decisionsFor } from './approvals.ts'
-import { toOutcome, type Tool, type ToolContext, type ToolHandler, type ToolOutcome } from './tool.ts'
+import type { Tool, ToolContext, ToolHandler, ToolOutcome } from '../parts/tool.ts'
+import { toOutcome } from './tool.ts'
 
 /** How long a cancelled tool has to return, in real time. */
 export const TOOL_GRACE_MS = 100

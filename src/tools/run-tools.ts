@@ -9,7 +9,7 @@ import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
 import { abortable } from '../streams/abortable.ts'
 import { decisionsFor } from './approvals.ts'
 import { createCallRunner, type CallRunner, type ToolOptions } from './call-runner.ts'
-import type { Tool } from './tool.ts'
+import type { Tool } from '../parts/tool.ts'
 
 /** After any other reason, such as a refusal, calls are answered but not run. */
 const RUNS_CALLS = new Set(['tool_use', 'end', 'max_tokens', 'pause'])

@@ -2,11 +2,10 @@ import { Validator, type OutputUnit } from '@cfworker/json-schema'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { describeError } from '../frames/errors.ts'
 import type { JsonSchema } from '../frames/params.ts'
+import type { Validation } from '../parts/tool.ts'
 
 /** A Standard Schema (zod, valibot, arktype) or plain JSON Schema. */
 export type Schema<Value = unknown> = StandardSchemaV1<unknown, Value> | JsonSchema
-
-export type Validation<Value> = { value: Value; problems?: undefined } | { problems: string[] }
 
 export interface CompiledSchema<Value = unknown> {
   jsonSchema: JsonSchema

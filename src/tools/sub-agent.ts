@@ -11,7 +11,8 @@ import type { Frame } from '../frames/types.ts'
 import { noop, raceSignal } from '../streams/signals.ts'
 import { awaitingApproval } from './approvals.ts'
 import type { Schema } from './schema.ts'
-import { outcome, tool, type Tool, type ToolContext, type ToolDefinition } from './tool.ts'
+import type { Tool, ToolContext } from '../parts/tool.ts'
+import { outcome, tool, type ToolDefinition } from './tool.ts'
 
 export interface SubAgentOptions<Input> extends Omit<ToolDefinition<Input>, 'inputSchema' | 'execute' | 'external'> {
   /** Any stage that answers a request. */

@@ -13,8 +13,9 @@ const ROWS = [
   ['frames'],
   ['streams'],
   ['core'],
+  ['parts', 'storage', 'wire'],
   ['stages', 'layers', 'tools', 'adapters', 'sessions', 'extensions', 'guards', 'observe'],
-  ['models', 'serve', 'testing', 'postgres', 'durable'],
+  ['toolbox', 'context', 'trace', 'models', 'serve', 'testing', 'postgres', 'durable'],
   ['entries', 'index.ts'],
 ]
 
@@ -59,6 +60,24 @@ test('imports in src point one way', () => {
       if (target) assert.ok(rowOf(target) >= 0 && rowOf(target) <= rowOf(file), `${file} imports ${target}`)
     }
   }
+})
+
+test('the folders of one row form no cycle', () => {
+  const folderOf = (file: string) => file.split('/')[1]!
+  const uses = new Map<string, Set<string>>()
+  for (const file of sourcesIn('src')) {
+    const used = uses.get(folderOf(file)) ?? new Set()
+    for (const { target } of importsOf(file)) if (target) used.add(folderOf(target))
+    used.delete(folderOf(file))
+    uses.set(folderOf(file), used)
+  }
+  function visit(path: string[]) {
+    for (const next of uses.get(path.at(-1)!)!) {
+      assert.not(path.includes(next), `A cycle: ${[...path, next].join(' > ')}`)
+      if (ROWS.some((row) => row.includes(next) && row.includes(path[0]!))) visit([...path, next])
+    }
+  }
+  for (const folder of uses.keys()) visit([folder])
 })
 
 test('harnesses use the public API alone', () => {

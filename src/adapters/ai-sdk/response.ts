@@ -4,7 +4,8 @@ import { failure, providerError } from '../errors.ts'
 import { mergeFields } from '../fields.ts'
 import type { Decoder } from '../model.ts'
 import type { Fields } from '../provider.ts'
-import { parseArguments, toUsage, type OpenCall, type Reply } from '../reply.ts'
+import { parseArguments } from '../../frames/json.ts'
+import { toUsage, type OpenCall, type Reply } from '../reply.ts'
 
 /** Flat numbers in version 2 of the specification, and objects after it. */
 interface Counts {

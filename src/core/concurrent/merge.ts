@@ -6,7 +6,8 @@ import type { ToolCall } from '../../frames/messages.ts'
 import type { Frame, Frames, Terminal } from '../../frames/types.ts'
 import { assertStages } from '../checks.ts'
 import { answer, requestFrames } from '../request.ts'
-import type { ModelInfo, Run, Stage } from '../types.ts'
+import type { ModelInfo } from '../model-info.ts'
+import type { Run, Stage } from '../types.ts'
 import { parallel, spent, withoutUsage } from './parallel.ts'
 
 /** A step of more frames than this is not held, but streams in its turn. */

@@ -5,7 +5,8 @@ import type { Frame, Terminal } from '../../frames/types.ts'
 import { createBoundedPushable } from '../../streams/bounded-pushable.ts'
 import { assertPositive } from '../checks.ts'
 import { supervise, type Supervised } from '../supervise.ts'
-import type { ModelInfo, Run } from '../types.ts'
+import type { ModelInfo } from '../model-info.ts'
+import type { Run } from '../types.ts'
 
 /** Work that yields frames, none of them terminal, and returns a value. */
 export type Task<Value> = (run: Run) => AsyncGenerator<Frame, Value>

@@ -1,7 +1,7 @@
 /** Says how the output of one call differs from that of another. */
 import { createFold } from '../../frames/fold.ts'
 import type { Frame } from '../../frames/types.ts'
-import { isPiece, withText } from '../pieces.ts'
+import { isPiece, withText } from '../../frames/pieces.ts'
 import { contrast, show } from '../show.ts'
 
 /** Ids and times differ between sound calls. */

@@ -1,7 +1,7 @@
 /** Runs experiments, and turns what they find into a report. */
 import { assertPositive, isCount } from '../../core/checks.ts'
 import type { Frame } from '../../frames/types.ts'
-import { createScope, watching, type Scope } from '../scope.ts'
+import { createScope, watching, type Scope } from '../resources.ts'
 import { TIMEOUT_MS, turns } from '../waiting.ts'
 import { LAWS, type CheckOptions, type Law, type LawFailure, type LawReport } from './report.ts'
 import { shrink } from './shrink.ts'

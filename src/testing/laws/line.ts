@@ -6,7 +6,7 @@ import { end, step, text } from '../../frames/factories.ts'
 import type { Frame } from '../../frames/types.ts'
 import { noop } from '../../streams/signals.ts'
 import { createReader, type Reading } from '../reader.ts'
-import { runIn, type Scope } from '../scope.ts'
+import { runIn, type Scope } from '../resources.ts'
 import { eventually, STOP_MS } from '../waiting.ts'
 import { leftOver } from './flow-laws.ts'
 

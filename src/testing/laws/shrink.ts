@@ -1,5 +1,5 @@
 import type { Frame } from '../../frames/types.ts'
-import { isPiece, withText } from '../pieces.ts'
+import { isPiece, withText } from '../../frames/pieces.ts'
 import { within } from '../waiting.ts'
 
 /** A slow stage gets a larger example rather than a longer wait. */

@@ -2,7 +2,7 @@
 import { text } from '../../frames/factories.ts'
 import { isProvisional, isText } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
-import { isPiece, joinPieces, splitsOf } from '../pieces.ts'
+import { isPiece, joinPieces, splitsOf } from '../../frames/pieces.ts'
 import { difference } from './compare.ts'
 import { findings, type Finding } from './examiner.ts'
 import { begin, complete, type Setup, type Subject, type Trial } from './trial.ts'

@@ -1,0 +1,50 @@
+import { readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { describeError } from '../../frames/errors.ts'
+import { lockFile } from '../../storage/file-lock.ts'
+import { assertVersion, fileNameOf, ignoring, OWNER_ONLY, resolveFolder } from '../../storage/files.ts'
+import { createFactStore, type FactStore, type FactStoreOptions, type Shelf, type StoredFact } from './facts.ts'
+
+const FORMAT = 'it-harness-facts'
+const VERSION = 1
+
+/** Facts in a folder, one file for each user. A change rewrites the file, so what is forgotten leaves the disk. */
+export function fileFacts(dir: string | URL, options?: FactStoreOptions): FactStore {
+  const root = resolveFolder(dir, 'fileFacts')
+  const pathOf = (user: string): string => join(root, `${fileNameOf(user)}.json`)
+
+  const shelf: Shelf = {
+    read: (user) => readFacts(pathOf(user)),
+    async update(user, change, signal) {
+      const path = pathOf(user)
+      // Under the lock one name will do, and so a crash leaves no copy that a later `forget` would miss.
+      const draft = `${path}.new`
+      const lock = await lockFile(path, signal)
+      try {
+        const facts = change(await readFacts(path))
+        const text = `${JSON.stringify({ format: FORMAT, version: VERSION, user, facts })}\n`
+        await lock.confirm()
+        await writeFile(draft, text, { mode: OWNER_ONLY.file, flush: true })
+        await rename(draft, path)
+        if (facts.length === 0) await rm(path)
+      } finally {
+        await lock.release()
+      }
+    },
+  }
+  return createFactStore(shelf, options)
+}
+
+async function readFacts(path: string): Promise<StoredFact[]> {
+  const bytes = await readFile(path).catch(ignoring('ENOENT'))
+  if (!bytes) return []
+  let file: { format?: string; version: number; facts?: StoredFact[] } | null
+  try {
+    file = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes)) as typeof file
+  } catch (thrown) {
+    throw new Error(`${path} is damaged: ${describeError(thrown)}`, { cause: thrown })
+  }
+  if (file?.format === FORMAT) assertVersion(file.version, VERSION, path)
+  if (file?.format !== FORMAT || !Array.isArray(file.facts)) throw new Error(`${path} is not a file of facts`)
+  return file.facts
+}

@@ -1,0 +1,5 @@
+export { checkDuplex } from './check-duplex.ts'
+export { checkLayer, type LayerCheckOptions } from './check-layer.ts'
+export { checkModel, type Connection } from './check-model.ts'
+export { checkStage } from './check-stage.ts'
+export { assertLaws, type CheckOptions, type Law, type LawFailure, type LawReport } from './report.ts'

@@ -1,0 +1,2 @@
+export type { MockServer } from './listen.ts'
+export { mockProvider, type MockProvider, type MockRequest } from './provider.ts'

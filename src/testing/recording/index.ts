@@ -1,0 +1,1 @@
+export { recording, type Recording, type RecordingOptions } from './recording.ts'

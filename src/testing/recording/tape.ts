@@ -1,0 +1,75 @@
+/** The file of a recording: each line is a request and its answer. */
+import { closeSync } from 'node:fs'
+import { isFrame } from '../../frames/guards.ts'
+import type { Frame } from '../../frames/types.ts'
+import type { LinesFormat } from '../../storage/json-lines.ts'
+import { sortKeys } from '../../toolbox/results/replay-results.ts'
+import type { ToolOutcome } from '../../parts/tool.ts'
+import { perScope } from '../resources.ts'
+import { explainNearest } from './difference.ts'
+import { appendLine, createLines, readLines } from '../../storage/line-files.ts'
+
+export interface Exchange {
+  type: 'model' | 'tool'
+  request: object
+  /** A model's reply, which has no terminal if it was stopped. */
+  frames?: Frame[]
+  /** A tool's. */
+  outcome?: ToolOutcome
+}
+
+export type Question = Pick<Exchange, 'type' | 'request'>
+
+/** The next answer to a request, and whether there is another after it. Or else why there is none. */
+export type Player = (question: Question) => { exchange: Exchange; hasMore: boolean } | { problem: string }
+
+const RECORDING: LinesFormat<Exchange> = {
+  name: 'recording',
+  version: 1,
+  toEntry(entry) {
+    const isObject = (value: unknown): boolean => typeof value === 'object' && value !== null && !Array.isArray(value)
+    const isModelCall = entry?.type === 'model' && Array.isArray(entry.frames) && entry.frames.every(isSound)
+    if ((isModelCall || (entry?.type === 'tool' && isObject(entry.outcome))) && isObject(entry.request)) return entry
+    throw new TypeError('it is not a model call or a tool call')
+  },
+}
+
+function isSound(frame: unknown): boolean {
+  if (!isFrame(frame)) return false
+  return (frame.type !== 'TEXT' && frame.type !== 'REASONING') || typeof frame.content.text === 'string'
+}
+
+/** The file is replaced at the first exchange, so a run that makes none leaves it alone. */
+export function createRecorder(path: string): (exchange: Exchange) => void {
+  let isStarted = false
+  return (exchange) => {
+    if (!isStarted) closeSync(createLines(path, RECORDING))
+    isStarted = true
+    appendLine(path, exchange)
+  }
+}
+
+export function createTapePlayer(path: string): Player {
+  const exchanges = readLines(path, RECORDING)
+  const keyOf = ({ type, request }: Question): string => JSON.stringify([type, request], sortKeys)
+  const answers = new Map<string, Exchange[]>()
+  for (const exchange of exchanges) {
+    const key = keyOf(exchange)
+    if (!answers.get(key)?.push(exchange)) answers.set(key, [exchange])
+  }
+  const played = perScope(() => new Map<Exchange[], number>())
+
+  function explain({ type, request }: Question): string {
+    const candidates = exchanges.filter((each) => each.type === type).map((each) => each.request)
+    const why = candidates.length > 0 ? explainNearest(candidates, request) : 'It has none at all.'
+    return `This ${type} call is not in ${path}. ${why} To record anew, delete the file.`
+  }
+
+  return (question) => {
+    const list = answers.get(keyOf(question))
+    if (!list) return { problem: explain(question) }
+    const index = Math.min(played().get(list) ?? 0, list.length - 1)
+    played().set(list, index + 1)
+    return { exchange: structuredClone(list[index]!), hasMore: index + 1 < list.length }
+  }
+}

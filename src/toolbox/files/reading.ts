@@ -1,0 +1,94 @@
+/** The tools that change nothing. */
+import picomatch from 'picomatch'
+import type { Tool } from '../../parts/tool.ts'
+import { tool } from '../../tools/tool.ts'
+import { compilePattern, literal } from './matcher.ts'
+import { LINE_RANGE, OFFSET, pageOfText, type LineRange } from './paging.ts'
+import { cleanPath } from './paths.ts'
+import { pageOfResults, scan, walk, type Scope } from './scan.ts'
+import { object, PATH, PATTERN } from './schemas.ts'
+import { withoutBom, type Workspace } from './workspace.ts'
+
+const SCOPE = {
+  path: { ...PATH, description: 'Where to look, relative to the root; all of it by default' },
+  offset: OFFSET,
+}
+const UNENTERED = 'It goes into .git and node_modules only when path is in them.'
+
+export function readingTools(workspace: Workspace): Tool[] {
+  return [
+    tool({
+      name: 'read_file',
+      description: 'Reads a text file, or a range of its lines.',
+      inputSchema: object({ path: PATH }, LINE_RANGE),
+      execute: async ({ path, ...range }: { path: string } & LineRange) =>
+        pageOfText(withoutBom(await workspace.read(path)), range) || '[The file is empty.]',
+    }),
+    tool({
+      name: 'list_files',
+      description: `Lists a directory. Directories end with a slash. ${UNENTERED}`,
+      inputSchema: object({}, { ...SCOPE, recursive: { type: 'boolean' } }),
+      execute: (input: Scope & { recursive?: boolean }, { signal }) =>
+        pageOfResults(input, 'The directory is empty.', async function* (onSkip) {
+          const start = await workspace.require(input.path ?? '', 'directory')
+          for await (const entries of walk(workspace, start.path, signal, onSkip)) {
+            yield* entries.map(({ path, type }) => (type === 'directory' ? `${path}/` : path))
+            if (!input.recursive) return
+          }
+        }),
+    }),
+    tool({
+      name: 'search',
+      description: `Finds plain text in the names and the lines of files, in any letter case. ${UNENTERED}`,
+      inputSchema: object({ query: PATTERN }, SCOPE),
+      execute: (input: Scope & { query: string }, { signal }) =>
+        scan(workspace, input, signal, async function* ({ files, linesIn }) {
+          const pattern = literal(input.query)
+          for await (const paths of files()) {
+            for (const file of paths) {
+              if (pattern.test(file)) yield file
+              yield* await linesIn(file, pattern)
+            }
+          }
+        }),
+    }),
+    tool({
+      name: 'grep',
+      description: `Finds the lines that match a JavaScript regular expression, as path:line: text. ${UNENTERED}`,
+      inputSchema: object(
+        { pattern: PATTERN },
+        { ...SCOPE, glob: { ...PATTERN, description: 'Only such files: *.ts' }, ignore_case: { type: 'boolean' } },
+      ),
+      execute(input: Scope & { pattern: string; glob?: string; ignore_case?: boolean }, { signal }) {
+        const { glob, ignore_case } = input
+        const pattern = compilePattern(input.pattern, ignore_case)
+        const filter =
+          glob === undefined ? undefined : compileGlob(glob.includes('/') ? glob : glob.replace(/^!?/, '$&**/'))
+        return scan(workspace, input, signal, async function* ({ files, linesIn }) {
+          for await (const paths of files(filter)) for (const file of paths) yield* await linesIn(file, pattern)
+        })
+      },
+    }),
+    tool({
+      name: 'glob',
+      description: `Finds the files whose path matches a pattern, such as src/**/*.{ts,js}. ${UNENTERED}`,
+      inputSchema: object({ pattern: PATTERN }, SCOPE),
+      execute(input: Scope & { pattern: string }, { signal }) {
+        const filter = compileGlob(input.pattern)
+        return scan(workspace, input, signal, async function* ({ files }) {
+          for await (const paths of files(filter)) yield* paths
+        })
+      },
+    }),
+  ].map((each) => ({ ...each, idempotent: true }) as Tool)
+}
+
+function compileGlob(pattern: string): RegExp {
+  cleanPath(pattern) // One that leaves the root could match nothing, and an error says why.
+  const escaped = pattern
+    // A backslash that escapes nothing separates segments. picomatch never returns from a run of them at the end.
+    .replace(/\\(?![[\]{}()*?!])/g, '/')
+    // Without alternatives in them, parentheses are part of a name, as in app/(admin)/page.tsx.
+    .replace(/(?<!\\)\(([^()|\\]*)\)/g, '\\($1\\)')
+  return picomatch.makeRe(escaped, { dot: true, noextglob: true, windows: false })
+}

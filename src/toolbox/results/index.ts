@@ -1,0 +1,2 @@
+export { replayResults, type ReplayResultsOptions } from './replay-results.ts'
+export { resultBuffer, type ResultBufferOptions } from './result-buffer.ts'

@@ -1,0 +1,3 @@
+export { runScript, type Script } from './run-script.ts'
+export { scriptLayer, scriptStage } from './script-stages.ts'
+export { scriptTool, type ScriptToolOptions } from './script-tool.ts'

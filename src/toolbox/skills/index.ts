@@ -1,0 +1,1 @@
+export { loadSkills, type Skills, type SkillsOptions } from './load-skills.ts'

@@ -1,0 +1,2 @@
+export { inspectTrace, type Inspection } from './inspect.ts'
+export { traceTo, type Trace, type TraceOptions } from './trace.ts'

@@ -1,0 +1,113 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { collect, reset, step, text, end, tool } from 'it-harness'
+import { agent } from 'it-harness/harnesses'
+import { fakeClock, scripted } from 'it-harness/testing'
+import { runScript, scriptLayer, scriptStage, scriptTool } from 'it-harness/tools'
+import * as assert from 'uvu/assert'
+import { suite } from '../../support/suite.ts'
+import { caller, isAlive, lineIn, rejection, resultsOf, scratch } from '../../tools/support/helpers.ts'
+
+const test = suite('scripts')
+
+const sh = (source: string, rest: object = {}) => ({ command: 'sh', args: ['-c', source], ...rest })
+
+test('input and arguments arrive as they are, with no shell between', async () => {
+  const cwd = scratch()
+  const words = '$(touch made) `touch made`; "é"'
+  assert.equal(await runScript({ command: 'cat', cwd }, { words }), { words })
+  assert.is(await runScript({ command: 'printf', args: ['%s', words], cwd }, null), words)
+  assert.not(existsSync(join(cwd, 'made')))
+})
+
+test('stdout is a value, text or nothing', async () => {
+  assert.equal(await runScript(sh(String.raw`printf '\357\273\277{"a":1}\r\n'`), 0), { a: 1 })
+  assert.is(await runScript(sh('echo 12345678901234567890'), 0), '12345678901234567890\n')
+  assert.is(await runScript(sh('true'), 'unread'.repeat(200_000)), undefined)
+})
+
+test('a failure reaches the model with its cause', async () => {
+  const tools = [
+    scriptTool({ name: 'fail', ...sh('echo out; echo err >&2; exit 3') }),
+    scriptTool({ name: 'missing', command: join(scratch(), 'missing') }),
+    scriptTool({ name: 'flood', command: 'yes' }),
+  ]
+  const { fails } = caller({ tools })
+  assert.is(await fails('fail'), 'sh exited with code 3.\nstdout:\nout\nstderr:\nerr')
+  assert.match(await fails('missing'), /could not start.*ENOENT/)
+  assert.match(await fails('flood'), 'more than 1048576 bytes')
+  assert.throws(() => scriptTool({ name: 'bad', command: '' }), /needs a command/)
+})
+
+test('keys are in the environment only when asked for', async () => {
+  process.env.SOME_PROVIDER_API_KEY = 'not-a-key'
+  const source = 'echo "[$SOME_PROVIDER_API_KEY]$PATH"'
+  assert.is(await runScript(sh(source), 0), `[]${process.env.PATH}\n`)
+  assert.match((await runScript(sh(source, { env: process.env }), 0)) as string, '[not-a-key]')
+  delete process.env.SOME_PROVIDER_API_KEY
+})
+
+/** A shell that ignores SIGTERM, a child, an orphan, and a grandchild in a process group of its own. */
+const TREE = `trap '' TERM; sleep 60 & a=$!; b=$(sleep 60 >/dev/null & echo $!)
+"$0" -e 'const { pid } = child_process.spawn("sleep", ["60"], { detached: true })
+fs.writeFileSync("pids", [...process.argv.slice(1), process.pid, pid].join(" ") + "\\n")' $$ $a $b`
+
+test('a cancel ends the whole process tree', async () => {
+  const cwd = scratch()
+  const tree = { command: 'sh', args: ['-c', TREE, process.execPath], cwd }
+  const controller = new AbortController()
+  const running = rejection(runScript(tree, 0, controller.signal))
+  const pids = (await lineIn(join(cwd, 'pids'))).split(' ')
+  assert.is(pids.filter(isAlive).length, 5)
+  controller.abort(new Error('Enough'))
+  assert.equal([await running, pids.filter(isAlive)], ['Enough', []])
+})
+
+test('the deadline ends a script, and reports what it wrote', async () => {
+  const [cwd, clock] = [scratch(), fakeClock()]
+  const slow = scriptTool({ name: 'slow', ...sh('echo started; echo $$ > pid; sleep 60', { cwd, clock }) })
+  const result = agent({ model: scripted({ calls: [{ name: 'slow' }] }, 'Done.'), tools: [slow] })
+    .run('Go.')
+    .then(resultsOf)
+  const pid = await lineIn(join(cwd, 'pid'))
+  await clock.advance(60_000)
+  assert.is((await result)[0]!.output, 'sh timed out after 60000 ms.\nstdout:\nstarted')
+  assert.not(isAlive(pid))
+})
+
+test('what a script leaves running neither holds its result back nor lives on', async () => {
+  const pid = await runScript(sh('sleep 60 & echo $!'), 0)
+  assert.type(pid, 'number')
+  assert.not(isAlive(pid as number))
+})
+
+test('a layer changes the request, or refuses it', async () => {
+  const model = scripted(() => 'Hi.')
+  const run = (source: string) => agent({ model, layers: [scriptLayer(sh(source))] }).run('cat')
+  await run('sed s/cat/dog/')
+  await run(`echo '{"params":{"maxTokens":5}}'`)
+  assert.match(JSON.stringify(model.requests[0]!.messages), 'dog')
+  assert.is(model.requests[1]!.params.maxTokens, 5)
+  assert.match((await run('echo No. >&2; exit 1')).error!.message, 'No.')
+  for (const said of ['false', 'words', '{"message":[]}', '{"messages":"x"}']) {
+    assert.match((await run(`echo '${said}'`)).error!.message, 'must write nothing, or JSON')
+  }
+  assert.is(model.requests.length, 2)
+})
+
+test('a stage gives a script the whole text of a call, without what was retracted', async () => {
+  const review = scriptStage(sh('sed s/cat/dog/'))
+  const result = await collect(review([text('cat'), reset(), text('a c'), text('at'), step('end'), end()]))
+  assert.equal([result.text, result.reason], ['a dog', 'end'])
+})
+
+test('when its script fails, a stage shows no text, runs no tool and keeps the usage', async () => {
+  let runs = 0
+  const tools = [tool({ name: 'act', inputSchema: {}, execute: () => runs++ })]
+  const usage = { inputTokens: 3, outputTokens: 4 }
+  const model = scripted({ text: 'Unchecked', calls: [{ name: 'act' }], usage })
+  const result = await agent({ model, tools, stages: [scriptStage(sh('exit 1'))] }).run('Go.')
+  assert.equal([result.text, result.error!.source, result.usage, runs], ['', 'script', usage, 0])
+})
+
+test.run()
