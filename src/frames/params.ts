@@ -22,6 +22,8 @@ export interface PendingCall extends ToolCall {
 export interface Decision extends ToolCall {
   approved: boolean
   reason?: string
+  /** Asks a permissions layer to allow such calls for the rest of the session. */
+  always?: boolean
   /** The ids of the sub-agent calls that lead to this one, outermost first. */
   path?: string[]
 }

@@ -48,6 +48,8 @@ export interface ErrorContent {
   retryAfterMs?: number
   /** Set by the layer that gave up retrying, so that no layer outside it starts again. */
   attempts?: number
+  /** Why a service refused the request, where that is known. `limit` is the bound that it named. */
+  refusal?: { cause: string; limit?: number }
   cause?: ErrorContent
   usage?: Usage
 }

@@ -31,6 +31,17 @@ export interface ToolBehaviour<Input> {
   timeoutMs?: number
   /** Safe to run again with the same id when a worker died in the middle of it. */
   idempotent?: boolean
+  /** What the tool says of itself, for permission rules and for people. The model does not see it. */
+  annotations?: ToolAnnotations
+}
+
+/** Hints in the words of MCP. They are only as true as their author. */
+export interface ToolAnnotations {
+  title?: string
+  readOnlyHint?: boolean
+  destructiveHint?: boolean
+  idempotentHint?: boolean
+  openWorldHint?: boolean
 }
 
 export type Validation<Value> = { value: Value; problems?: undefined } | { problems: string[] }

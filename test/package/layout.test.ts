@@ -13,8 +13,8 @@ const ROWS = [
   ['frames'],
   ['streams'],
   ['core'],
-  ['parts', 'storage', 'wire'],
-  ['stages', 'layers', 'tools', 'adapters', 'sessions', 'extensions', 'guards', 'observe'],
+  ['json', 'parts', 'storage', 'wire'],
+  ['stages', 'local', 'layers', 'tools', 'adapters', 'sessions', 'extensions', 'guards', 'observe'],
   ['toolbox', 'context', 'trace', 'models', 'serve', 'testing', 'postgres', 'durable'],
   ['entries', 'index.ts'],
 ]
