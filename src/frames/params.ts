@@ -7,6 +7,8 @@ export interface ToolSpec {
   name: string
   description?: string
   inputSchema: JsonSchema
+  /** Asks the provider to hold the model's arguments to the schema. */
+  strict?: boolean
 }
 
 /** A call that a run left open, for its caller to settle. */
@@ -37,6 +39,20 @@ export interface Params {
   toolChoice?: 'auto' | 'none' | 'required' | { name: string }
   maxTokens?: number
   temperature?: number
+  /** Samples from the likeliest tokens whose probabilities add up to this, from 0 to 1. */
+  topP?: number
+  /** Samples from this many of the likeliest tokens. */
+  topK?: number
+  /** Asks for sampling that repeats, as far as the provider can. */
+  seed?: number
+  presencePenalty?: number
+  frequencyPenalty?: number
+  /** `false` allows one tool call in a reply. */
+  parallelToolCalls?: boolean
+  /** The provider's own name for a tier, such as `flex` or `standard_only`. */
+  serviceTier?: string
+  /** Requests with the same key share the provider's prompt cache. */
+  cacheKey?: string
   stopSequences?: string[]
   /** `false` turns thinking off. */
   reasoning?: false | { effort?: 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max'; budgetTokens?: number }
@@ -72,6 +88,13 @@ export const SHOWN_PARAMS = new Set([
   'toolChoice',
   'maxTokens',
   'temperature',
+  'topP',
+  'topK',
+  'seed',
+  'presencePenalty',
+  'frequencyPenalty',
+  'parallelToolCalls',
+  'serviceTier',
   'stopSequences',
   'reasoning',
   'outputSchema',
