@@ -6,6 +6,8 @@ interface Process {
   pid: number
   parent: number
   group: number
+  /** It stays the same when a shell or `timeout` makes a new group. Outside Linux, the group stands in for it. */
+  session: number
 }
 
 const POLL_MS = 10
@@ -43,10 +45,11 @@ export function send(pid: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-/** Those of `pids` and of the group that are alive, and all that descends from them. */
-export function treeOf(pids: number[], group?: number): number[] {
+/** Those of `pids`, and of the group or session that `leader` began, that are alive, and all that descends from them. */
+export function treeOf(pids: number[], leader?: number): number[] {
   const all = processes()
-  const tree = new Set(all.filter((each) => pids.includes(each.pid) || each.group === group).map(({ pid }) => pid))
+  const isLed = ({ group, session }: Process): boolean => group === leader || session === leader
+  const tree = new Set(all.filter((each) => pids.includes(each.pid) || isLed(each)).map(({ pid }) => pid))
   for (const member of tree) for (const { pid, parent } of all) if (parent === member) tree.add(pid)
   return [...tree]
 }
@@ -59,8 +62,9 @@ function processes(): Process[] {
       ? readdirSync('/proc').filter(Number).map(statusRow)
       : (spawnSync('ps', ['-Ao', 'pid=,state=,ppid=,pgid='], { encoding: 'utf8' }).stdout ?? '').split('\n')
   return rows.flatMap((row) => {
-    const [pid, state, parent, group] = row.trim().split(/\s+/, 4)
-    return !state || state.startsWith('Z') ? [] : [{ pid: Number(pid), parent: Number(parent), group: Number(group) }]
+    const [pid, state, parent, group, session] = row.trim().split(/\s+/, 5)
+    if (!state || state.startsWith('Z')) return []
+    return [{ pid: Number(pid), parent: Number(parent), group: Number(group), session: Number(session ?? group) }]
   })
 }
 

@@ -1,11 +1,9 @@
-import { spawn } from 'node:child_process'
-import { once } from 'node:events'
-import { onExit } from 'signal-exit'
 import { assertPositive } from '../../core/checks.ts'
 import { describeError } from '../../frames/errors.ts'
 import { systemClock, type Clock } from '../../streams/clock.ts'
-import { noop, onAbort, waitAtMost } from '../../streams/signals.ts'
-import { endTree, send } from './process-tree.ts'
+import { onAbort } from '../../streams/signals.ts'
+import { startChild } from './child.ts'
+import { isSpelledAs, parseWhole, toJsonLine } from './script-json.ts'
 
 export interface Script {
   /** The executable. No shell reads it or its arguments. */
@@ -21,13 +19,6 @@ export interface Script {
   clock?: Clock
 }
 
-const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_[A-Z]+|TZ|TMPDIR|TEMP|TMP|PATHEXT|SYSTEMROOT|COMSPEC|USERPROFILE|(LOCAL)?APPDATA)$/i
-
-/** Short enough that the processes are gone before a cancelled run settles. */
-const TERM_GRACE_MS = 30
-/** How long what a finished script left running may hold its output open. */
-const DRAIN_MS = 250
 /** How much of each stream a failure quotes. */
 const QUOTED_BYTES = 24 * 1024
 
@@ -41,74 +32,48 @@ export function assertScript({ command, args = [], timeoutMs, maxOutputBytes }: 
 }
 
 /**
- * Runs an executable with `input` as JSON on stdin. It gives stdout: as a value if that is JSON, as text if not,
- * and `undefined` if it is empty. It rejects unless the exit code is 0, and leaves no process behind.
+ * Runs an executable with `input` as JSON on stdin. It gives stdout: as a value if that is JSON, as text if it is not
+ * or if a value would lose part of it, and `undefined` if it is empty. It rejects unless the exit code is 0, and
+ * leaves no process behind.
  */
 export async function runScript(script: Script, input: unknown, signal?: AbortSignal): Promise<unknown> {
+  const text = await scriptOutput(script, input, signal)
+  if (text.trim() === '') return undefined
+  const { value, problem } = parseWhole(text)
+  // Alone, 1.10 or 1234e05 may well be a version or a hash.
+  return problem || (typeof value === 'number' && !isSpelledAs(value, text)) ? text : value
+}
+
+/** The same, but it gives stdout as it was written. */
+export async function scriptOutput(script: Script, input: unknown, signal?: AbortSignal): Promise<string> {
   assertScript(script)
   signal?.throwIfAborted()
-  const { command, args = [], cwd, timeoutMs = 60_000, maxOutputBytes = 1024 * 1024, clock = systemClock } = script
-  const line = `${JSON.stringify(input ?? null)}\n`
-  const env = {
-    ...Object.fromEntries(Object.entries(process.env).filter(([key]) => INHERITED.test(key))),
-    ...script.env,
-  }
-  const child = spawn(command, args, { cwd, env, detached: process.platform !== 'win32', windowsHide: true })
-  const { pid } = child
-  if (pid === undefined) {
-    const [cause] = await once(child, 'error')
-    throw new Error(`${command} could not start: ${describeError(cause)}. Check command, args and cwd.`, { cause })
-  }
-  // In a group of its own, the script does not get the Ctrl-C that ends this process.
-  const unhook = onExit(() => void send(-pid, 'SIGKILL'))
-
+  const { command, args = [], cwd, env, timeoutMs = 60_000, maxOutputBytes = 1024 * 1024, clock = systemClock } = script
+  const tooMuch = `wrote more than ${maxOutputBytes} bytes and was stopped`
   const stdout: Buffer[] = []
   let stdoutBytes = 0
   let stderr = Buffer.alloc(0)
-  const stop = new AbortController()
-  const stopListening = onAbort(signal, () => stop.abort())
-  const callOff = clock.after(timeoutMs, () => stop.abort(`timed out after ${timeoutMs} ms`))
+
+  const child = await startChild({ command, args, cwd, env, input: toJsonLine(input) }).catch((cause: unknown) => {
+    throw new Error(`${command} could not start: ${describeError(cause)}. Check command, args and cwd.`, { cause })
+  })
   child.stdout.on('data', (chunk: Buffer) => {
     stdoutBytes += chunk.length
     if (stdoutBytes <= maxOutputBytes) stdout.push(chunk)
-    else stop.abort(`wrote more than ${maxOutputBytes} bytes and was stopped`)
+    else child.stop(tooMuch)
   })
   child.stderr.on('data', (chunk: Buffer) => (stderr = Buffer.concat([stderr, chunk]).subarray(-QUOTED_BYTES)))
-  child.stdin.on('error', noop).end(line) // A script need not read its input.
-
-  const closed = once(child, 'close')
-  try {
-    await once(child, 'exit', { signal: stop.signal })
-    callOff()
-    await waitAtMost(closed, DRAIN_MS)
-  } catch {
-    // It was stopped, or its output is held open. Either way, what is left of it ends now.
-  }
+  const stopListening = onAbort(signal, () => child.stop('was cancelled'))
+  const callOff = clock.after(timeoutMs, () => child.stop(`timed out after ${timeoutMs} ms`))
+  const { exitCode, description } = await child.ended
   callOff()
   stopListening()
-  if (stop.signal.aborted || send(-pid, 0)) await endTree(pid, TERM_GRACE_MS)
-  await new Promise(setImmediate) // What is in the pipes is read first, however late the timer was.
-  for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy()
-  unhook()
 
   signal?.throwIfAborted()
   const output = Buffer.concat(stdout)
-  if (!stop.signal.aborted && child.exitCode === 0) return parseOutput(new TextDecoder().decode(output))
-  const ending = child.exitCode === null ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`
-  const problem = stop.signal.aborted ? (stop.signal.reason as string) : ending
-  throw new Error(`${command} ${problem}.${quote('stdout', output)}${quote('stderr', stderr)}`)
-}
-
-function parseOutput(text: string): unknown {
-  if (text.trim() === '') return undefined
-  try {
-    return JSON.parse(text, (_, value: unknown) => {
-      if (Number.isInteger(value) && !Number.isSafeInteger(value)) throw new RangeError('As a value it loses digits')
-      return value
-    })
-  } catch {
-    return text
-  }
+  const isWhole = stdoutBytes <= maxOutputBytes
+  if (exitCode === 0 && isWhole) return new TextDecoder().decode(output)
+  throw new Error(`${command} ${isWhole ? description : tooMuch}.${quote('stdout', output)}${quote('stderr', stderr)}`)
 }
 
 function quote(name: string, bytes: Buffer): string {

@@ -8,7 +8,8 @@ import { isProvisional, isText, isToolResult, usageOf } from '../../frames/guard
 import { toMessage } from '../../frames/messages.ts'
 import type { Frame, FrameInput, Terminal } from '../../frames/types.ts'
 import type { Usage } from '../../frames/usage.ts'
-import { assertScript, runScript, type Script } from './run-script.ts'
+import { assertScript, scriptOutput, type Script } from './run-script.ts'
+import { parseWhole } from './script-json.ts'
 
 /**
  * Sends each request to a script, as `{ messages, params }`. The script writes nothing, or new `messages`,
@@ -20,7 +21,9 @@ export function scriptLayer(script: Script): Layer {
     answer(async function* (request, run) {
       let changed: ModelRequest
       try {
-        const { messages, params } = await ask<ModelRequest>(script, request, run?.signal)
+        // JSON has no Infinity, and a setting that is left out says "no limit" better than null does.
+        const finite = Object.fromEntries(Object.entries(request.params).filter(([, value]) => value !== Infinity))
+        const { messages, params } = await ask<ModelRequest>(script, { ...request, params: finite }, run?.signal)
         changed = { messages: messages?.map(toMessage) ?? request.messages, params: { ...request.params, ...params } }
       } catch (thrown) {
         return yield failed(thrown, run?.signal)
@@ -85,13 +88,22 @@ async function ask<Fields extends object>(
   sent: Fields,
   signal?: AbortSignal,
 ): Promise<Partial<Fields>> {
-  const said = (await runScript(script, sent, signal)) ?? {}
+  const output = await scriptOutput(script, sent, signal)
+  if (output.trim() === '') return {}
+  const { value: parsed, problem } = parseWhole(output)
+  const said = parsed ?? {}
   const kind = (value: unknown): string => (Array.isArray(value) ? 'array' : typeof value)
   const kinds = new Map(Object.entries(sent).map(([key, value]) => [key, kind(value)]))
-  if (kind(said) === 'object' && Object.entries(said).every(([key, value]) => kinds.get(key) === kind(value)))
+  if (
+    !problem &&
+    kind(said) === 'object' &&
+    Object.entries(said).every(([key, value]) => kinds.get(key) === kind(value))
+  )
     return said
   const shape = Array.from(kinds, ([key, type]) => `"${key}"?: ${type}`).join(', ')
-  throw new TypeError(`${script.command} must write nothing, or JSON of the form { ${shape} }.`)
+  throw new TypeError(
+    `${script.command} must write nothing, or JSON of the form { ${shape} }${problem ? `, but ${problem}` : ''}.`,
+  )
 }
 
 function failed(thrown: unknown, signal: AbortSignal | undefined, usage?: Usage): Terminal {

@@ -26,6 +26,48 @@ test('stdout is a value, text or nothing', async () => {
   assert.is(await runScript(sh('true'), 'unread'.repeat(200_000)), undefined)
 })
 
+const print = (words: string) => ({ command: 'printf', args: ['%s', words] })
+
+test('the model reads what a script wrote', async () => {
+  const written = [
+    ...['2.50\n', '7e3', '-0', '1e999', '"quoted"', ' \n', '[0.1234567890123456789012]', '{"price":9.90}'],
+    ...['{"id":9007199254740993}', '{"a":1,"a":2}', '{"b":1,"10":2,"9":3}', '{\n    "indented": true\n}\n'],
+  ]
+  const tools = written.map((words, index) => scriptTool({ name: `print${index}`, ...print(words) }))
+  const results = await caller({ tools }).all(...tools.map(({ name }) => ({ name })))
+  assert.equal(
+    tools.map(({ name }) => results.find((each) => each.name === name)!.output),
+    written,
+  )
+})
+
+test('plain JSON is still a value for hooks, and content blocks are still attachments', async () => {
+  const context = { signal: new AbortController().signal } as never
+  const output = (words: string) => scriptTool({ name: 'print', ...print(words) }).execute!({}, context)
+  assert.equal(await output('{"city": "Z\\u00fcrich", "degrees": [1.5, -2]}\n'), { city: 'Zürich', degrees: [1.5, -2] })
+  const blocks = [{ type: 'image', mediaType: 'image/png', data: 'AAAA' }]
+  assert.equal(await output(JSON.stringify(blocks, null, 2)), blocks)
+})
+
+test('code gets a value unless that would lose something', async () => {
+  assert.equal(await runScript(print('{\n"a": 1.0, "b": 2.5e-7}'), 0), { a: 1, b: 2.5e-7 })
+  for (const words of ['3.10', '[1e-999]', '{"a":{"b":1,"b":1}}']) assert.is(await runScript(print(words), 0), words)
+})
+
+test('input that JSON cannot hold is refused by name', async () => {
+  assert.match(await rejection(runScript({ command: 'cat' }, { ratio: NaN })), 'cannot hold NaN (at "ratio")')
+  assert.match(await rejection(runScript({ command: 'cat' }, { tags: new Set('a') })), 'cannot hold a Set')
+  assert.match(await rejection(runScript({ command: 'cat' }, 1n)), 'cannot hold a BigInt')
+})
+
+test('a layer or a stage refuses an answer that it could only read in part', async () => {
+  const model = scripted(() => 'Hi.')
+  const layers = [scriptLayer(print('{"params":{"metadata":{"order":12345678901234567891}}}'))]
+  assert.match((await agent({ model, layers }).run('Go.')).error!.message, '12345678901234567891 would lose digits')
+  const stages = [scriptStage(print('{"text":"a","text":"b"}'))]
+  assert.match((await agent({ model, stages }).run('Go.')).error!.message, 'a key stands twice')
+})
+
 test('a failure reaches the model with its cause', async () => {
   const tools = [
     scriptTool({ name: 'fail', ...sh('echo out; echo err >&2; exit 3') }),
