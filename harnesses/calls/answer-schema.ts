@@ -1,7 +1,6 @@
 /** A user's schema as a provider takes it, and a reply as a value of it. */
-import { compileSchema, describeError, type JsonSchema, type Schema, type Validation } from 'it-harness'
-import { isObject, reconcile } from './reconcile.ts'
-import { salvageJson } from './salvage.ts'
+import { coerceJson, compileSchema, describeError, salvageJson } from 'it-harness'
+import type { JsonSchema, Schema, Validation } from 'it-harness'
 
 export interface AnswerSchema<Value> {
   /** Always of an object, which is all that providers take. */
@@ -13,20 +12,28 @@ export interface AnswerSchema<Value> {
 
 const FIELD = 'value'
 
+const isObject = (value: unknown): value is Record<string, unknown> => Object(value) === value && !Array.isArray(value)
+
 export function answerSchema<Value>(schema: Schema<Value>, given?: JsonSchema): AnswerSchema<Value> {
   const compiled = compileSchema(schema, given)
   const isWrapped = compiled.jsonSchema.type !== 'object'
   const fields = isWrapped ? [FIELD] : Object.keys(compiled.jsonSchema.properties ?? {})
   const hasFields = (value: unknown): boolean => isObject(value) && fields.some((each) => Object.hasOwn(value, each))
-  const fitted = (value: unknown): unknown => reconcile(value, compiled.jsonSchema)
+  const coerce = (value: unknown): Validation<unknown> => coerceJson(value, compiled.jsonSchema, { loose: true })
   // A schema whose fields are all optional would pass an envelope as it is, and lose what is in it.
-  const opened = (value: unknown): unknown =>
-    isWrapped || hasFields(value) || !hasFields(fitted(value)) ? value : fitted(value)
+  function opened(value: unknown): unknown {
+    if (isWrapped || hasFields(value)) return value
+    const coerced = coerce(value)
+    return !coerced.problems && hasFields(coerced.value) ? coerced.value : value
+  }
 
   async function check(written: unknown): Promise<Validation<Value>> {
     const value = isWrapped && isObject(written) && Object.keys(written).join() === FIELD ? written[FIELD] : written
+    // This comes first, since a schema that converts strings itself would round a long number.
+    const coerced = coerce(value)
+    if (coerced.problems) return coerced
     const exact = await compiled.validate(value)
-    return exact.problems ? compiled.validate(fitted(value)) : exact
+    return exact.problems && coerced.value !== value ? compiled.validate(coerced.value) : exact
   }
 
   async function readJson(reply: string): Promise<Validation<Value>> {

@@ -1,1 +1,3 @@
-export {}
+export { coerceJson, type CoerceOptions } from './coerce.ts'
+export { mendArguments } from './mend-arguments.ts'
+export { salvageJson } from './salvage.ts'

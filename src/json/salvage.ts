@@ -1,4 +1,5 @@
 /** From what a model wrote to the JSON values that it may have meant. */
+import { parseJson } from './parse.ts'
 
 /** The start of an object or array. It does not match a bracket in prose, such as `[see below]`. */
 const OPENING = /\{\s*(?:["'“}]|\/[/*]|[\w$]+\s*:)|\[\s*(?:[-\d"'“[\]{]|true|false|null)/g
@@ -7,7 +8,11 @@ const MAX_CANDIDATES = 10
 /** The cost of repair grows with the square of the length, so longer text must be JSON already. */
 const MAX_REPAIR_LENGTH = 64 * 1024
 
-/** The values in `reply`, the likeliest first. JSON that stops short is never completed, and gives none. */
+/**
+ * The JSON values in a model's reply, the likeliest first. It looks in fences and prose, and repairs quotes, commas and
+ * comments. JSON that stops short is never completed, and gives none. A number that JavaScript would round is given as
+ * a string of its digits.
+ */
 export async function salvageJson(reply: string): Promise<unknown[]> {
   const whole = parseJson(reply.trim())
   if (whole !== undefined) return [whole]
@@ -32,14 +37,6 @@ function likeliest(spans: string[], fenced: string[]): string[] {
     .reverse()
 }
 
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
-}
-
 async function repair(span: string): Promise<unknown> {
   const parsed = parseJson(span)
   if (parsed !== undefined || span.length > MAX_REPAIR_LENGTH) return parsed
@@ -49,7 +46,7 @@ async function repair(span: string): Promise<unknown> {
     // jsonrepair fills a missing value with null, and drops an ellipsis that stands for items left out.
     const isInvented = count(repaired, /null/g) > count(span, /null|None|undefined/g)
     const isAbridged = count(repaired, /\.\.\./g) < count(span, /\.\.\./g)
-    return isInvented || isAbridged ? undefined : JSON.parse(repaired)
+    return isInvented || isAbridged ? undefined : parseJson(repaired)
   } catch {
     return undefined
   }
