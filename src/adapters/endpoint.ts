@@ -1,12 +1,14 @@
 /** Where a model lives and which key goes there. Mistakes throw here, where the stage is built. */
 import { assertPositive } from '../core/checks.ts'
 import type { ModelInfo } from '../core/model-info.ts'
+import { askerFor } from './facts/ask.ts'
+import { createKnowledge, definedIn, type Knowledge } from './facts/known.ts'
+import { factsFromTable } from './facts/table.ts'
 import type { ModelOptions, Provider } from './provider.ts'
 import { providers } from './providers.ts'
 
-export interface Endpoint {
+export interface Endpoint extends Knowledge {
   provider: Provider
-  info: ModelInfo
   baseURL: string
   apiKey?: string
   /** The provider whose secrets in the environment may go to this URL. */
@@ -21,21 +23,25 @@ export function resolveEndpoint(options: ModelOptions & { client?: object }, hom
   if (typeof options?.model !== 'string' || options.model === '') {
     throw new TypeError(`${home}: model must be the name of a model, as in { model: '...' }`)
   }
-  for (const limit of ['maxEventSize', 'maxReplySize', 'contextWindowSize'] as const) {
+  for (const limit of ['maxEventSize', 'maxReplySize'] as const) {
     if (options[limit] !== undefined) assertPositive(options[limit], `${home}: ${limit}`)
   }
   const client = options.client as { baseURL?: string; apiKey?: string | null } | undefined
   const given = client?.baseURL ?? options.baseURL
   const named = typeof options.provider === 'string' ? providerNamed(options.provider) : options.provider
   const provider = named ?? ownerOf(given) ?? providerNamed(home)
-  const { model, contextWindowSize = provider.contextWindowSize?.(model) } = options
-  const info: ModelInfo = {
-    provider: provider.name,
-    model,
-    structuredOutput: provider.structuredOutput ?? true,
-    ...(contextWindowSize !== undefined && { contextWindowSize }),
+  const { name, facts, structuredOutput } = provider
+  const assumed: ModelInfo = {
+    provider: name,
+    model: options.model,
+    structuredOutput: true,
+    ...factsFromTable(name, options.model),
+    ...definedIn(facts),
+    ...definedIn({ structuredOutput, contextWindowSize: provider.contextWindowSize?.(options.model) }),
   }
-  if (client) return { provider, info, baseURL: given ?? '', apiKey: client.apiKey ?? undefined }
+  if (client) {
+    return { provider, ...createKnowledge(assumed, options), baseURL: given ?? '', apiKey: client.apiKey ?? undefined }
+  }
 
   const configured = readEnv(provider.baseURLEnv) ?? provider.baseURL
   const baseURL = given ?? configured
@@ -55,7 +61,8 @@ export function resolveEndpoint(options: ModelOptions & { client?: object }, hom
   if (apiKey && /[^ -~]/.test(apiKey)) {
     throw new TypeError(`The API key for ${provider.name} has a line break or another character that no key has`)
   }
-  return { provider, info, baseURL, apiKey, trustedAs }
+  const knowledge = createKnowledge(assumed, options, askerFor(name, baseURL, apiKey, options))
+  return { provider, ...knowledge, baseURL, apiKey, trustedAs }
 }
 
 function providerNamed(name: string): Provider {

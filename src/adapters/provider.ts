@@ -1,3 +1,4 @@
+import type { ModelFacts } from '../core/model-info.ts'
 import type { MediaBlock } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 
@@ -35,6 +36,8 @@ export interface Provider {
   media?: MediaRules
   /** The call ids that it takes from another provider. Any other becomes nine letters and digits. */
   callIds?: RegExp
+  /** What holds for all of its models. */
+  facts?: ModelFacts
   /** `false` when it has no native mode for `outputSchema`. */
   structuredOutput?: boolean
   contextWindowSize?(model: string): number | undefined
@@ -53,6 +56,9 @@ export interface Provider {
 export interface ModelSettings {
   /** Defaults for every request. A request's own settings go over them. */
   settings?: Params
+  /** What you know of the model. It goes over what the service reports and what the built-in table says. */
+  facts?: ModelFacts
+  /** Short for `facts: { contextWindowSize }`. */
   contextWindowSize?: number
   /** Joins the adjacent pieces of one network read into one frame. On by default. */
   joinPieces?: boolean

@@ -17,10 +17,6 @@ function effortOnly(setting: ReasoningSetting, model: string): Fields {
   return { reasoning_effort: openaiEffort(setting, model) }
 }
 
-function sizes(...table: [RegExp, number][]): (model: string) => number | undefined {
-  return (model) => table.find(([pattern]) => pattern.test(model))?.[1]
-}
-
 function editMessages(body: Fields, edit: (message: Fields, before: Fields | undefined) => Fields | Fields[]): Fields {
   const messages = body.messages as Fields[] | undefined
   return { ...body, messages: messages?.flatMap((message, at) => edit(message, messages[at - 1])) }
@@ -32,10 +28,6 @@ const anthropic: Provider = {
   baseURL: 'https://api.anthropic.com',
   baseURLEnv: 'ANTHROPIC_BASE_URL',
   apiKeyEnv: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
-  contextWindowSize: sizes(
-    [/^claude-(3|(opus|sonnet|haiku)-4(-[015]\b|-\d{8}))/, 200_000],
-    [/^claude-(opus|sonnet|haiku|fable|mythos)-(4-[6-8]|5)/, 1_000_000],
-  ),
 }
 
 const openai: Provider = {
@@ -45,14 +37,6 @@ const openai: Provider = {
   baseURL: 'https://api.openai.com/v1',
   baseURLEnv: 'OPENAI_BASE_URL',
   apiKeyEnv: ['OPENAI_API_KEY'],
-  contextWindowSize: sizes(
-    [/^gpt-4o/, 128_000],
-    [/^gpt-4\.1/, 1_047_576],
-    [/^o[34]/, 200_000],
-    [/^gpt-5(\.[12])?(-mini|-nano|-codex)?(-\d|$)/, 400_000],
-    [/^gpt-5\.4-(mini|nano)/, 400_000],
-    [/^gpt-(5\.[46]|6)/, 1_050_000],
-  ),
   // A model that is reasoning refuses a temperature.
   editBody(body, model) {
     const effort = body.reasoning_effort ?? (body.reasoning as Fields | undefined)?.effort
@@ -71,7 +55,6 @@ const google: Provider = {
   baseURL: 'https://generativelanguage.googleapis.com/v1beta/openai',
   apiKeyEnv: ['GEMINI_API_KEY', 'GOOGLE_API_KEY', 'GOOGLE_GENERATIVE_AI_API_KEY'],
   media: { image: { types: /^image\/(png|jpeg|webp|heic|heif)$/, url: true }, audio: AUDIO },
-  contextWindowSize: sizes([/^gemini-[23][\d.]*-(pro|flash)(?!.*(image|tts|audio))/, 1_048_576]),
   reasoningOnlyInTotal: true,
   reasoning(setting, model) {
     if (!setting) return { reasoning_effort: /^gemini-2.*flash/.test(model) ? 'none' : 'minimal' }
@@ -91,8 +74,6 @@ const deepseek: Provider = {
   baseURL: 'https://api.deepseek.com',
   apiKeyEnv: ['DEEPSEEK_API_KEY'],
   media: {},
-  structuredOutput: false,
-  contextWindowSize: sizes([/^deepseek-v4/, 1_000_000]),
   maxTokensField: 'max_tokens',
   reasoning: (setting) =>
     setting ? { thinking: { type: 'enabled' }, reasoning_effort: setting.effort } : { thinking: { type: 'disabled' } },

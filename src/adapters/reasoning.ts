@@ -1,8 +1,8 @@
 /** Providers take an effort or a budget. These give the one from the other. */
+import type { Effort } from '../core/model-info.ts'
 import type { ReasoningSetting } from './provider.ts'
 
 type Wanted = Exclude<ReasoningSetting, false>
-type Effort = NonNullable<Wanted['effort']>
 
 const BUDGETS: Record<Effort, number> = {
   minimal: 1024,
@@ -12,6 +12,9 @@ const BUDGETS: Record<Effort, number> = {
   xhigh: 24_576,
   max: 32_768,
 }
+
+/** From least to most. */
+export const EFFORTS = Object.keys(BUDGETS) as Effort[]
 
 export function effortOf({ effort, budgetTokens = BUDGETS.medium }: Wanted): Effort {
   return effort ?? (budgetTokens <= BUDGETS.low ? 'low' : budgetTokens <= BUDGETS.medium ? 'medium' : 'high')

@@ -102,11 +102,8 @@ test('a mistake throws where the model is built', () => {
 })
 
 test('a model says what it is before it is loaded', () => {
-  assert.equal(resolveModel('openrouter/vendor/m:free', { apiKey: 'k' }).info, {
-    provider: 'openrouter',
-    model: 'vendor/m:free',
-    structuredOutput: true,
-  })
+  const { provider, model, structuredOutput } = resolveModel('openrouter/vendor/m:free', { apiKey: 'k' }).info!
+  assert.equal([provider, model, structuredOutput], ['openrouter', 'vendor/m:free', true])
   assert.is(resolveModel('anthropic/claude-haiku-4-5', { apiKey: 'k' }).info?.contextWindowSize, 200_000)
 })
 
