@@ -33,6 +33,8 @@ export interface ToolBehaviour<Input> {
   idempotent?: boolean
   /** What the tool says of itself, for permission rules and for people. The model does not see it. */
   annotations?: ToolAnnotations
+  /** The bash command line that a call runs, and the directory that it starts in, for permission rules. */
+  commandLine?(input: Input): { line: string; cwd?: string }
 }
 
 /** Hints in the words of MCP. They are only as true as their author. */
