@@ -26,6 +26,8 @@ export interface ModelFacts {
   namedToolChoice?: boolean
   /** Whether it takes a `temperature`. */
   temperature?: boolean | 'without_thinking'
+  /** Whether it goes on from an assistant message that ends the request. */
+  prefill?: boolean
   /** The attachments that it reads. Text documents are not counted: every model reads them. */
   modalities?: readonly MediaBlock['type'][]
   /** The protocol that it needs for tools and reasoning together, at whatever URL. */

@@ -32,7 +32,7 @@ function vocabulary(): Map<string, number> {
   const kinds = new Map<string, number>()
   const add = (kind: number, texts: string[]) => texts.forEach((text) => kinds.has(text) || kinds.set(text, kind))
   const range = (from: number, to: number) => Array.from({ length: to - from }, (_, at) => from + at)
-  const letters = [...'abcdefghijklmnopqrstuvwxyz']
+  const letters = 'abcdefghijklmnopqrstuvwxyz'.split('')
   const recited = Object.values(REPLIES).flat()
   add(KIND.unknown, ['<unk>'])
   add(KIND.control, ['<s>', END, '<|system|>', '<|model|>'])
