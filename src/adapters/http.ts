@@ -1,7 +1,6 @@
 /** What the three HTTP protocols share. */
 import type { ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
-import { directFetch } from './direct-fetch.ts'
 import type { Endpoint } from './endpoint.ts'
 import { failure, parseBody } from './errors.ts'
 import { decodeEvents, MAX_ERROR_BODY, type EventHandler } from './events.ts'
@@ -89,7 +88,7 @@ export function clientOptions(
 /** The SDKs read an error's body with no limit, and OpenAI's discards all of it that is not under `error`. */
 function keepErrorBodies(send: Fetch | undefined): Fetch {
   return async (input, init) => {
-    const response = await (send ?? directFetch)(input, init)
+    const response = await (send ?? fetch)(input, init)
     if (response.ok || !response.body) return response
     const chunks: Uint8Array[] = []
     let size = 0

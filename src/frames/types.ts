@@ -38,6 +38,31 @@ export type ErrorKind =
   | 'truncated'
   | (string & {})
 
+/** What a service held against a request. docs/providers.md says what each means. */
+export type RefusalCause =
+  | 'context'
+  | 'output_cap'
+  | 'allowance'
+  | 'request_size'
+  | 'turn_order'
+  | 'tool_pairing'
+  | 'template'
+  | 'reasoning'
+  | 'attachment'
+  | 'attachment_count'
+  | 'schema'
+  | 'output_schema'
+  | 'tools'
+  | 'tool_choice'
+  | 'setting'
+  | (string & {})
+
+export interface Refusal {
+  cause: RefusalCause
+  /** The bound that the service named: tokens, or for `attachment_count` a number of attachments. */
+  limit?: number
+}
+
 export interface ErrorContent {
   message: string
   /** The provider or stage that failed. */
@@ -48,8 +73,8 @@ export interface ErrorContent {
   retryAfterMs?: number
   /** Set by the layer that gave up retrying, so that no layer outside it starts again. */
   attempts?: number
-  /** Why a service refused the request, where that is known. `limit` is the bound that it named. */
-  refusal?: { cause: string; limit?: number }
+  /** Why a service refused the request, where that is known. The same request would be refused again. */
+  refusal?: Refusal
   cause?: ErrorContent
   usage?: Usage
 }

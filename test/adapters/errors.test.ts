@@ -17,7 +17,7 @@ const KINDS: [number, unknown, string, boolean][] = [
   [429, { error: { message: 'See your plan', code: 'insufficient_quota' } }, 'quota', false],
   [400, { error: { message: 'Your credit balance is too low' } }, 'quota', false],
   [429, { error: { message: 'Too many tokens this minute. Reduce the prompt length.' } }, 'rate_limit', true],
-  [413, { error: { message: 'Too many tokens per minute', code: 'rate_limit_exceeded' } }, 'rate_limit', true],
+  [413, { error: { message: 'Too many tokens per minute', code: 'rate_limit_exceeded' } }, 'rate_limit', false],
   [400, { object: 'error', message: 'Prompt has 9 tokens, too large for model' }, 'context_overflow', false],
   [500, { error: { message: 'the request exceeds the context size' } }, 'context_overflow', false],
   [
@@ -120,6 +120,74 @@ for (const protocol of protocols) {
     assert.is((await read(protocol, endless('', filler, 500))).error?.kind, 'server')
   })
 }
+
+const perDay = { message: 'Quota exceeded', details: [{ violations: [{ quotaId: 'RequestsPerDayPerModel' }] }] }
+
+/** The status and the error, then its kind, the cause of the refusal and its limit. None is worth a retry. */
+const REFUSALS: [number, string | object, string, string?, number?][] = [
+  [400, 'prompt is too long: 300 tokens > 200 maximum', 'context_overflow', 'context', 200],
+  [400, { message: 'It exceeds the context size', n_ctx: 512 }, 'context_overflow', 'context', 512],
+  [
+    400,
+    'The context length is 8,192 tokens: 192 in the messages, 9000 in the completion',
+    'context_overflow',
+    'output_cap',
+    8000,
+  ],
+  [
+    400,
+    'The context length is 100 tokens: 192 in the messages, 9 in the completion',
+    'context_overflow',
+    'context',
+    100,
+  ],
+  [400, 'input length and `max_tokens` exceed context limit: 900 + 500 > 1000', 'context_overflow', 'output_cap', 100],
+  [
+    400,
+    'max_tokens: 9000 > 4096, which is the maximum allowed number of output tokens',
+    'invalid_request',
+    'output_cap',
+    4096,
+  ],
+  [400, 'max_tokens is too large: 9000. This model supports at most 4096', 'invalid_request', 'output_cap', 4096],
+  [402, 'You need more credits. You can only afford 700', 'quota', 'output_cap', 700],
+  [429, 'Too large on tokens per min (TPM): Limit 6000, Requested 7000', 'rate_limit', 'allowance', 6000],
+  [413, 'Request Entity Too Large', 'context_overflow', 'request_size'],
+  [500, 'Jinja Exception: roles must alternate', 'invalid_request', 'turn_order'],
+  [500, 'Jinja Exception: System role not allowed', 'invalid_request', 'template'],
+  [400, 'messages.1.content.0: Invalid `signature` in `thinking` block', 'invalid_request', 'reasoning'],
+  [400, { message: 'No.', code: 'invalid_encrypted_content' }, 'invalid_request', 'reasoning'],
+  [400, 'Too much media: 101 images > 100', 'invalid_request', 'attachment_count', 100],
+  [404, 'No endpoints support image input', 'invalid_request', 'attachment'],
+  [500, 'audio input is not supported', 'invalid_request', 'attachment'],
+  [422, 'The image is too wide', 'invalid_request', 'attachment'],
+  [400, 'No parser for this template: JSON schema conversion failed', 'invalid_request', 'schema'],
+  [400, 'That tool_choice is not allowed', 'invalid_request', 'tool_choice'],
+  [404, 'The model image-2 does not exist or is not available', 'not_found'],
+  [429, 'Limit reached on tokens per day (TPD). Try again in 9s', 'quota'],
+  [429, perDay, 'quota'],
+]
+
+test('a refusal that would repeat has its cause, whatever its status', async () => {
+  for (const [status, said, kind, cause, limit] of REFUSALS) {
+    const { error } = await read('chat', failing(status, { error: said }))
+    const got = [error?.kind, error?.retryable, error?.refusal?.cause, error?.refusal?.limit]
+    assert.equal(got, [kind, false, cause, limit], JSON.stringify(said))
+  }
+})
+
+test('a fault that passes is retried, whatever its words', async () => {
+  for (const [status, said] of [
+    [400, { code: 'tool_use_failed', message: 'The call says that the context window is full' }],
+    [500, 'error parsing tool call: raw=image not supported'],
+    [500, 'Context size has been exceeded.'],
+    [500, 'The image service is down'],
+    [429, 'Tokens per minute: Limit 6000, Used 5000, Requested 2000. Upgrade for more per day'],
+  ] as const) {
+    const { error } = await read('chat', failing(status, { error: said }))
+    assert.equal([error?.retryable, error?.refusal], [true, undefined], JSON.stringify(said))
+  }
+})
 
 test('reports how long to wait, and obeys x-should-retry', async () => {
   const errorWith = async (headers: object) => (await read('chat', failing(429, {}, headers))).error!
