@@ -1,1 +1,2 @@
-export {}
+export { textToolCalls } from './text-tool-calls.ts'
+export { thinkTags, type ThinkTagsOptions } from './think-tags.ts'
