@@ -52,17 +52,34 @@ function parseFrontMatter(source: string): unknown {
   if (source.length > MAX_FRONT_MATTER_LENGTH) {
     throw new Error(`its front matter is longer than ${MAX_FRONT_MATTER_LENGTH} characters`)
   }
-  // Every value is text, so that `name: 2048` is a name.
-  const read = (yaml: string): unknown => parse(yaml, { schema: 'failsafe', logLevel: 'error' })
   try {
-    return read(source)
+    const fields = readYaml(source)
+    if (fields?.name && fields.description) return fields
+  } catch {
+    // Other agents read front matter line by line, so published skills have fields that are not YAML.
+  }
+  const entries = source.split(/\n(?=[^\s#][^\n:]*:(?:\s|$))/)
+  return { name: readField(entries, 'name'), description: readField(entries, 'description') }
+}
+
+/** Every value is text, so that `name: 2048` is a name. */
+function readYaml(source: string): Record<string, unknown> | null {
+  return parse(source, { schema: 'failsafe', logLevel: 'error' }) as Record<string, unknown> | null
+}
+
+/** One field on its own, so that no other field can cost the skill. */
+function readField(entries: string[], key: string): unknown {
+  const start = new RegExp(`^["']?${key}["']? *:\\s*`)
+  // A line that is not indented, such as a stray word, is no part of the value.
+  const entry = entries.find((each) => start.test(each))?.split(/\n(?=\S)/)[0]
+  if (entry === undefined) return undefined
+  try {
+    return readYaml(entry)?.[key]
   } catch (cause) {
-    try {
-      // `description: Use when: ...` is not YAML, but other agents take it, so published skills have it.
-      return read(source.replace(/^description: +(?=[^\s"'|>[{].*: )/m, 'description: >-\n '))
-    } catch {
-      throw new Error(`its front matter is not YAML: ${describeError(cause).split(':\n')[0]}`, { cause })
-    }
+    // Prose such as `Use when: ...` or `"Deploy" runs ...` is taken as written. A quote that never closes is a mistake.
+    const written = entry.replace(start, '')
+    if (!/^(?:"[^"]*|'[^']*|[|>].*)$/s.test(written)) return written.replace(/\s*\n\s*/g, ' ')
+    throw new Error(`its ${key} is not YAML: ${describeError(cause).split(':\n')[0]}`, { cause })
   }
 }
 
