@@ -1,2 +1,6 @@
+export { browserSignIn, type BrowserSignInOptions } from '../toolbox/mcp/browser-sign-in.ts'
 export type { McpConfig, McpServerConfig } from '../toolbox/mcp/config.ts'
 export { connectMcp, type Mcp, type McpOptions } from '../toolbox/mcp/connect-mcp.ts'
+export type { Elicit, ElicitationAnswer, ElicitationRequest } from '../toolbox/mcp/elicitation.ts'
+export type { McpOAuth, SignIn } from '../toolbox/mcp/oauth.ts'
+export { fileTokens, type TokenStore } from '../toolbox/mcp/token-store.ts'

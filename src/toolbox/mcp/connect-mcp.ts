@@ -1,111 +1,137 @@
-import { assertPositive } from '../../core/checks.ts'
-import type { Extension } from '../../parts/extension.ts'
+import { assertFunction, assertPositive } from '../../core/checks.ts'
 import { describeError } from '../../frames/errors.ts'
+import type { Extension } from '../../parts/extension.ts'
+import type { Tool } from '../../parts/tool.ts'
 import { systemClock, type Clock } from '../../streams/clock.ts'
 import { onAbort } from '../../streams/signals.ts'
-import type { Tool } from '../../parts/tool.ts'
 import { createWarn, type WarningOptions } from '../warnings.ts'
-import { readServers, toEndpoint, type McpConfig } from './config.ts'
+import { createCataloguer, type Catalogue, type Server } from './catalogue.ts'
+import { readConfiguration, type McpConfig } from './config.ts'
 import { createConnection, type Connection } from './connection.ts'
-import { createSpecReader, mcpTool, uniqueName } from './mcp-tool.ts'
+import type { Elicit } from './elicitation.ts'
+import { toEndpoint } from './endpoint.ts'
+import type { Offer } from './listing.ts'
+import type { McpOAuth } from './oauth.ts'
 import { loadSdk } from './sdk.ts'
+import { createSecrets } from './secrets.ts'
+import { createSpecReader } from './tool-spec.ts'
 
 export interface McpOptions extends WarningOptions {
-  /** How long the servers have to start and list their tools: 30 seconds by default. */
+  /** The extension's name: `mcp` by default. */
+  name?: string
+  /** How long a server has to start and list its tools: 30 seconds by default. A sign-in does not count. */
   connectTimeoutMs?: number
+  /** The largest message that is read from a server: 32 MiB by default. A larger result fails only its call. */
+  maxResultBytes?: number
+  /** How to sign in to HTTP servers that ask for it, and where to keep their tokens. */
+  oauth?: McpOAuth
+  /** Puts a server's question to the user. Without it, servers are told that they cannot ask. */
+  onElicitation?: Elicit
+  /** Hears that a server has changed its tools. An agent has the new ones from its next run. */
+  onToolsChanged?(tools: Tool[]): void
+  /** Whether a server with resources gets tools that list and read them: true by default. */
+  resources?: boolean
+  /** The value of each `${input:id}`, by id. */
+  inputs?: Record<string, string | undefined>
+  /** The value of `${workspaceFolder}`: by default the project that holds the file, or else the working directory. */
+  workspaceFolder?: string
   /** Gives up connecting, and ends the servers that have started. */
   signal?: AbortSignal
   clock?: Clock
 }
 
 export interface Mcp extends Extension {
-  /** Each is named `server__tool`. */
+  /** The tools that the servers have now, each named `server__tool`. A list that you assign stays as it is. */
   tools: Tool[]
   /** Ends every connection, and every process that was started for one. */
   close(): Promise<void>
 }
 
-interface Server {
-  name: string
-  connection: Connection
-  listed: unknown[]
-}
-
 /**
- * The tools of MCP servers, from an `mcpServers` object or the path of a file that holds one.
- * A server or a tool that cannot be used is named in a warning and left out.
+ * The tools, resources and instructions of MCP servers, from an `mcpServers` object or the path of a file that holds
+ * one. A server or a tool that cannot be used is named in a warning and left out.
  */
 export async function connectMcp(config: string | McpConfig, options: McpOptions = {}): Promise<Mcp> {
-  const { connectTimeoutMs = 30_000, signal, clock = systemClock } = options
+  const { connectTimeoutMs = 30_000, maxResultBytes = 32 * 1024 * 1024, resources = true } = options
+  const { name = 'mcp', oauth, onElicitation, signal, clock = systemClock } = options
   assertPositive(connectTimeoutMs, 'connectMcp: connectTimeoutMs')
+  assertPositive(maxResultBytes, 'connectMcp: maxResultBytes')
+  if (onElicitation !== undefined) assertFunction(onElicitation, 'connectMcp: onElicitation')
+  if (oauth?.authorize && !URL.canParse(oauth.redirectUrl ?? '')) {
+    throw new TypeError('connectMcp: oauth.authorize needs oauth.redirectUrl, a URL')
+  }
   const warn = createWarn(options)
-  const entries = await readServers(config)
+  const { servers: entries, variables } = await readConfiguration(config, options)
   const sdk = await loadSdk()
   signal?.throwIfAborted()
 
+  const catalogueOf = createCataloguer({ readSpec: createSpecReader(sdk), resources, warn })
   const connections: Connection[] = []
+  let servers: Server[] | undefined
+  let catalogue: Catalogue
   let isClosed = false
+
   async function close(): Promise<void> {
     isClosed = true
     await Promise.all(connections.map((each) => each.close()))
   }
 
-  const waiting = new AbortController()
-  const stopListening = onAbort(signal, () => waiting.abort())
-  const callOff = clock.after(connectTimeoutMs, () => waiting.abort(`it was not ready after ${connectTimeoutMs} ms`))
+  function update(): void {
+    if (!servers) return
+    const { tools, system } = catalogueOf(servers)
+    const isSame = tools.length === catalogue.tools.length && tools.every((each, at) => each === catalogue.tools[at])
+    catalogue = { tools: isSame ? catalogue.tools : tools, system }
+    if (!isSame) options.onToolsChanged?.(tools)
+  }
 
-  async function start([name, entry]: [string, unknown]): Promise<Server[]> {
-    let connection: Connection | undefined
+  async function start([server, entry]: [string, unknown]): Promise<Server[]> {
+    const secrets = createSecrets()
+    const started = { name: server } as Server
+    function onOffer(offer: Offer): void {
+      started.offer = offer
+      update()
+    }
     try {
-      const { client, open, explain } = (connection = createConnection(sdk, toEndpoint(entry)))
-      connections.push(connection)
-      const listed = await open(waiting.signal)
-      client.onclose = () => {
-        if (!isClosed) warn(`MCP server ${name} has stopped: ${explain('its tools now fail.')}`)
-      }
-      return [{ name, connection, listed }]
+      const endpoint = await toEndpoint(entry, variables, secrets)
+      if (isClosed) return []
+      const settings = { connectTimeoutMs, maxResultBytes, clock, oauth, onElicitation, warn, onOffer }
+      connections.push((started.connection = createConnection(sdk, server, endpoint, secrets, settings)))
+      await started.connection.open()
+      return [started]
     } catch (thrown) {
-      const problem = (connection?.explain ?? describeError)(thrown)
-      await connection?.close()
-      if (!signal?.aborted && !isClosed) warn(`MCP server ${name} was left out: ${problem}`)
+      await started.connection?.close()
+      if (!isClosed) warn(`MCP server ${server} was left out: ${secrets.hideAll(describeError(thrown))}`)
       return []
     }
   }
 
+  const stopListening = onAbort(signal, () => void close())
   try {
-    const servers = await Promise.all(entries.map(start))
+    servers = (await Promise.all(entries.map(start))).flat()
     signal?.throwIfAborted()
-    return { name: 'mcp', tools: toolsOf(servers.flat(), createSpecReader(sdk), warn), close }
+    catalogue = catalogueOf(servers)
   } catch (thrown) {
     await close()
     throw thrown
   } finally {
-    callOff()
     stopListening()
   }
-}
 
-/** In the order of the configuration, so that no name depends on which server was quickest. */
-function toolsOf(
-  servers: Server[],
-  readSpec: ReturnType<typeof createSpecReader>,
-  warn: (message: string) => void,
-): Tool[] {
-  const tools = new Map<string, Tool>()
-  for (const { name: server, connection, listed } of servers) {
-    const seen = new Set<string>()
-    for (const each of listed) {
-      try {
-        const spec = readSpec(each)
-        if (seen.has(spec.name)) throw new Error('it is listed twice')
-        seen.add(spec.name)
-        const name = uniqueName(server, spec.name, tools)
-        tools.set(name, mcpTool(server, connection, spec, name))
-      } catch (thrown) {
-        const { name = '' } = Object(each) as { name?: unknown }
-        warn(`The tool ${JSON.stringify(name)} of MCP server ${server} was left out: ${describeError(thrown)}`)
-      }
-    }
+  const assigned: Pick<Partial<Mcp>, 'tools' | 'system'> = {}
+  return {
+    name,
+    close,
+    get tools() {
+      return assigned.tools ?? catalogue.tools
+    },
+    set tools(tools) {
+      assigned.tools = tools
+    },
+    get system() {
+      return 'system' in assigned ? assigned.system : catalogue.system
+    },
+    set system(system) {
+      assigned.system = system
+    },
   }
-  return [...tools.values()]
 }

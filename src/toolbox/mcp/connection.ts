@@ -1,113 +1,164 @@
-/** One server, from its start to its end. */
-import type { Client, Transport } from '@modelcontextprotocol/client'
-import type { StandardSchemaV1 } from '@standard-schema/spec'
-import { describeError } from '../../frames/errors.ts'
-import { noop, raceSignal, waitAtMost } from '../../streams/signals.ts'
-import { endTree, treeOf } from '../scripts/process-tree.ts'
-import type { Endpoint } from './config.ts'
-import type { Sdk } from './sdk.ts'
+/** One server, from its start to its end, over as many sessions as that takes. */
+import type { Client } from '@modelcontextprotocol/client'
+import type { Clock } from '../../streams/clock.ts'
+import { noop, onAbort, raceSignal, waitAtMost } from '../../streams/signals.ts'
+import { describeFailure, dial, type DialOptions } from './dial.ts'
+import { elicit, type Elicit } from './elicitation.ts'
+import type { Endpoint } from './endpoint.ts'
+import { readOffer, type Offer } from './listing.ts'
+import { createOAuth, NotAuthorized, type McpOAuth } from './oauth.ts'
+import { NO_TIMEOUT, type Sdk } from './sdk.ts'
+import type { Secrets } from './secrets.ts'
+import type { Session } from './session.ts'
+import { createWire, MAY_HAVE_RUN, NotDelivered } from './wire.ts'
+
+export interface ConnectionOptions {
+  connectTimeoutMs: number
+  maxResultBytes: number
+  clock: Clock
+  oauth?: McpOAuth
+  onElicitation?: Elicit
+  warn(message: string): void
+  onOffer(offer: Offer): void
+}
 
 export interface Connection {
-  client: Client
-  /** Connects, and gives what the server says of its tools, unchecked. */
-  open(signal: AbortSignal): Promise<unknown[]>
-  /** Words for a failure, with no secret of the configuration in them. */
-  explain(thrown: unknown): string
+  open(): Promise<unknown>
+  /** Runs a request, in a new session if the last one has ended. It is sent again only if it cannot have arrived. */
+  use<T>(work: (client: Client) => Promise<T>, signal: AbortSignal): Promise<T>
   close(): Promise<void>
 }
 
-/** The client's own time limit stands aside for the signal. */
-export const NO_TIMEOUT = 2 ** 31 - 1
+/** How long a result waits for a list that its call changed, so that the next run has the new tools. */
+const RELIST_WAIT_MS = 2000
 
-const MAX_PAGES = 1000
-/** How long a server has to leave by itself, and then how long after SIGTERM. */
-const LEAVE_MS = 500
-const STDERR_TAIL = 4096
-const MIN_SECRET_LENGTH = 8
-
-/** The client's own schema would refuse a whole page for one bad tool. */
-const ANY_PAGE: StandardSchemaV1<unknown, { tools?: unknown; nextCursor?: string | null }> = {
-  '~standard': { version: 1, vendor: 'it-harness', validate: (value) => ({ value: value as object }) },
-}
-
-export function createConnection(sdk: Sdk, endpoint: Endpoint): Connection {
-  const client = new sdk.Client({ name: 'it-harness', version: '1' })
-  let stderr = ''
-  const transport =
-    'url' in endpoint
-      ? httpTransport(sdk, endpoint)
-      : stdioTransport(sdk, endpoint, (more) => (stderr = (stderr + more).slice(-STDERR_TAIL)))
-
-  function explain(thrown: unknown): string {
-    const { cause, status } = Object(thrown) as { cause?: unknown; status?: unknown }
-    const detail = typeof status === 'number' ? `HTTP ${status}` : cause && describeError(cause)
-    // What a server wrote as it ended is usually the reason.
-    const lastWords = !client.transport && stderr.trim() && ` It wrote: ${stderr.trim()}`
-    return endpoint.secrets
-      .filter(({ length }) => length >= MIN_SECRET_LENGTH)
-      .sort((a, b) => b.length - a.length)
-      .reduce(
-        (words, secret) => words.replaceAll(secret, '[hidden]'),
-        `${describeError(thrown)}${detail ? ` (${detail as string})` : ''}${lastWords || ''}`,
-      )
-  }
-
-  async function open(signal: AbortSignal): Promise<unknown[]> {
-    await raceSignal(client.connect(transport, { timeout: NO_TIMEOUT }), signal)
-    return client.getServerCapabilities()?.tools ? raceSignal(listTools(client), signal) : []
-  }
-
-  return { client, open, explain, close: () => transport.close() }
-}
-
-/** The client's own paging takes a repeating cursor for the end of the list. */
-async function listTools(client: Client): Promise<unknown[]> {
-  const pages: unknown[][] = []
-  const cursors = new Set<string>()
-  for (let params = {}; pages.length < MAX_PAGES;) {
-    const { tools, nextCursor } = await client.request({ method: 'tools/list', params }, ANY_PAGE, {
-      timeout: NO_TIMEOUT,
-    })
-    if (!Array.isArray(tools)) throw new Error('its answer to tools/list has no list of tools')
-    pages.push(tools)
-    if (!nextCursor) return pages.flat()
-    if (cursors.has(nextCursor)) throw new Error('its list of tools repeats a cursor')
-    cursors.add(nextCursor)
-    params = { cursor: nextCursor }
-  }
-  throw new Error(`its list of tools has more than ${MAX_PAGES} pages`)
-}
-
-function httpTransport(sdk: Sdk, { url, headers }: Extract<Endpoint, { url: URL }>): Transport {
-  const transport = new sdk.StreamableHTTPClientTransport(url, { requestInit: { headers } })
-  return closeWith(transport, async (close) => {
-    await waitAtMost(transport.terminateSession(), LEAVE_MS).catch(noop)
-    await close()
-  })
-}
-
-function stdioTransport(
+export function createConnection(
   sdk: Sdk,
-  { command, args, env, cwd }: Extract<Endpoint, { command: string }>,
-  onStderr: (text: string) => void,
-): Transport {
-  const transport = new sdk.StdioClientTransport({ command, args, env, cwd, stderr: 'pipe' })
-  transport.stderr?.on('data', (chunk: Buffer) => onStderr(chunk.toString()))
-  // The client ends only the process that it started, which is often `npx` or a shell above the server.
-  return closeWith(transport, async (close) => {
-    const { pid } = transport
-    if (pid === null) return close()
-    const members = treeOf([pid])
-    const closing = close()
-    await waitAtMost(closing, LEAVE_MS).catch(noop)
-    await endTree(pid, LEAVE_MS, members)
-    await closing
-  })
-}
+  server: string,
+  endpoint: Endpoint,
+  secrets: Secrets,
+  options: ConnectionOptions,
+): Connection {
+  const { connectTimeoutMs, maxResultBytes, clock, oauth, onElicitation, warn, onOffer } = options
+  const closed = new AbortController()
+  const sessions = new Set<Session>()
+  const outdated = new WeakSet<Session>()
+  let current: Session | undefined
+  let opening: Promise<Session> | undefined
+  let relisting: Promise<void> | undefined
+  let deadline = { start: noop, stop: noop }
 
-/** The client also closes a transport by itself, on a failure. Either way there is one closing to wait for. */
-function closeWith(transport: Transport, around: (close: () => Promise<void>) => Promise<void>): Transport {
-  const close = transport.close.bind(transport)
-  let closing: Promise<void> | undefined
-  return Object.assign(transport, { close: () => (closing ??= around(close)) })
+  async function withoutDeadline<T>(work: () => Promise<T>): Promise<T> {
+    deadline.stop()
+    return work().finally(() => deadline.start())
+  }
+
+  const signIn = 'url' in endpoint && endpoint.oauth && { url: endpoint.url, client: endpoint.oauth }
+  const dialOptions: DialOptions = {
+    server,
+    clock,
+    onElicitation,
+    probeMs: connectTimeoutMs / 6,
+    createWire: () => createWire(maxResultBytes, secrets),
+    authorized:
+      oauth && signIn
+        ? createOAuth(sdk, oauth, { ...signIn, server, secrets, signal: closed.signal, withoutDeadline })
+        : (send) => send,
+    onToolsChanged(session) {
+      outdated.add(session)
+      relistIfOutdated()
+    },
+    onLost(session) {
+      if (session !== current) return
+      warn(secrets.hideAll(`MCP server ${server} has stopped: its next call starts it again.${session.lastWords()}`))
+    },
+  }
+
+  async function list(session: Session, timeout: number): Promise<void> {
+    outdated.delete(session)
+    const offer = await session.run((client) => readOffer(client, 'url' in endpoint, { timeout }))
+    onOffer(offer)
+  }
+
+  function relistIfOutdated(): void {
+    const session = current
+    if (relisting || session?.state !== 'open' || !outdated.has(session)) return
+    relisting = list(session, connectTimeoutMs)
+      .catch((thrown: unknown) => {
+        if (session.state !== 'open') return
+        warn(secrets.hideAll(`MCP server ${server} keeps its earlier tools: ${describeFailure(thrown)}`))
+      })
+      .finally(() => {
+        relisting = undefined
+        relistIfOutdated()
+      })
+  }
+
+  async function openSession(): Promise<Session> {
+    const waiting = new AbortController()
+    const stopListening = onAbort(closed.signal, () => waiting.abort('The connection is closed.'))
+    const giveUp = (): void => waiting.abort(`it was not ready after ${connectTimeoutMs} ms`)
+    deadline = { start: () => void (deadline.stop = clock.after(connectTimeoutMs, giveUp)), stop: noop }
+    deadline.start()
+    try {
+      const session = await dial(sdk, endpoint, dialOptions, (each) => list(each, NO_TIMEOUT), waiting.signal)
+      for (const each of sessions) if (each.state === 'closed') void each.close().then(() => sessions.delete(each))
+      sessions.add((current = session))
+      relistIfOutdated()
+      return session
+    } finally {
+      deadline.stop()
+      deadline = { start: noop, stop: noop }
+      stopListening()
+    }
+  }
+
+  async function open(): Promise<Session> {
+    if (current?.state === 'open' && !closed.signal.aborted) return current
+    return (opening ??= openSession().finally(() => (opening = undefined)))
+  }
+
+  async function use<T>(work: (client: Client) => Promise<T>, signal: AbortSignal): Promise<T> {
+    for (let isRepeat = false; ; isRepeat = true) {
+      let session: Session | undefined
+      try {
+        session = await raceSignal(open(), signal)
+        const result = await session.run(work)
+        if (relisting) await raceSignal(waitAtMost(relisting, RELIST_WAIT_MS), signal).catch(noop)
+        return result
+      } catch (thrown) {
+        signal.throwIfAborted()
+        if (thrown instanceof NotDelivered) session?.retire()
+        if (thrown instanceof NotDelivered && !isRepeat) continue
+        const outcome = session ? await outcomeOf(thrown, session, signal) : ' The call did not run.'
+        throw new Error(
+          secrets.hideAll(`MCP server ${server}: ${describeFailure(thrown).replace(/\.?$/, '.')}${outcome}`),
+        )
+      }
+    }
+  }
+
+  /** Tells the model whether it is safe to call again. */
+  async function outcomeOf(thrown: unknown, session: Session, signal: AbortSignal): Promise<string> {
+    if (thrown instanceof sdk.UrlElicitationRequiredError && onElicitation) {
+      for (const question of thrown.elicitations) {
+        const { action } = await elicit(onElicitation, server, question, signal)
+        if (action !== 'accept') return ' The user did not agree to open its page.'
+      }
+      return ' The user was sent to its page. Call again once they have finished there.'
+    }
+    if (thrown instanceof sdk.ProtocolError) return ''
+    const { status, cause } = Object(thrown) as { status?: number; cause?: { code?: string } }
+    const isRefused = thrown instanceof NotDelivered || thrown instanceof NotAuthorized || (status ?? 500) < 500
+    if (isRefused || cause?.code === 'ECONNREFUSED') return ' The call did not run.'
+    return ` ${MAY_HAVE_RUN}${session.state === 'closed' ? session.lastWords() : ''}`
+  }
+
+  async function close(): Promise<void> {
+    closed.abort()
+    await opening?.catch(noop)
+    await Promise.all([...sessions].map((each) => each.close()))
+  }
+
+  return { open, use, close }
 }

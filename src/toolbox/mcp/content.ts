@@ -1,33 +1,115 @@
-import type { CallToolResult } from '@modelcontextprotocol/client'
+/** A server's result as a tool's output. Nothing in it is dropped without a word. */
+import { isUtf8 } from 'node:buffer'
+import { isDeepStrictEqual } from 'node:util'
+import { findNodeAtLocation, parseTree, type JSONPath, type Node } from 'jsonc-parser'
+import { parseExact } from '../../frames/json.ts'
 import type { ContentBlock } from '../../frames/messages.ts'
+import { isObject } from './config.ts'
 
-/** A server's result as a tool's output: text alone is a string, and anything with attachments is blocks. */
-export function toOutput({ content, structuredContent }: CallToolResult): string | ContentBlock[] {
-  const blocks = content.map(toBlock)
-  // A server that gives structured content is meant to repeat it as text, but need not.
-  if (structuredContent !== undefined && !content.some(({ type }) => type === 'text')) {
-    blocks.unshift({ type: 'text', text: JSON.stringify(structuredContent) })
+type Fields = Record<string, unknown>
+/** The JSON text of a part of the result. */
+type Quote = (value: unknown, path: JSONPath) => string
+
+/** A longer run of base64 is taken for binary data, which a model cannot read as text. */
+const BINARY = /"[A-Za-z0-9+/]{1024}[A-Za-z0-9+/]*={0,2}"/g
+
+const textBlock = (text: string): ContentBlock => ({ type: 'text', text })
+const isText = (value: unknown): value is string => typeof value === 'string'
+
+/** From the response to `tools/call`. Text alone is a string, and anything with attachments is blocks. */
+export function readCallResult(response: string): { output: string | ContentBlock[]; isError: boolean } {
+  const { result, quote } = readResponse(response)
+  const { content, structuredContent, isError, resultType: _, _meta, ...others } = result
+  const items: unknown[] = Array.isArray(content) ? content : []
+  const blocks = items.map((item, at) => toBlock(item) ?? unknownBlock(quote(item, ['content', at])))
+  if (content !== undefined && content !== null && !Array.isArray(content)) {
+    blocks.push(isText(content) ? textBlock(content) : unknownBlock(quote(content, ['content'])))
   }
+  if (structuredContent !== undefined && !(structuredContent === null && blocks.length > 0)) {
+    if (!repeats(structuredContent, items)) blocks.push(textBlock(quote(structuredContent, ['structuredContent'])))
+  } else if (blocks.length === 0 && Object.keys(others).length > 0) blocks.push(unknownBlock(quote(result, [])))
+  return { output: toOutput(blocks), isError: isError === true }
+}
+
+/** From the response to `resources/read`. */
+export function readContents(response: string): string | ContentBlock[] {
+  const { result, quote } = readResponse(response)
+  if (!Array.isArray(result.contents)) throw new Error('The answer to resources/read has no contents.')
+  return toOutput(result.contents.map((item, at) => resourceBlock(item) ?? unknownBlock(quote(item, ['contents', at]))))
+}
+
+/** Where a number would change as a JavaScript number, parts are quoted as the server wrote them. */
+function readResponse(response: string): { result: Fields; quote: Quote } {
+  const { value, inexact } = parseExact(response)
+  let tree: Node | undefined
+  return {
+    result: (value as { result: Fields }).result,
+    quote(part, path) {
+      const node = inexact.length > 0 && findNodeAtLocation((tree ??= parseTree(response)!), ['result', ...path])
+      return node ? response.slice(node.offset, node.offset + node.length) : JSON.stringify(part)
+    },
+  }
+}
+
+function toOutput(blocks: ContentBlock[]): string | ContentBlock[] {
   return blocks.every(({ type }) => type === 'text') ? blocks.map(({ text }) => text).join('\n') : blocks
 }
 
-function toBlock(item: CallToolResult['content'][number]): ContentBlock {
-  switch (item.type) {
-    case 'text':
-      return { type: 'text', text: item.text }
-    case 'image':
-    case 'audio':
-      return { type: item.type, mediaType: item.mimeType, data: item.data }
-    case 'resource_link':
-      return { type: 'text', text: `[Resource ${item.name}: ${item.uri}] ${item.description ?? ''}`.trim() }
-    case 'resource': {
-      const { resource } = item
-      if ('text' in resource) return { type: 'text', text: `[Resource ${resource.uri}]\n${resource.text}` }
-      const { uri, blob: data, mimeType: mediaType = 'application/octet-stream' } = resource
-      if (mediaType.startsWith('image/')) return { type: 'image', mediaType, data }
-      if (mediaType === 'application/pdf') return { type: 'document', mediaType, data }
-      const words = mediaType.startsWith('text/') ? Buffer.from(data, 'base64').toString() : `Binary data: ${mediaType}`
-      return { type: 'text', text: `[Resource ${uri}]\n${words}` }
-    }
+/** A server is meant to repeat its structured content as text, but may give only a summary there. */
+function repeats(structured: unknown, items: unknown[]): boolean {
+  const texts = items
+    .filter(isObject)
+    .map(({ text }) => text)
+    .filter(isText)
+  const values = texts.map(parsedOrSame)
+  // Frameworks wrap a plain value in an object with one field.
+  const { result, content, ...others } = Object(structured) as Fields
+  const wrapped = Object.keys(others).length === 0 && (result === undefined) !== (content === undefined)
+  const forms = wrapped ? [structured, result ?? content] : [structured]
+  const shown = items.length > 0 ? [...texts, ...values, items, ...(texts.length > 0 ? [texts, values] : [])] : []
+  return forms.some((form) => shown.some((each) => isDeepStrictEqual(form, each)))
+}
+
+function parsedOrSame(text: string): unknown {
+  try {
+    return parseExact(text).value
+  } catch {
+    return text
   }
+}
+
+function unknownBlock(json: string): ContentBlock {
+  const readable = json.replace(BINARY, ({ length }) => `"[${length - 2} characters of binary data, left out]"`)
+  return textBlock(`[Content of a kind that cannot be shown, as JSON]\n${readable}`)
+}
+
+function toBlock(item: unknown): ContentBlock | undefined {
+  if (!isObject(item)) return undefined
+  const { type, text, data, mimeType, uri, name, description } = item
+  if (type === 'text' && isText(text)) return textBlock(text)
+  if ((type === 'image' || type === 'audio') && isText(data) && isText(mimeType)) {
+    return isBase64(data) ? { type, mediaType: mimeType, data } : undefined
+  }
+  if (type === 'resource_link' && isText(uri) && isText(name)) {
+    return textBlock(`[Resource ${name}: ${uri}] ${isText(description) ? description : ''}`.trim())
+  }
+  return type === 'resource' ? resourceBlock(item.resource) : undefined
+}
+
+/** A provider refuses every request whose history holds an attachment that is not base64. */
+const isBase64 = (data: string): boolean => data !== '' && !/[^A-Za-z0-9+/=\s]/.test(data)
+
+function resourceBlock(resource: unknown): ContentBlock | undefined {
+  const { uri, text, blob: data, mimeType } = Object(resource) as Fields
+  if (!isText(uri)) return undefined
+  if (isText(text)) return textBlock(`[Resource ${uri}]\n${text}`)
+  if (!isText(data) || !isBase64(data)) return undefined
+  const mediaType = isText(mimeType) ? mimeType : 'application/octet-stream'
+  if (mediaType === 'application/pdf') return { type: 'document', mediaType, data }
+  if (/^image\/(?!svg)/.test(mediaType)) return { type: 'image', mediaType, data }
+  if (mediaType.startsWith('audio/')) return { type: 'audio', mediaType, data }
+  const bytes = Buffer.from(data, 'base64')
+  const isReadable = isUtf8(bytes) && !bytes.includes(0)
+  const words = isReadable ? bytes.toString() : `Binary data, left out: ${bytes.length} bytes of ${mediaType}`
+  return textBlock(`[Resource ${uri}]\n${words}`)
 }

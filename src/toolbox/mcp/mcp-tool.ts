@@ -1,48 +1,19 @@
-import { createHash } from 'node:crypto'
+/** The tools that stand for a server's tools and resources. */
+import type { Tool as ListedTool } from '@modelcontextprotocol/client'
 import { event } from '../../frames/factories.ts'
-import type { JsonSchema, ToolSpec } from '../../frames/params.ts'
 import type { Tool, ToolContext } from '../../parts/tool.ts'
 import { outcome, tool } from '../../tools/tool.ts'
-import { NO_TIMEOUT, type Connection } from './connection.ts'
-import { toOutput } from './content.ts'
-import type { Sdk } from './sdk.ts'
+import type { Connection } from './connection.ts'
+import { readCallResult, readContents } from './content.ts'
+import { listAll } from './listing.ts'
+import { markLongIntegers } from './long-integers.ts'
+import { NO_TIMEOUT } from './sdk.ts'
+import type { McpToolSpec } from './tool-spec.ts'
+import { sentText } from './wire.ts'
 
-/** The longest name that every provider takes. */
-const MAX_NAME_LENGTH = 64
+export function mcpTool(connection: Connection, spec: McpToolSpec, name: string): Tool {
+  const toolDefinition = { name: spec.name, inputSchema: spec.inputSchema } as ListedTool
 
-/** Gives the function that checks what a server says of a tool. One bad schema would fail every model call. */
-export function createSpecReader(sdk: Sdk): (listed: unknown) => ToolSpec {
-  // Patterns are in the dialect of the server's language, and only the server runs them.
-  const regExp = Object.assign(() => /(?:)/, { code: '' })
-  const lenient = { strict: false, meta: false, validateSchema: false, validateFormats: false, logger: false } as const
-  const ajv = new sdk.Ajv({ ...lenient, code: { regExp, optimize: false } })
-
-  return (listed) => {
-    const { name, description, inputSchema } = Object(listed) as Partial<ToolSpec>
-    if (typeof name !== 'string' || name === '') throw new TypeError('it has no name')
-    const isObject = Object(inputSchema) === inputSchema && !Array.isArray(inputSchema)
-    if (!isObject || (inputSchema?.type ?? 'object') !== 'object') {
-      throw new TypeError('its input schema is not that of an object')
-    }
-    const { $schema: _, ...given } = inputSchema!
-    const schema: JsonSchema = { type: 'object', properties: {}, ...given }
-    ajv.removeSchema().compile(schema) // Two tools may use the same $id.
-    return { name, ...(typeof description === 'string' && { description }), inputSchema: schema }
-  }
-}
-
-/** `server__tool`, in the characters that providers take. A name that is too long or taken ends in a hash. */
-export function uniqueName(server: string, name: string, taken: { has(name: string): boolean }): string {
-  const plain = `${server}__${name}`.replace(/[^\w-]/g, '_')
-  if (plain.length <= MAX_NAME_LENGTH && !taken.has(plain)) return plain
-  const hash = createHash('sha256')
-    .update(JSON.stringify([server, name]))
-    .digest('hex')
-    .slice(0, 8)
-  return `${plain.slice(0, MAX_NAME_LENGTH - hash.length - 1)}_${hash}`
-}
-
-export function mcpTool(server: string, connection: Connection, spec: ToolSpec, name: string): Tool {
   async function execute(input: Record<string, unknown>, { id, signal, emit }: ToolContext): Promise<unknown> {
     // A server cannot be made to wait, so progress that comes while the reader is behind is left out.
     let isReporting = false
@@ -52,16 +23,58 @@ export function mcpTool(server: string, connection: Connection, spec: ToolSpec, 
       void emit(event('progress', { ...progress, id })).then(() => (isReporting = false))
     }
 
-    try {
-      const options = { signal, onprogress, timeout: NO_TIMEOUT }
-      const result = await connection.client.callTool({ name: spec.name, arguments: input }, options)
-      return outcome({ output: toOutput(result), isError: result.isError })
-    } catch (thrown) {
-      signal.throwIfAborted()
-      throw new Error(`MCP server ${server}: ${connection.explain(thrown)}`)
-    }
+    const params = { name: spec.name, arguments: markLongIntegers(input, spec.inputSchema) as typeof input }
+    const options = { signal, onprogress, toolDefinition, timeout: NO_TIMEOUT }
+    const result = await connection.use((client) => client.callTool(params, options), signal)
+    return outcome(readCallResult(sentText(result)))
   }
 
   // The server checks the arguments, as the protocol has it.
   return { ...tool({ name, inputSchema: { type: 'object' }, execute }), ...spec, name }
+}
+
+const READ_ONLY = { annotations: { readOnlyHint: true }, idempotent: true }
+
+export function listResourcesTool(server: string, connection: Connection, name: string): Tool {
+  return tool({
+    name,
+    description: `Lists the resources of ${server}, and the URI templates of those that take parameters.`,
+    inputSchema: {
+      type: 'object',
+      properties: { contains: { type: 'string', description: 'Lists only those whose line has this text' } },
+    },
+    ...READ_ONLY,
+    async execute({ contains = '' }: { contains?: string }, { signal }) {
+      const options = { signal, timeout: NO_TIMEOUT }
+      const listed = await connection.use(async (client) => {
+        const resources = await listAll(client, 'resources/list', options).catch(noneIfUnknown)
+        return resources.concat(await listAll(client, 'resources/templates/list', options).catch(noneIfUnknown))
+      }, signal)
+      const lines = listed.map((each) => JSON.stringify(each, RESOURCE_FIELDS))
+      return lines.filter((line) => line.toLowerCase().includes(contains.toLowerCase())).join('\n') || 'There are none.'
+    },
+  })
+}
+
+const RESOURCE_FIELDS = ['uri', 'uriTemplate', 'name', 'title', 'description', 'mimeType', 'size']
+const METHOD_NOT_FOUND = -32601
+
+/** Many servers have only one of the two lists. */
+function noneIfUnknown(thrown: { code?: unknown }): unknown[] {
+  if (thrown.code === METHOD_NOT_FOUND) return []
+  throw thrown
+}
+
+export function readResourceTool(server: string, connection: Connection, name: string): Tool {
+  return tool({
+    name,
+    description: `Reads a resource of ${server} by its URI, from its list, a filled-in template or a link in a result.`,
+    inputSchema: { type: 'object', properties: { uri: { type: 'string' } }, required: ['uri'] },
+    ...READ_ONLY,
+    async execute({ uri }: { uri: string }, { signal }) {
+      const request = { method: 'resources/read', params: { uri } } as const
+      const result = await connection.use((client) => client.request(request, { signal, timeout: NO_TIMEOUT }), signal)
+      return readContents(sentText(result))
+    },
+  })
 }

@@ -1,21 +1,19 @@
-import type { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
-import type { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
-import type { Ajv } from '@modelcontextprotocol/client/validators/ajv'
+import type * as client from '@modelcontextprotocol/client'
+import type * as stdio from '@modelcontextprotocol/client/stdio'
+import type * as validators from '@modelcontextprotocol/client/validators/ajv'
 import { explainMissingPeer } from '../../core/checks.ts'
 
-export interface Sdk {
-  Client: typeof Client
-  StreamableHTTPClientTransport: typeof StreamableHTTPClientTransport
-  StdioClientTransport: typeof StdioClientTransport
-  Ajv: typeof Ajv
-}
+export type Sdk = typeof client & Pick<typeof stdio, 'getDefaultEnvironment'> & Pick<typeof validators, 'Ajv'>
+
+/** The client's own time limit stands aside for a signal. */
+export const NO_TIMEOUT = 2 ** 31 - 1
 
 /** The official client is an optional peer. */
 export async function loadSdk(): Promise<Sdk> {
-  const [client, stdio, validators] = await Promise.all([
+  const [main, { getDefaultEnvironment }, { Ajv }] = await Promise.all([
     import('@modelcontextprotocol/client'),
     import('@modelcontextprotocol/client/stdio'),
     import('@modelcontextprotocol/client/validators/ajv'),
   ]).catch(explainMissingPeer('MCP needs the official client. Install it: npm install @modelcontextprotocol/client'))
-  return { ...client, ...stdio, ...validators }
+  return { ...main, getDefaultEnvironment, Ajv }
 }

@@ -97,15 +97,15 @@ test('a server that cannot be used costs only itself, and its keys are not quote
   }
 })
 
-test('a cancel reaches the server, and a crash is named', async () => {
+test('a cancel reaches the server, and a crash is named and costs only its call', async () => {
   const NOTES = join(scratch(), 'notes')
   const { mcp, ok, fails, warnings } = await connect({ s: fixture('paged', { NOTES }) })
   const run = agent({ model: scripted({ calls: [{ name: 's__wait' }] }), extensions: [mcp] }).run('Go.')
   await Promise.all([run, lineIn(NOTES).then(() => run.cancel())])
   await until(async () => (await lineIn(NOTES)) === 'waiting\ncancelled')
   await ok('s__echo')
-  assert.match(await fails('s__crash'), 'MCP server s:')
-  assert.match(await fails('s__echo'), 'MCP server s:')
+  assert.match(await fails('s__crash'), /^MCP server s:.*may have run/)
+  await ok('s__echo')
   assert.match(warnings.join(), /^MCP server s has stopped/)
 })
 
@@ -148,7 +148,8 @@ test('streamable HTTP sends its headers and cancels, and ends its session', asyn
     const what = params?.name ?? method
     heard.push(what)
     if (id === undefined) return response.writeHead(method === 'GET' ? 405 : 202).end()
-    if (!results[what]) return
+    if (what === 'wait') return
+    if (!results[what]) return response.writeHead(400).end()
     response.writeHead(200, { 'content-type': 'application/json', 'mcp-session-id': 'one' })
     response.end(JSON.stringify({ jsonrpc: '2.0', id, result: results[what] }))
   })
