@@ -1,5 +1,6 @@
 import type { Clock } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
+import { watchRealWork } from './real-work.ts'
 import { track } from './resources.ts'
 import { eventually, TIMEOUT_MS, turns, within } from './waiting.ts'
 
@@ -8,7 +9,10 @@ export interface FakeClock extends Clock {
   advance(ms: number): Promise<void>
   /** Waits until there is a timer, jumps to the earliest, and gives the length of the jump. */
   next(): Promise<number>
-  /** Awaits `work`, and jumps to the next timer whenever it stands still. Waiting for real I/O looks like that too. */
+  /**
+   * Awaits `work`, and jumps to the next timer whenever it stands still. It first waits for imports, files, crypto,
+   * zlib and connections that are not stalled. It does not wait for real timers, child processes or workers.
+   */
   run<T>(work: PromiseLike<T>): Promise<T>
   /** How many timers are set. */
   readonly pending: number
@@ -23,6 +27,7 @@ interface Timer {
 export function fakeClock({ now = 0 }: { now?: number } = {}): FakeClock {
   /** Earliest first, and in the order they were set. */
   const timers: Timer[] = []
+  const standstill = watchRealWork()
 
   function after(ms: number, callback: () => void): () => void {
     if (ms === Infinity) return noop
@@ -62,11 +67,12 @@ export function fakeClock({ now = 0 }: { now?: number } = {}): FakeClock {
     let isSettled = false
     const outcome = Promise.resolve(work)
     const settled = outcome.then(noop, noop).then(() => (isSettled = true))
-    for (await turns(); !isSettled; await turns()) {
+    for (;;) {
+      await standstill(() => isSettled)
+      if (isSettled) return outcome
       if (timers.length > 0) await fireEarliest()
       else await within(1, settled)
     }
-    return outcome
   }
 
   return {

@@ -3,7 +3,7 @@
 // Taken now, so that a test runner's mock timers do not stop the kit.
 const { setImmediate, setTimeout, clearTimeout } = globalThis
 
-const TICK_MS = 10
+export const TICK_MS = 10
 
 /** How long something that must happen may take. */
 export const TIMEOUT_MS = 2000
@@ -16,6 +16,11 @@ export const LATE = Symbol('late')
 /** Lets everything run that waits for neither a timer nor I/O. */
 export async function turns(count = 3): Promise<void> {
   for (let turn = 0; turn < count; turn++) await new Promise((resolve) => setImmediate(resolve))
+}
+
+/** Lets `TICK_MS` of real time pass. */
+export function tick(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, TICK_MS))
 }
 
 /** The outcome of `work`, or LATE when the event loop has been free to run it for `ms`. */
