@@ -1,4 +1,4 @@
-export { assertFrames, type ExpectedFrame } from '../testing/assert-frames.ts'
+export { assertFrames, type AssertFramesOptions, type ExpectedFrame } from '../testing/assert-frames.ts'
 export { fakeClock, type FakeClock } from '../testing/fake-clock.ts'
 export { faults, type Fault, type FaultKind, type FaultOptions, type Faults } from '../testing/faults.ts'
 export * from '../testing/laws/index.ts'

@@ -6,6 +6,11 @@ import { contrast, show, showFrame } from './show.ts'
 /** A type alone matches any frame of that type. A frame matches one whose content has at least its fields. */
 export type ExpectedFrame = Frame | FrameType
 
+export interface AssertFramesOptions {
+  /** Every frame, split and field counts. A type alone still matches any one frame of that type. Default: false. */
+  exact?: boolean
+}
+
 const CONTEXT_LINES = 3
 
 function kindOf(frame: ExpectedFrame): string {
@@ -37,7 +42,11 @@ export function matches(actual: Frame, expected: ExpectedFrame): boolean {
   if (typeof expected === 'string') return actual.type === expected
   const has = ([key, value]: [string, unknown]): boolean =>
     isDeepStrictEqual(Reflect.get(actual.content ?? {}, key), value)
-  return actual.type === expected.type && Object.entries(expected.content).every(has)
+  return actual.type === expected.type && Object.entries(expected.content ?? {}).every(has)
+}
+
+function equals(actual: Frame, expected: ExpectedFrame): boolean {
+  return matches(actual, expected) && (typeof expected === 'string' || matches(expected, actual))
 }
 
 /** An error that shows the frames that matched, and then the two that differ. */
@@ -53,16 +62,24 @@ export function mismatch(matched: Frame[], actual: Frame | string, expected: Exp
   return new Error(lines.join('\n'))
 }
 
-/** Reads `actual` to its end, and throws unless it is `expected`, wherever the text of either was split. */
-export async function assertFrames(actual: FrameInput, expected: readonly ExpectedFrame[]): Promise<void> {
-  const wanted = normalize(expected)
-  const matters = mattersTo(expected)
+/**
+ * Reads `actual` to its end, and throws unless it is `expected`. By default it does not matter where text was split,
+ * a frame may have more fields, and STATE, EVENT and pieces of arguments count only when one of their kind is expected.
+ */
+export async function assertFrames(
+  actual: FrameInput,
+  expected: readonly ExpectedFrame[],
+  { exact = false }: AssertFramesOptions = {},
+): Promise<void> {
+  const joined = normalize(expected)
+  const wanted = exact ? expected : joined
+  const matters = exact ? () => true : mattersTo(expected)
+  const agrees = exact ? equals : matches
   const read: Frame[] = []
   for await (const frame of actual) if (matters(frame)) read.push(frame)
-  const frames = joinPieces(read)
+  const frames = exact ? read : joinPieces(read)
   for (let index = 0; index < Math.max(frames.length, wanted.length); index++) {
     const [frame, want] = [frames[index], wanted[index]]
-    if (!frame || !want || !matches(frame, want))
-      throw mismatch(frames.slice(0, index), frame ?? 'no more frames', want)
+    if (!frame || !want || !agrees(frame, want)) throw mismatch(frames.slice(0, index), frame ?? 'no more frames', want)
   }
 }

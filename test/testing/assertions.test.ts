@@ -17,6 +17,24 @@ test('is indifferent to splits, to further fields, and to frames for observers',
   await assertFrames(actual, [text('He'), event('ping'), 'TEXT'])
 })
 
+test('in exact mode every frame, split and field counts', async () => {
+  const actual = [text('He'), text(''), text('llo'), event('ping'), step('end', { model: 'm' }), end()]
+  const exactly = (expected) => assertFrames(actual, expected, { exact: true })
+  await exactly(structuredClone(actual))
+  await exactly(actual.map(({ type }) => type))
+  const differing = [
+    [actual.toSpliced(0, 3, text('Hello')), /Frame 1 differs/],
+    [actual.toSpliced(1, 1), /Frame 2 differs/],
+    [actual.toSpliced(3, 1), /but got +EVENT/],
+    [actual.with(4, step('end')), /but got +STEP .*model: 'm'/],
+  ]
+  for (const [expected, message] of differing) {
+    await assertFrames(actual, expected)
+    assert.match(await complaint(exactly(expected)), message)
+  }
+  assert.match(await complaint(exactly(['Hello'])), /is not a frame type/)
+})
+
 test('shows where the frames part', async () => {
   assert.fixture(
     await complaint(assertFrames([reasoning('Hm'), text('Hello\u001b'), end()], ['REASONING', text('Help'), 'END'])),

@@ -4,7 +4,7 @@ import { agent } from 'it-harness/harnesses'
 import { assertLaws, checkLayer, checkStage, mockProvider, recording, scripted, sweepSplits } from 'it-harness/testing'
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import * as assert from 'uvu/assert'
-import { all } from '../support/streams.ts'
+import { all, deferred } from '../support/streams.ts'
 import { suite } from '../support/suite.ts'
 import { newFile } from '../trace/scenario.ts'
 
@@ -57,6 +57,25 @@ test('identical requests replay in order, and the last answer repeats', async ()
   assert.equal(await all(replay.run('Hi')), recorded)
   assert.ok(recorded.some(({ type }) => type === 'RESET'))
   assert.equal(await all(replay.run('Hi')), recorded.slice(2))
+})
+
+test('identical calls side by side replay in the order in which they began, not ended', async () => {
+  const file = newFile()
+  const [second, secondTool] = [deferred(), deferred()]
+  async function both(inner, execute) {
+    const tape = recording(file)
+    const ask = async () => (await collect(wrap(inner, tape)([text('Hi')]))).text
+    const call = async () => (await tape.toolLayer(execute)({ id: 'a', name: 'time', input: {} }, {})).output
+    return Promise.all([ask(), ask().finally(second.resolve), call(), call().finally(secondTool.resolve)])
+  }
+  const outputs = [secondTool.promise.then(() => 'late'), 'early']
+  const model = scripted(() => second.promise.then(() => 'slow'), 'fast')
+  const recorded = await both(model, async () => ({ output: await outputs.shift() }))
+  assert.equal(recorded, ['slow', 'fast', 'late', 'early'])
+  assert.equal(await both(unreachable(), assert.unreachable), recorded)
+
+  writeFileSync(file, readFileSync(file, 'utf8').replaceAll(/"began":\d+,/g, ''))
+  assert.equal(await both(unreachable(), assert.unreachable), ['fast', 'slow', 'early', 'late'])
 })
 
 test('a changed request says where it first differs from the nearest', async () => {

@@ -17,7 +17,7 @@ import { toPlain } from '../../tools/call-runner.ts'
 import type { ToolLayer } from '../../parts/tool.ts'
 import { keptSettings } from '../../frames/params.ts'
 import { toPath } from '../../storage/line-files.ts'
-import { createRecorder, createTapePlayer, type Exchange, type Player, type Question } from './tape.ts'
+import { createRecorder, createTapePlayer, type Player, type Question, type Recorder } from './tape.ts'
 
 export interface RecordingOptions {
   /** By default it replays if the file exists, and else records. With `CI` set it always replays. */
@@ -83,16 +83,16 @@ function createKeeper(patterns: Pattern[]): Keeper {
   }
 }
 
-function recorders(record: (exchange: Exchange) => void, keeper: Keeper): [Layer, ToolLayer] {
+function recorders(begin: Recorder, keeper: Keeper): [Layer, ToolLayer] {
   const layer: Layer = (inner) =>
     answer(async function* (request, run) {
-      const question = keeper.modelCall(request, inner.info)
+      const record = begin(keeper.modelCall(request, inner.info))
       const frames: Frame[] = []
       let isSaved = false
       async function save(): Promise<void> {
         if (isSaved) return
         isSaved = true
-        record({ ...question, frames: await keeper.frames(frames) })
+        record({ frames: await keeper.frames(frames) })
       }
       try {
         // Under supervision a cancelled call ends, and so is saved, whatever the model does.
@@ -108,9 +108,9 @@ function recorders(record: (exchange: Exchange) => void, keeper: Keeper): [Layer
     })
 
   const toolLayer: ToolLayer = (next) => async (call, context) => {
-    const question = keeper.toolCall(call)
+    const record = begin(keeper.toolCall(call))
     const result = await next(call, context)
-    record({ ...question, outcome: keeper.data(result.pending ? { pending: result.pending } : toPlain(result)) })
+    record({ outcome: keeper.data(result.pending ? { pending: result.pending } : toPlain(result)) })
     return result
   }
   return [layer, toolLayer]

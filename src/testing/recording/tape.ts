@@ -12,6 +12,8 @@ import { appendLine, createLines, readLines } from '../../storage/line-files.ts'
 export interface Exchange {
   type: 'model' | 'tool'
   request: object
+  /** Its place among the calls, counted as they began. Lines are written as calls end, and older files have none. */
+  began?: number
   /** A model's reply, which has no terminal if it was stopped. */
   frames?: Frame[]
   /** A tool's. */
@@ -29,6 +31,7 @@ const RECORDING: LinesFormat<Exchange> = {
   toEntry(entry) {
     const isObject = (value: unknown): boolean => typeof value === 'object' && value !== null && !Array.isArray(value)
     const isModelCall = entry?.type === 'model' && Array.isArray(entry.frames) && entry.frames.every(isSound)
+    if (!Number.isInteger(entry?.began ?? 0)) throw new TypeError('its "began" is not a whole number')
     if ((isModelCall || (entry?.type === 'tool' && isObject(entry.outcome))) && isObject(entry.request)) return entry
     throw new TypeError('it is not a model call or a tool call')
   },
@@ -39,18 +42,25 @@ function isSound(frame: unknown): boolean {
   return (frame.type !== 'TEXT' && frame.type !== 'REASONING') || typeof frame.content.text === 'string'
 }
 
+/** Called when a call begins. Gives the function that records its answer. */
+export type Recorder = (question: Question) => (answer: Pick<Exchange, 'frames' | 'outcome'>) => void
+
 /** The file is replaced at the first exchange, so a run that makes none leaves it alone. */
-export function createRecorder(path: string): (exchange: Exchange) => void {
+export function createRecorder(path: string): Recorder {
   let isStarted = false
-  return (exchange) => {
-    if (!isStarted) closeSync(createLines(path, RECORDING))
-    isStarted = true
-    appendLine(path, exchange)
+  let calls = 0
+  return (question) => {
+    const began = ++calls
+    return (answer) => {
+      if (!isStarted) closeSync(createLines(path, RECORDING))
+      isStarted = true
+      appendLine(path, { ...question, began, ...answer })
+    }
   }
 }
 
 export function createTapePlayer(path: string): Player {
-  const exchanges = readLines(path, RECORDING)
+  const exchanges = readLines(path, RECORDING).sort((one, other) => (one.began ?? 0) - (other.began ?? 0))
   const keyOf = ({ type, request }: Question): string => JSON.stringify([type, request], sortKeys)
   const answers = new Map<string, Exchange[]>()
   for (const exchange of exchanges) {
