@@ -28,9 +28,12 @@ export function assertFreeName(name: string, tools: readonly { name: string }[])
   }
 }
 
-function askNatively({ name, description, schema }: AnswerSpec): Layer {
+function askNatively(spec: AnswerSpec): Layer {
+  const { name, description, schema } = spec
   const outputSchema = { name, schema: description === undefined ? schema : { ...schema, description } }
-  return mapRequest(({ messages, params }) => ({ messages, params: { ...params, outputSchema } }))
+  const enforce = mapRequest(({ messages, params }) => ({ messages, params: { ...params, outputSchema } }))
+  // A grammar holds the model to the schema's shape, and tells it nothing of what the fields mean.
+  return (inner) => (inner.info?.outputSchemaHidden ? askInPrompt(spec)(enforce(inner)) : enforce(inner))
 }
 
 function askInPrompt({ description = '', schema }: AnswerSpec): Layer {

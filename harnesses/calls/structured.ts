@@ -2,6 +2,7 @@ import { reask, wrap, type JsonSchema, type Layer, type ReaskOptions, type Resul
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { answerSchema } from './answer-schema.ts'
 import { MODES, writtenAnswer } from './ask-for-json.ts'
+import { askInBestMode } from './choose-mode.ts'
 import { assertFilter, rejection, type Filter } from './filter.ts'
 
 export interface StructuredOptions<Value> extends ReaskOptions {
@@ -12,7 +13,7 @@ export interface StructuredOptions<Value> extends ReaskOptions {
   /** What the model knows the answer by: `final_answer` by default. */
   name?: string
   description?: string
-  /** By default `'native'` where the model has it, and otherwise `'tool'`. `'prompt'` is for a model with neither. */
+  /** How to ask for JSON. By default, the first of `'native'`, `'tool'` and `'prompt'` that works for the model. */
   mode?: keyof typeof MODES
   /** Judges a value that has passed the schema. */
   filter?: Filter<Value>
@@ -36,9 +37,7 @@ export function structured<Value>(options: StructuredOptions<Value>): { layer: L
   }
 
   const judging = reask(judge, options)
-  const layer: Layer = (model) => {
-    const ask = MODES[mode ?? (model.info?.structuredOutput ? 'native' : 'tool')]
-    return wrap(model, judging, ask({ name, description, schema: jsonSchema }))
-  }
+  const asking = (mode ? MODES[mode] : askInBestMode)({ name, description, schema: jsonSchema })
+  const layer: Layer = (model) => wrap(model, judging, asking)
   return { layer, name, field }
 }
