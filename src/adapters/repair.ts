@@ -31,7 +31,7 @@ export interface Repaired extends ModelRequest {
   omitted: string[]
 }
 
-const NO_RESULT = 'The call has no result: it was interrupted.'
+export const NO_RESULT = 'The call has no result: it was interrupted.'
 
 export function repair(request: ModelRequest, origin: Origin, rules: Rules): Repaired {
   const given = request.messages

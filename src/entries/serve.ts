@@ -1,3 +1,4 @@
+export type { NodeHandler } from '../serve/mount.ts'
 export type { ServerOptions } from '../serve/options.ts'
 export { toAgUiEvents, type AgUiEvent, type AgUiOptions } from '../serve/protocols/ag-ui.ts'
 export { toUIMessageStream, type UIMessageChunk } from '../serve/protocols/ui-messages.ts'

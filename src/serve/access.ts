@@ -8,6 +8,8 @@ export type ApiKeys = readonly string[] | Readonly<Record<string, string>>
 
 export interface Access {
   hasKeys: boolean
+  /** Whether more than one client has a key. */
+  isShared: boolean
   /** Gives the name of the client, which is absent where there are no keys, or refuses. */
   identify(header: (name: string) => string | undefined): string | undefined
 }
@@ -46,7 +48,7 @@ export function createAccess(apiKeys: ApiKeys, allowedOrigins: readonly string[]
     return client?.name ?? refuse(401, 'auth', 'Send a valid API key, as "Authorization: Bearer" or as "x-api-key".')
   }
 
-  return { hasKeys: clients.length > 0, identify }
+  return { hasKeys: clients.length > 0, isShared: clients.length > 1, identify }
 }
 
 const loopback = new BlockList()

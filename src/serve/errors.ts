@@ -1,6 +1,7 @@
 /** What a client is told of a failure. The words are always the server's own. */
 import { HarnessError } from '../frames/errors.ts'
 import type { ErrorContent } from '../frames/types.ts'
+import type { Encoding } from '../wire/reply.ts'
 
 const SOURCE = 'serve'
 
@@ -30,11 +31,14 @@ export function tooLarge(maxBytes: number): ClientError {
 // A provider's 401 or 404 is the operator's problem. Passed on, it would blame the client's key or model.
 const UPSTREAM = clientError(502, 'server', 'The model behind the agent failed.')
 const UNKNOWN = clientError(500, 'server', 'The agent failed.')
+// LangChain and LiteLLM know an overflow by these phrases, which are Anthropic's and OpenAI's.
+const TOO_LONG =
+  "The prompt is too long. This model's maximum context length is less than the conversation needs: shorten it."
 const BY_KIND = new Map<unknown, ClientError>([
   ...['auth', 'quota', 'not_found', 'server', 'network', 'truncated'].map((kind) => [kind, UPSTREAM] as const),
   ...[
     clientError(400, 'invalid_request', 'The agent could not accept this request.'),
-    clientError(400, 'context_overflow', 'The conversation is too long for the model.'),
+    clientError(400, 'context_overflow', TOO_LONG),
     clientError(429, 'rate_limit', 'The model behind the agent is rate limited.'),
     clientError(503, 'overloaded', 'The model behind the agent is overloaded.'),
     clientError(504, 'timeout', 'The agent took too long.'),
@@ -56,23 +60,25 @@ export function toClientError(error: ErrorContent): ClientError {
   }
 }
 
-const OPENAI_CODES = new Map([
-  ['auth', 'invalid_api_key'],
-  ['context_overflow', 'context_length_exceeded'],
-  ['rate_limit', 'rate_limit_exceeded'],
-])
-
-export function errorBody({ message, status, kind, param }: ClientError): object {
-  const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error'
-  return { error: { message, type, param: param ?? null, code: OPENAI_CODES.get(kind) ?? kind } }
+/**
+ * Clients repeat a failed request by its status, and `ai` and LangChain ignore `x-should-retry`. Of the statuses that
+ * none of them repeats, 400 is the only one that blames neither the key nor the model's name.
+ */
+export function afterToolUse(error: ClientError): ClientError {
+  if (error.status === 400 && !error.retryable) return error
+  const { usage, ...cause } = error
+  // LiteLLM repeats any error that mentions a rate limit.
+  const { message } = cause.kind === 'rate_limit' ? UPSTREAM : cause
+  const warning = 'A tool had already been started, so sending the request again may repeat its effects.'
+  return clientError(400, 'failed_after_tool_use', `${message} ${warning}`, { cause, ...(usage && { usage }) })
 }
 
-export function errorResponse(error: ClientError): Response {
+export function errorResponse(error: ClientError, encode: Encoding['error']): Response {
   const { status, retryable, retryAfterMs } = error
   const headers = new Headers()
-  // OpenAI's clients repeat any 5xx unless told not to, and each repeat runs the agent's tools again.
+  // The official SDKs repeat any 5xx unless told not to.
   if (!retryable) headers.set('x-should-retry', 'false')
   if (retryAfterMs) headers.set('retry-after', String(Math.ceil(retryAfterMs / 1000)))
   if (status === 401) headers.set('www-authenticate', 'Bearer')
-  return Response.json(errorBody(error), { status, headers })
+  return Response.json(encode(error), { status, headers })
 }

@@ -65,3 +65,18 @@ export function shallow(value: unknown, path: string, depth = 1): unknown {
   for (const child of Object.values(value)) shallow(child, path, depth + 1)
   return value
 }
+
+export function between(least: number, most: number): Reader<number> {
+  return (value, path) =>
+    typeof value === 'number' && value >= least && value <= most
+      ? value
+      : invalid(path, `must be a number from ${least} to ${most}`)
+}
+
+export type FieldReader = <Value>(key: string, read: Reader<Value>) => Value | undefined
+
+/** Reads the optional fields of an object, which may itself be absent. The body has no `path`. */
+export function fieldsOf(value: unknown, path?: string): FieldReader {
+  const fields = optional(value, path ?? 'The body', object)
+  return (key, read) => optional(fields?.[key], path ? `${path}.${key}` : key, read)
+}

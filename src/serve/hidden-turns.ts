@@ -5,9 +5,7 @@
 import { createHash, type Hash } from 'node:crypto'
 import { callsOf, type Message, type ToolCall } from '../frames/messages.ts'
 import type { Clock } from '../streams/clock.ts'
-
-const MAX_CHARACTERS = 32 * 1024 * 1024
-const MAX_AGE_MS = 60 * 60 * 1000
+import { createMemory } from './memory.ts'
 
 export interface Restored {
   /** The client's conversation, with each turn that is remembered in its full form. */
@@ -20,23 +18,9 @@ export interface Restored {
 export type RestoreTurns = (owner: unknown, conversation: Message[]) => Restored
 
 export function createHiddenTurns(clock: Clock): RestoreTurns {
-  const turns = new Map<string, { json: string; keptAt: number }>()
-  let size = 0
-
-  function forget(key: string): void {
-    size -= turns.get(key)?.json.length ?? 0
-    turns.delete(key)
-  }
-
-  function prune(): void {
-    for (const [key, { keptAt }] of turns) {
-      if (size <= MAX_CHARACTERS && clock.now() - keptAt < MAX_AGE_MS) return
-      forget(key)
-    }
-  }
+  const turns = createMemory(clock)
 
   return (owner, conversation) => {
-    prune()
     // Some models number their calls from 1, so a turn is known by what came before it too.
     const before = createHash('sha256').update(JSON.stringify(owner))
     const messages: Message[] = []
@@ -45,18 +29,14 @@ export function createHiddenTurns(clock: Clock): RestoreTurns {
       const turn = message.role === 'assistant' ? turns.get(keyOf(before, callsOf(message))) : undefined
       if (turn) {
         while (messages.at(-1)?.role === 'assistant') messages.pop()
-        messages.push(...(JSON.parse(turn.json) as Message[]))
+        messages.push(...(JSON.parse(turn) as Message[]))
       } else messages.push(message)
     }
 
     function remember(calls: ToolCall[], added: Message[]): void {
       const key = keyOf(before, calls)
-      const json = JSON.stringify(added)
-      forget(key)
-      if (!added.some(hasHiddenWork) || json.length > MAX_CHARACTERS) return
-      turns.set(key, { json, keptAt: clock.now() })
-      size += json.length
-      prune()
+      if (added.some(hasHiddenWork)) turns.set(key, JSON.stringify(added))
+      else turns.delete(key)
     }
 
     return { messages, remember }

@@ -43,6 +43,13 @@ class WebSocketsOnly extends IncomingMessage {
   }
 }
 
+/** Disconnects a client that has read nothing for `stallMs` of what is waiting for it. */
+export function dropWhenStalled(response: ServerResponse, stallMs: number): void {
+  response.setTimeout(stallMs, () => {
+    if (response.writableLength > 0) response.destroy()
+  })
+}
+
 export async function listen({ fetch, host, port, maxMessageBytes, stallMs }: ListenerOptions): Promise<Listener> {
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxMessageBytes })
   const http = createServer({ IncomingMessage: WebSocketsOnly, keepAlive: true, keepAliveInitialDelay: 60_000 })
@@ -62,9 +69,7 @@ export async function listen({ fetch, host, port, maxMessageBytes, stallMs }: Li
       responses--
       hangUpIfDone()
     })
-    response.setTimeout(stallMs, () => {
-      if (response.writableLength > 0) response.destroy()
-    })
+    dropWhenStalled(response, stallMs)
     void handle(request, response)
   }
 

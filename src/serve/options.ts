@@ -12,7 +12,7 @@ export interface ServerOptions extends RetractionOptions {
   apiKeys?: ApiKeys
   /** The web pages that may call the server, such as `https://app.example.com`. */
   allowedOrigins?: readonly string[]
-  /** Settings of the operator's that a WebSocket client may send all the same, such as `decisions`. */
+  /** Settings of the operator's that a client may send all the same, such as `serviceTier` or `decisions`. */
   allowedSettings?: readonly string[]
   /** Shows the agent's own tool calls, reasoning and events to UI, AG-UI and WebSocket clients. Off by default. */
   showWork?: boolean
@@ -20,9 +20,13 @@ export interface ServerOptions extends RetractionOptions {
   maxBodyBytes?: number
   /** 1,000 by default. An open WebSocket counts as one. */
   maxConcurrentRuns?: number
+  /** How many of those one key may hold. By default, all of them. */
+  maxRunsPerKey?: number
+  /** A prefix for every route, such as `/api/agents`. None by default. */
+  basePath?: string
   /** Hears each failure in full, which a client never does. By default it goes to stderr as a line of JSON. */
   onError?(error: ErrorContent, context: { model?: string; client?: string }): void
-  /** Times the heartbeats of streams, and how long an agent's unseen work is kept. */
+  /** Times the heartbeats of streams, stalled clients, and how long an agent's unseen work is kept. */
   clock?: Clock
 }
 
@@ -45,6 +49,8 @@ export function settleOptions(options: ServerOptions): Settled {
     showWork: options.showWork ?? false,
     maxBodyBytes: options.maxBodyBytes ?? 10 * 1024 * 1024,
     maxConcurrentRuns: options.maxConcurrentRuns ?? 1000,
+    maxRunsPerKey: options.maxRunsPerKey ?? Infinity,
+    basePath: options.basePath?.replace(/\/$/, '') ?? '',
     onError: options.onError ?? ((error, context) => console.error(JSON.stringify({ ...context, error }))),
     clock: options.clock ?? systemClock,
   }
@@ -54,6 +60,10 @@ export function settleOptions(options: ServerOptions): Settled {
   }
   assertPositive(settled.maxBodyBytes, 'createServer: maxBodyBytes')
   assertPositive(settled.maxConcurrentRuns, 'createServer: maxConcurrentRuns')
+  assertPositive(settled.maxRunsPerKey, 'createServer: maxRunsPerKey')
+  if (!/^(\/[\w.~@-]+)*$/.test(settled.basePath)) {
+    throw new TypeError(`createServer: basePath must be a path such as /api/agents, not ${settled.basePath}`)
+  }
   assertFunction(settled.onError, 'createServer: onError')
   return settled
 }

@@ -5,6 +5,7 @@ import { createFold } from '../frames/fold.ts'
 import type { ErrorContent, Frame } from '../frames/types.ts'
 import type { RestoreTurns } from './hidden-turns.ts'
 import { confineToolChoice } from './settings.ts'
+import { unrepeatable, watchToolUse, type ToolUse } from './tool-use.ts'
 import { failureOf, withoutInternals, withoutWork } from './views.ts'
 
 export interface Audience {
@@ -14,17 +15,22 @@ export interface Audience {
   showWork: boolean
   restoreTurns: RestoreTurns
   onError(error: ErrorContent): void
+  /** Hears of each run as it starts. */
+  onRun?(toolUse: ToolUse): void
 }
 
 /** An agent as one client gets it, whatever the protocol. */
-export function servedAgent(agent: Stage, { model, client, showWork, restoreTurns, onError }: Audience): Stage {
+export function servedAgent(agent: Stage, { model, client, showWork, restoreTurns, onError, onRun }: Audience): Stage {
   return answer(async function* (request, run) {
     const params = { ...confineToolChoice(request.params), client }
     // Only a client with tools of its own comes back in the middle of a turn.
     const fold = params.tools && !showWork ? createFold() : undefined
     const { messages, remember } = restoreTurns([model, client, request.params.session], request.messages)
+    const toolUse = watchToolUse(params)
+    onRun?.(toolUse)
 
     function watch(frame: Frame): void {
+      toolUse.watch(frame)
       fold?.add(frame)
       const failure = failureOf(frame)
       if (failure) onError(failure)
@@ -38,7 +44,7 @@ export function servedAgent(agent: Stage, { model, client, showWork, restoreTurn
     const told = withoutInternals(frames)
     for await (const frame of showWork ? told : withoutWork(told, params.tools)) {
       if (fold && frame.type === 'END' && frame.content.pending) remember(frame.content.pending, fold.result().messages)
-      yield frame
+      yield toolUse.hasBegun ? unrepeatable(frame) : frame
     }
   })
 }

@@ -1,6 +1,7 @@
 import { systemClock } from '../streams/clock.ts'
 import { createAccess, isLoopback } from './access.ts'
 import { listen, type Listener } from './listen.ts'
+import { nodeHandler, type NodeHandler } from './mount.ts'
 import { settleOptions, type ServerOptions } from './options.ts'
 import { createRoutes } from './routes.ts'
 import { createSlots } from './slots.ts'
@@ -15,7 +16,9 @@ export interface ListenOptions {
 export interface Server {
   /** Answers every route but the WebSocket's. It never rejects. */
   fetch: (request: Request) => Promise<Response>
-  /** `url` has no path: an OpenAI client's base URL is `${url}/v1`. */
+  /** `fetch` for Node's request and response: `app.use('/ai', server.handle)` mounts it in Express. */
+  handle: NodeHandler
+  /** `url` ends with any `basePath`. It is the base URL for Anthropic's SDK, and `${url}/v1` is that for OpenAI's. */
   listen(options?: ListenOptions): Promise<{ url: string; port: number }>
   /** Refuses new runs, lets the others finish for `graceMs` (30 seconds by default), and then cancels them. */
   close(options?: { graceMs?: number }): Promise<void>
@@ -27,17 +30,19 @@ export interface Server {
 const FAREWELL_MS = 1000
 const STALL_MS = 300_000
 
-/** Serves agents to OpenAI clients, to web front ends, and as frames over a WebSocket. */
+/** Serves agents to OpenAI and Anthropic clients, to web front ends, and as frames over a WebSocket. */
 export function createServer(given: ServerOptions): Server {
   const options = settleOptions(given)
   const access = createAccess(options.apiKeys, options.allowedOrigins)
-  const slots = createSlots(options.maxConcurrentRuns)
+  const slots = createSlots(options.maxConcurrentRuns, options.maxRunsPerKey)
   const routes = createRoutes(options, access, slots)
   const listeners: Promise<Listener | undefined>[] = []
   let drained: Promise<unknown> | undefined
+  const fetch = async (request: Request): Promise<Response> => routes.fetch(request, {})
 
   return {
-    fetch: async (request) => routes.fetch(request, {}),
+    fetch,
+    handle: nodeHandler(fetch, options.basePath, STALL_MS),
 
     async listen({ host = '127.0.0.1', port = 8080 } = {}) {
       if (drained) throw new Error('This server has been closed')
@@ -53,7 +58,7 @@ export function createServer(given: ServerOptions): Server {
       })
       listeners.push(starting.catch(() => undefined))
       const listener = await starting
-      return { url: listener.url, port: listener.port }
+      return { url: listener.url + options.basePath, port: listener.port }
     },
 
     async close({ graceMs = 30_000 } = {}) {

@@ -9,15 +9,16 @@ export interface Slots {
   draining: AbortSignal
   /** Fires when shutdown has waited long enough. */
   stopping: AbortSignal
-  /** Refuses when the server is full or closing. Otherwise gives the release, which may be called twice. */
-  take(): () => void
+  /** Refuses when the server or the key is full, or the server is closing. Otherwise gives the release, which may be called twice. */
+  take(client: string | undefined): () => void
   /** Resolves when every slot is free. */
   drain(): Promise<void>
   stop(): void
 }
 
-export function createSlots(max: number): Slots {
+export function createSlots(max: number, maxPerKey: number): Slots {
   const holders = new Set<() => void>()
+  const heldBy = new Map<string | undefined, number>()
   const draining = new AbortController()
   const stopping = new AbortController()
   let onEmpty = noop
@@ -28,16 +29,17 @@ export function createSlots(max: number): Slots {
     },
     draining: draining.signal,
     stopping: stopping.signal,
-    take() {
+    take(client) {
       if (draining.signal.aborted) throw new HarnessError(SHUTTING_DOWN)
-      if (holders.size >= max) {
-        refuse(429, 'rate_limit', `The server is at its limit of ${max} runs.`, { retryable: true, retryAfterMs: 1000 })
-      }
+      const held = heldBy.get(client) ?? 0
+      if (held >= maxPerKey) refuseAsFull('This key', maxPerKey)
+      if (holders.size >= max) refuseAsFull('The server', max)
       const release = (): void => {
-        holders.delete(release)
+        if (holders.delete(release)) heldBy.set(client, heldBy.get(client)! - 1)
         if (holders.size === 0) onEmpty()
       }
       holders.add(release)
+      heldBy.set(client, held + 1)
       return release
     },
     drain: () =>
@@ -48,4 +50,8 @@ export function createSlots(max: number): Slots {
       }),
     stop: () => stopping.abort(SHUTTING_DOWN.message),
   }
+}
+
+function refuseAsFull(who: string, limit: number): never {
+  refuse(429, 'rate_limit', `${who} is at its limit of ${limit} runs.`, { retryable: true, retryAfterMs: 1000 })
 }

@@ -2,7 +2,9 @@
 import { createHarnessErrorFrame } from '../frames/errors.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
-import { errorBody, isClientError } from './errors.ts'
+import { chatEncoding } from '../wire/chat.ts'
+import { dataEvent, DONE_EVENT } from '../wire/reply.ts'
+import { isClientError, type ClientError } from './errors.ts'
 
 export interface SseOptions {
   headers?: Record<string, string>
@@ -21,9 +23,23 @@ const HEARTBEAT_MS = 20_000
  * It waits for the first of these, and rejects if the stream fails sooner, while a status can still be chosen.
  */
 export async function toSseResponse(events: ReadableStream<object>, options: SseOptions = {}): Promise<Response> {
-  const { done, clock = systemClock } = options
+  const last = options.done ? DONE_EVENT : ''
+  const encodeFailure = (error: ClientError): string => dataEvent(chatEncoding.error(error)) + last
+  return sendEvents(events, { ...options, encode: dataEvent, encodeFailure, last })
+}
+
+interface EventFormat<Item> extends Omit<SseOptions, 'done'> {
+  encode(item: Item): string
+  /** For a refusal of the server's that comes too late to be a status. */
+  encodeFailure(error: ClientError): string
+  /** Follows the last item. */
+  last?: string
+}
+
+/** `toSseResponse` for any format of events. */
+export async function sendEvents<Item>(events: ReadableStream<Item>, options: EventFormat<Item>): Promise<Response> {
+  const { encode, encodeFailure, last, clock = systemClock } = options
   const reader = events.getReader()
-  const data = (value: object): string => `data: ${JSON.stringify(value)}\n\n`
   let reading: ReturnType<typeof reader.read> | undefined
 
   /** The next thing to send, or nothing at the end. */
@@ -33,12 +49,12 @@ export async function toSseResponse(events: ReadableStream<object>, options: Sse
     const read = await Promise.race([(reading ??= reader.read()), silence]).finally(() => callOff())
     if (!read) return ': keep-alive\n\n'
     reading = undefined
-    return read.done ? undefined : data(read.value)
+    return read.done ? undefined : encode(read.value)
   }
 
   function send(controller: ReadableStreamDefaultController<Uint8Array>, text: string | undefined): void {
     if (text !== undefined) return controller.enqueue(Buffer.from(text))
-    if (done) controller.enqueue(Buffer.from('data: [DONE]\n\n'))
+    if (last) controller.enqueue(Buffer.from(last))
     controller.close()
   }
 
@@ -46,11 +62,10 @@ export async function toSseResponse(events: ReadableStream<object>, options: Sse
     try {
       send(controller, await next())
     } catch (thrown) {
-      // It is too late for the server's refusal to be a status.
       const { content } = createHarnessErrorFrame(thrown)
       if (!isClientError(content)) throw thrown
-      send(controller, data(errorBody(content)))
-      send(controller, undefined)
+      send(controller, encodeFailure(content))
+      controller.close()
     }
   }
 

@@ -30,6 +30,16 @@ export function finishOf({ content }: Frame<'END'>): 'stop' | 'calls' | 'limit' 
   return reason === 'refusal' || reason === 'blocked' ? 'filter' : 'limit'
 }
 
+const LIMIT_NOTICES = new Map([
+  ['max_iterations', 'The agent stopped at its limit of steps before it had finished.'],
+  ['budget', 'The agent stopped at its budget before it had finished.'],
+])
+
+/** Words for a run that a limit of the agent's cut short. Many clients show an answer and never look at its reason. */
+export function limitNotice({ content }: Frame<'END'>): string | undefined {
+  return LIMIT_NOTICES.get(content?.reason)
+}
+
 /** Leaves out private events, and puts the server's words in place of each error's. It ends with one terminal. */
 export async function* withoutInternals(frames: FrameInput): AsyncGenerator<Frame> {
   for await (const frame of terminated(frames)) {

@@ -72,6 +72,31 @@ test('system messages follow the agent’s prompt, and only a client’s setting
   ])
 })
 
+test('audio, strict and the sampling settings reach the model, and the tier only where it is allowed', async () => {
+  const model = scripted(() => 'ok')
+  const body = {
+    messages: [{ role: 'user', content: [{ type: 'input_audio', input_audio: { data: 'AAAA', format: 'mp3' } }] }],
+    tools: [{ ...weather, function: { ...weather.function, strict: true } }],
+    top_p: 0.5,
+    top_k: 3,
+    seed: -7,
+    presence_penalty: 1,
+    frequency_penalty: -1,
+    parallel_tool_calls: false,
+    prompt_cache_key: 'k',
+    service_tier: 'priority',
+  }
+  await (await serve(model)).post(body)
+  const { tools, client: _, ...params } = model.requests[0]!.params
+  const sampling = { topP: 0.5, topK: 3, seed: -7, presencePenalty: 1, frequencyPenalty: -1 }
+  assert.equal(params, { ...sampling, parallelToolCalls: false, cacheKey: 'k' })
+  assert.is(tools![0]!.strict, true)
+  assert.equal(model.requests[0]!.messages[0]!.content, [{ type: 'audio', mediaType: 'audio/mpeg', data: 'AAAA' }])
+
+  await (await serve(model, { allowedSettings: ['serviceTier'] })).post({ ...body, seed: 'any' })
+  assert.equal([model.requests[1]!.params.serviceTier, model.requests[1]!.params.seed], ['priority', undefined])
+})
+
 for (const stream of [false, true]) {
   test(`the tool runner makes the round trip of a mixed step, and the agent keeps its own result (stream: ${stream})`, async () => {
     const lookup = lookupTool()
@@ -199,7 +224,6 @@ test('an agent that throws, or stops short, is an error even when the logger thr
 test('a bad request names its field and never reaches the agent', async () => {
   const model = scripted()
   const { post, server } = await serve(model)
-  const call = { role: 'assistant', tool_calls: [{ id: 'a', function: { name: 'f', arguments: '{}' } }] }
   const cases: [object, string][] = [
     [{ model: 1 }, 'model'],
     [{ messages: [] }, 'messages'],
@@ -210,8 +234,11 @@ test('a bad request names its field and never reaches the agent', async () => {
       { messages: [{ role: 'user', content: [{ type: 'image_url', image_url: { url: 'a.png' } }] }] },
       'messages[0].content[0].image_url.url',
     ],
-    [{ messages: [...hello, call] }, 'messages'],
-    [{ messages: [...hello, { role: 'tool', tool_call_id: 'a', content: 'x' }] }, 'messages'],
+    [{ messages: [{ role: 'tool', tool_call_id: 'a', content: 'x' }] }, 'messages'],
+    [
+      { messages: [{ role: 'user', content: [{ type: 'file', file: { file_id: 'f' } }] }] },
+      'messages[0].content[0].file.file_id',
+    ],
     [{ n: 2 }, 'n'],
     [{ stream: 'yes' }, 'stream'],
     [{ max_tokens: -1 }, 'max_tokens'],

@@ -1,13 +1,27 @@
 import { once } from 'node:events'
 import { request, type IncomingMessage } from 'node:http'
 import { connect } from 'node:net'
+import { collect, fromDuplex, text } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
-import { createServer } from 'it-harness/serve'
+import { createServer, remote } from 'it-harness/serve'
 import { mockProvider, scripted } from 'it-harness/testing'
 import OpenAI from 'openai'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
-import { chatInit, closeServers, endless, failure, gated, hello, KEY, serve, sseData, until } from './support.ts'
+import {
+  chatInit,
+  closeServers,
+  endless,
+  failure,
+  gated,
+  greeting,
+  hello,
+  KEY,
+  MODEL_PATHS,
+  serve,
+  sseData,
+  until,
+} from './support.ts'
 
 const test = suite('server')
 test.afterEach(closeServers)
@@ -87,6 +101,25 @@ test('an offer to upgrade to HTTP/2 is an ordinary request, and the global Respo
   assert.is(Response, before)
 })
 
+test('/health needs no key, and fails once the server is closing', async () => {
+  const { server } = await serve(ok)
+  const status = async () => (await server.fetch(new Request('http://any.example/health'))).status
+  assert.is(await status(), 200)
+  await server.close()
+  assert.is(await status(), 503)
+})
+
+test('every route moves under basePath', async () => {
+  const { url, port, openai, anthropic } = await serve(ok, { basePath: '/api/ai/' })
+  assert.is(url, `http://127.0.0.1:${port}/api/ai`)
+  assert.is((await fetch(`${url}/health`)).status, 200)
+  assert.is((await openai.responses.create({ model: 'bot', input: 'Hi' })).output_text, 'ok')
+  assert.is((await anthropic.models.retrieve('bot')).display_name, 'bot')
+  assert.is((await collect(fromDuplex(() => remote({ url, apiKey: KEY, model: 'bot' }))([text('Hi')]))).text, 'ok')
+  assert.match((await failure(fetch(new URL('/v1/chat/completions', url), chatInit({})))).message, 'under /api/ai/v1')
+  assert.throws(() => createServer({ agents: { ok }, basePath: 'api' }), /basePath/)
+})
+
 test('a port in use rejects, and the server still closes', async () => {
   const { server, port } = await serve(ok)
   assert.match(await server.listen({ port }).then(String, String), /EADDRINUSE/)
@@ -134,21 +167,20 @@ test('a client that reads nothing holds the model back', async () => {
   await until(() => source.closed === 2 && server.activeRuns === 0)
 })
 
-for (const path of ['/v1/chat/completions', '/v1/agents/bot/ui', '/v1/agents/bot/ag-ui']) {
+for (const path of [...MODEL_PATHS, '/v1/agents/bot/ui', '/v1/agents/bot/ag-ui']) {
   test(`leaving ${path} cancels the run, at any point`, async () => {
     const gate = gated()
     const { server, post } = await serve(gate.model)
-    const messages = [{ ...hello[0], parts: [{ type: 'text', text: 'Hello' }] }]
     for (const stream of [true, false]) {
       const leave = new AbortController()
       const { started } = gate
-      post({ stream, messages }, { path, signal: leave.signal }).catch(() => {})
+      post({ stream, ...greeting }, { path, signal: leave.signal }).catch(() => {})
       await until(() => gate.started > started)
       leave.abort()
       await until(() => gate.cancelled === gate.started && server.activeRuns === 0)
     }
-    await (await server.fetch(direct({ stream: true, messages }, {}, path))).body!.cancel()
-    await (await server.fetch(direct({ messages }, { signal: AbortSignal.abort() }, path))).text()
+    await (await server.fetch(direct({ stream: true, ...greeting }, {}, path))).body!.cancel()
+    await (await server.fetch(direct(greeting, { signal: AbortSignal.abort() }, path))).text()
     await until(() => server.activeRuns === 0)
     assert.is(gate.cancelled, gate.started)
   })

@@ -1,9 +1,14 @@
+import Anthropic from '@anthropic-ai/sdk'
 import { answer, end, step, text, tool, type Stage } from 'it-harness'
 import { createServer, type Server, type ServerOptions } from 'it-harness/serve'
 import OpenAI from 'openai'
 
 export const KEY = 'test-key'
 export const hello = [{ role: 'user' as const, content: 'Hello' }]
+
+/** The three APIs that show an agent as a model. `greeting` is a valid body for each, and for the front ends. */
+export const MODEL_PATHS = ['/v1/chat/completions', '/v1/responses', '/v1/messages']
+export const greeting = { input: 'Hello', messages: [{ ...hello[0], parts: [{ type: 'text', text: 'Hello' }] }] }
 
 const servers: Server[] = []
 
@@ -21,11 +26,12 @@ export async function serve(bot: Stage, options: Partial<ServerOptions> = {}) {
   servers.push(server)
   const { url, port } = await server.listen({ port: 0 })
   const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey: KEY, maxRetries: 0 })
+  const anthropic = new Anthropic({ baseURL: url, apiKey: KEY, maxRetries: 0 })
   const post = (
     body: object | string,
     { path = '/v1/chat/completions', ...init }: RequestInit & { path?: string } = {},
   ) => fetch(url + path, chatInit(body, init))
-  return { server, url, port, openai, post, errors }
+  return { server, url, port, openai, anthropic, post, errors }
 }
 
 export function chatInit(body: object | string, init?: RequestInit): RequestInit {

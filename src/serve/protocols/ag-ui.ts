@@ -6,8 +6,8 @@ import { list, object, oneOf, optional, string, type Fields } from '../fields.ts
 import { readTool } from '../settings.ts'
 import { toSseResponse } from '../sse.ts'
 import { convertedStream } from '../streams.ts'
-import { irrevocable, type RetractionOptions } from '../views.ts'
-import { readChatMessage } from './chat-request.ts'
+import { irrevocable, limitNotice, type RetractionOptions } from '../views.ts'
+import { readChatMessage } from './chat.ts'
 import { readMedia, readText, toRequest, type Turn } from './conversation.ts'
 import type { HttpCall } from './protocol.ts'
 import { outputText, spans } from './spans.ts'
@@ -58,9 +58,12 @@ async function* events(frames: Frames, ids: object): AsyncGenerator<AgUiEvent> {
       case 'EVENT':
         yield { type: 'CUSTOM', name: item.content.name, value: item.content.data ?? null }
         break
-      case 'END':
-        yield { type: 'RUN_FINISHED', ...ids, ...outcomeOf(item) }
+      case 'END': {
+        const message = limitNotice(item)
+        if (message) yield { type: 'RUN_ERROR', message, code: item.content.reason }
+        else yield { type: 'RUN_FINISHED', ...ids, ...outcomeOf(item) }
         break
+      }
       case 'ABORT':
         yield { type: 'RUN_FINISHED', ...ids, outcome: { type: 'cancelled' } }
         break

@@ -1,13 +1,22 @@
 /** What the HTTP protocols share in reading a conversation. */
+import { NO_RESULT } from '../../adapters/repair.ts'
 import type { ModelRequest } from '../../core/request.ts'
-import { callsOf, type MediaBlock, type Message, type TextBlock, type ToolCall } from '../../frames/messages.ts'
-import { invalid, string } from '../fields.ts'
+import { callsOf, textOf } from '../../frames/messages.ts'
+import type {
+  ContentBlock,
+  MediaBlock,
+  Message,
+  TextBlock,
+  ToolCallBlock,
+  ToolResultBlock,
+} from '../../frames/messages.ts'
+import { invalid, list, shallow, string, type Reader } from '../fields.ts'
 
 /** One message as a client sent it. A result is known by the id of its call alone. */
 export type Turn =
   | Exclude<Message, { role: 'tool' }>
   | { role: 'system'; text: string }
-  | { role: 'tool'; id: string; output: string; isError?: boolean }
+  | { role: 'tool'; id: string; output: ToolResultBlock['output']; isError?: boolean }
 
 /** Providers refuse an empty block, so empty text makes none. */
 export function readText(value: unknown, path: string): TextBlock[] {
@@ -23,34 +32,69 @@ export function readMedia(type: MediaBlock['type'], value: unknown, path: string
   return { type, mediaType, data: url.slice(header.length) }
 }
 
-/** Checks that calls and results pair up. System messages follow the agent's own prompt and never replace it. */
-export function toRequest(turns: Turn[]): ModelRequest {
+/** Content is a string, or an array of the protocol's parts. */
+export function readParts<Block>(content: unknown, path: string, readPart: Reader<Block[]>): (Block | TextBlock)[] {
+  if (typeof content === 'string') return readText(content, path)
+  if (!Array.isArray(content)) invalid(path, 'must be a string or an array of parts')
+  return list(content, path, readPart).flat()
+}
+
+export function systemTurn(content: TextBlock[]): Turn {
+  return { role: 'system', text: content.map(({ text }) => text).join('\n\n') }
+}
+
+/** A result of one text block, or of none, is a string. */
+export function toOutput(content: ContentBlock[]): ToolResultBlock['output'] {
+  return content.length <= 1 && content.every(({ type }) => type === 'text') ? textOf({ content }) : content
+}
+
+/** A call's arguments, which OpenAI's protocols send as JSON in a string. */
+export function readArguments(value: unknown, path: string): Pick<ToolCallBlock, 'input' | 'malformed'> {
+  const written = string(value, path)
+  let input: unknown
+  try {
+    input = JSON.parse(written || '{}')
+  } catch {
+    return { input: {}, malformed: written }
+  }
+  return { input: shallow(input, path) }
+}
+
+export function needsState(path: string, remedy: string): never {
+  return invalid(path, `needs stored state, and this server keeps none: ${remedy}`)
+}
+
+/**
+ * Pairs calls and results, as the adapters do: a call with no result gets an error result, and a result that is
+ * repeated or has no call is left out. System messages follow the agent's own prompt and never replace it.
+ */
+export function toRequest(turns: Turn[], path = 'messages'): ModelRequest {
   const messages: Message[] = []
   const system: string[] = []
-  const open = new Map<string, ToolCall>()
-
-  function assertAnswered(): void {
-    for (const id of open.keys()) invalid('messages', `has no result for the tool call ${JSON.stringify(id)}`)
-  }
+  /** Stand-ins that are already in `messages`, by the id of their call. Some models give two calls one id. */
+  const awaited = new Map<string, ToolResultBlock[]>()
 
   for (const turn of turns) {
     if (turn.role === 'system') {
       if (turn.text !== '') system.push(turn.text)
     } else if (turn.role === 'tool') {
-      const { id, output, isError } = turn
-      const call = open.get(id) ?? invalid('messages', `has a result for ${JSON.stringify(id)}, which is no open call`)
-      open.delete(id)
-      const block = { type: 'tool_result' as const, id, name: call.name, output, ...(isError && { isError }) }
-      const last = messages.at(-1)
-      if (last?.role === 'tool') last.content.push(block)
-      else messages.push({ role: 'tool', content: [block] })
+      const result = awaited.get(turn.id)?.pop()
+      if (result) result.output = turn.output
+      if (result && !turn.isError) delete result.isError
     } else if (turn.content.length > 0) {
-      assertAnswered()
       messages.push(turn)
-      if (turn.role === 'assistant') for (const call of callsOf(turn)) open.set(call.id, call)
+      const results = (turn.role === 'assistant' ? callsOf(turn) : []).map(({ id, name }): ToolResultBlock => ({
+        type: 'tool_result',
+        id,
+        name,
+        output: NO_RESULT,
+        isError: true,
+      }))
+      if (results.length > 0) messages.push({ role: 'tool', content: results })
+      for (const { id } of results) awaited.set(id, [])
+      for (const result of results.toReversed()) awaited.get(result.id)!.push(result)
     }
   }
-  assertAnswered()
-  if (messages.length === 0) invalid('messages', 'must hold a user message that is not empty')
+  if (messages.length === 0) invalid(path, 'must hold a user message that is not empty')
   return { messages, params: system.length > 0 ? { systemSuffix: system.join('\n\n') } : {} }
 }

@@ -1,0 +1,93 @@
+/** The `input` of a Responses request. */
+import type { AssistantBlock, ContentBlock, TextBlock } from '../../frames/messages.ts'
+import { invalid, list, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
+import type { Memory } from '../memory.ts'
+import { needsState, readArguments, readMedia, readParts, readText, systemTurn, toOutput } from './conversation.ts'
+import type { Turn } from './conversation.ts'
+import { readToolName, type ClientTools } from './responses-tools.ts'
+
+const ITEM_TYPES = [
+  'message',
+  'function_call',
+  'function_call_output',
+  'custom_tool_call',
+  'custom_tool_call_output',
+  'reasoning',
+  'item_reference',
+  'additional_tools',
+] as const
+
+export function readInput(input: unknown, tools: ClientTools, memory: Memory): Turn[] {
+  if (typeof input === 'string') return [{ role: 'user', content: readText(input, 'input') }]
+  if (!Array.isArray(input)) invalid('input', 'must be a string or an array of items')
+  const turns: Turn[] = []
+
+  /** The items of one model turn are one message. */
+  function addOutput(content: AssistantBlock[]): void {
+    const last = turns.at(-1)
+    if (last?.role === 'assistant') content.forEach((block) => last.content.push(block))
+    else turns.push({ role: 'assistant', content })
+  }
+
+  function addMessage(item: Fields, path: string): void {
+    const role = oneOf(item.role, `${path}.role`, ['system', 'developer', 'user', 'assistant'])
+    const at = `${path}.content`
+    if (role === 'user') turns.push({ role, content: readParts(item.content, at, readPart) })
+    else if (role === 'assistant') addOutput(readParts(item.content, at, readTextPart))
+    else turns.push(systemTurn(readParts(item.content, at, readTextPart)))
+  }
+
+  list(input, 'input', (value, path) => {
+    const item = object(value, path)
+    const implied = item.role === undefined && item.id !== undefined ? 'item_reference' : 'message'
+    const callId = (): string => name(item.call_id, `${path}.call_id`)
+    const call = (): { type: 'tool_call'; id: string; name: string } => ({
+      type: 'tool_call',
+      id: callId(),
+      name: readToolName(item, path),
+    })
+    switch (oneOf(item.type ?? implied, `${path}.type`, ITEM_TYPES)) {
+      case 'message':
+        return addMessage(item, path)
+      case 'function_call':
+        return addOutput([{ ...call(), ...readArguments(item.arguments, `${path}.arguments`) }])
+      case 'custom_tool_call':
+        return addOutput([{ ...call(), input: { input: string(item.input, `${path}.input`) } }])
+      case 'function_call_output':
+      case 'custom_tool_call_output':
+        return turns.push({
+          role: 'tool',
+          id: callId(),
+          output: toOutput(readParts(item.output, `${path}.output`, readPart)),
+        })
+      case 'item_reference': {
+        const text = memory.get(name(item.id, `${path}.id`))
+        const problem =
+          'is an item_reference that this server does not hold: send the item itself, or set store to false'
+        return addOutput(readText(text ?? invalid(path, problem), path))
+      }
+      case 'additional_tools':
+        return tools.declare(item.tools, `${path}.tools`)
+      case 'reasoning':
+        return // The server sends none, so it is another model's.
+    }
+  })
+  return turns
+}
+
+function readTextPart(value: unknown, path: string): TextBlock[] {
+  const part = object(value, path)
+  const type = oneOf(part.type, `${path}.type`, ['input_text', 'output_text', 'refusal'])
+  return type === 'refusal' ? readText(part.refusal, `${path}.refusal`) : readText(part.text, `${path}.text`)
+}
+
+function readPart(value: unknown, path: string): ContentBlock[] {
+  const part = object(value, path)
+  const type = oneOf(part.type, `${path}.type`, ['input_text', 'input_image', 'input_file'])
+  if (type === 'input_text') return readText(part.text, `${path}.text`)
+  if (part.file_id) needsState(`${path}.file_id`, 'send the file itself, or its URL')
+  if (type === 'input_image') return [readMedia('image', part.image_url, `${path}.image_url`)]
+  const key = part.file_url ? 'file_url' : 'file_data'
+  const file = readMedia('document', part[key], `${path}.${key}`)
+  return [{ ...file, name: optional(part.filename, `${path}.filename`, string) }]
+}

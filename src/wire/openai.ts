@@ -1,0 +1,34 @@
+/** What OpenAI's two APIs have in common. */
+import type { Usage } from '../frames/usage.ts'
+import type { WireFailure } from './reply.ts'
+
+export interface OpenAIError {
+  error: { message: string; type: string; param: string | null; code: string | null }
+}
+
+const CODES = new Map([
+  ['auth', 'invalid_api_key'],
+  ['not_found', 'model_not_found'],
+  ['context_overflow', 'context_length_exceeded'],
+  ['rate_limit', 'rate_limit_exceeded'],
+  ['quota', 'insufficient_quota'],
+])
+
+export function openaiError({ message, status, kind, param }: WireFailure): OpenAIError {
+  const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error'
+  return { error: { message, type, param: param ?? null, code: kind ? (CODES.get(kind) ?? kind) : null } }
+}
+
+/** The two APIs differ only in what they call input and output. A count that is not known is left out. */
+export function openaiUsage(usage: Usage, input: 'prompt' | 'input', output: 'completion' | 'output'): object {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens } = usage
+  return {
+    [`${input}_tokens`]: inputTokens,
+    [`${output}_tokens`]: outputTokens,
+    total_tokens: inputTokens + outputTokens,
+    ...((cacheReadTokens ?? cacheWriteTokens) !== undefined && {
+      [`${input}_tokens_details`]: { cached_tokens: cacheReadTokens, cache_write_tokens: cacheWriteTokens },
+    }),
+    ...(reasoningTokens !== undefined && { [`${output}_tokens_details`]: { reasoning_tokens: reasoningTokens } }),
+  }
+}
