@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { describeError } from 'it-harness'
 import { protocols } from '../adapters/wire.ts'
 import { checkExchange } from './exchanges.ts'
+import { scoreServed } from './served.ts'
 import { checkError, checkStream, checkUnscored } from './streams.ts'
 
 const root = process.argv[2]
@@ -49,3 +50,4 @@ await score(
 await score('errors', casesIn('errors'), ({ data }) => checkError(data()))
 await score('conversations', casesIn('exchanges'), ({ data }) => checkExchange(data()))
 await score('unscored', casesIn('unscored'), ({ name, body }) => checkUnscored(name, protocolIn(name), body()))
+if (!(await scoreServed(join(root, 'requests/accepted.jsonl')))) process.exitCode = 1
