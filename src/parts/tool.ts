@@ -35,6 +35,27 @@ export interface ToolBehaviour<Input> {
   annotations?: ToolAnnotations
   /** The bash command line that a call runs, and the directory that it starts in, for permission rules. */
   commandLine?(input: Input): { line: string; cwd?: string }
+  /** The paths that a call with this validated input would touch. It rejects for one that the tool would refuse. */
+  paths?(input: Input): Promise<TouchedPath[]>
+  /** What a call with this validated input would change now. It changes nothing, and rejects as the call would. */
+  preview?(input: Input): Promise<FileChange[]>
+}
+
+export interface TouchedPath {
+  /** Relative to the tool's root, which is `''`, with `/` between segments and no `.` or `..`. */
+  path: string
+  /** The same place on disk. Absent for files that are kept elsewhere. */
+  absolutePath?: string
+  access: 'read' | 'write'
+  /** It is a directory, and the call reads what is in it. */
+  isDirectory?: boolean
+}
+
+export interface FileChange extends Pick<TouchedPath, 'path' | 'absolutePath'> {
+  /** Null for a file that is made. */
+  oldText: string | null
+  /** Null for a file that is deleted. */
+  newText: string | null
 }
 
 /** Hints in the words of MCP. They are only as true as their author. */

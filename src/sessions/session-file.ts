@@ -1,9 +1,10 @@
 /** One session as JSON Lines: a header, then an entry on each line. */
-import { open, readFile, type FileHandle } from 'node:fs/promises'
+import { open, readFile, unlink, type FileHandle } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { toMessage } from '../frames/messages.ts'
-import { assertVersion, ignoring, OWNER_ONLY } from '../storage/files.ts'
+import { assertVersion, ignoring, OWNER_ONLY, syncFolder } from '../storage/files.ts'
 import { headerOf, NEWLINE, parseLines, type Contents, type LinesFormat } from '../storage/json-lines.ts'
+import { noop } from '../streams/signals.ts'
 import type { SessionEntry, SessionInfo } from './store.ts'
 
 const SESSION: LinesFormat<SessionEntry> = { name: 'session', version: 1, toEntry }
@@ -53,7 +54,10 @@ export async function readInfo(path: string): Promise<SessionInfo | undefined> {
   }
 }
 
-/** The caller holds the lock. Unless the last line is torn, only the header and the last byte are read. */
+/**
+ * Adds all of the entries or none. The caller holds the lock.
+ * Unless the last line is torn, only the header and the last byte are read.
+ */
 export async function appendEntries(path: string, id: string, entries: readonly SessionEntry[]): Promise<void> {
   const lines = entries.map((entry) => `${JSON.stringify(toEntry(entry))}\n`).join('')
   const file = await open(path, 'a+', OWNER_ONLY.file)
@@ -62,9 +66,15 @@ export async function appendEntries(path: string, id: string, entries: readonly 
     if (header) assertVersion(header.version, SESSION.version, path)
     const separator = await mendLastLine(file, path)
     const opening = header ? '' : `${JSON.stringify({ ...headerOf(SESSION), id })}\n`
-    await file.appendFile(separator + opening + lines)
-    await file.datasync()
-    if (!header) await syncFolder(dirname(path))
+    const { size } = await file.stat()
+    try {
+      await file.appendFile(separator + opening + lines)
+      await file.datasync()
+      if (!header) await syncFolder(dirname(path))
+    } catch (thrown) {
+      await (size > 0 ? file.truncate(size) : unlink(path)).catch(noop)
+      throw thrown
+    }
   } finally {
     await file.close()
   }
@@ -78,13 +88,4 @@ async function mendLastLine(file: FileHandle, path: string): Promise<string> {
   if (intactBytes === size) return '\n'
   await file.truncate(intactBytes)
   return ''
-}
-
-/** A new file survives a power cut only once its folder is flushed. Some systems cannot do that. */
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path)
-  await folder
-    .sync()
-    .catch(ignoring('EPERM', 'EINVAL'))
-    .finally(() => folder.close())
 }

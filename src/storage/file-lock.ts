@@ -6,10 +6,11 @@
 import { randomUUID } from 'node:crypto'
 import { mkdir, readdir, readlink, rmdir, stat, utimes } from 'node:fs/promises'
 import { hostname } from 'node:os'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
+import { describeError, HarnessError } from '../frames/errors.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
-import { fileNameOf, ignoring, OWNER_ONLY } from './files.ts'
+import { fileNameOf, ignoring, makeFolder, OWNER_ONLY } from './files.ts'
 
 const HEARTBEAT_MS = 2_000
 const STALE_MS = 10_000
@@ -21,6 +22,7 @@ export interface FileLock {
   release(): Promise<void>
 }
 
+/** Waits while another holds the lock. Where no lock can be made, it rejects at once with a `storage` error. */
 export async function lockFile(path: string, signal?: AbortSignal): Promise<FileLock> {
   const folder = `${path}.lock`
   const scope = await pidScope()
@@ -43,11 +45,18 @@ export async function lockFile(path: string, signal?: AbortSignal): Promise<File
 
   async function attempt(): Promise<boolean> {
     if (await hasRival()) return false
-    // The last owner may remove the folder at this very moment.
-    if (!(await mkdir(claim, { recursive: true, mode: OWNER_ONLY.folder }).catch(ignoring('ENOENT')))) return false
+    await makeFolder(folder, OWNER_ONLY.folder)
+    const isClaimed = await mkdir(claim, OWNER_ONLY.folder).then(() => true, ignoring('ENOENT'))
+    if (!isClaimed) return false // The last owner removed the folder at this very moment.
     if (!(await hasRival())) return true
     await withdraw()
     return false
+  }
+
+  async function refuse(cause: unknown): Promise<never> {
+    await withdraw().catch(noop)
+    const message = `Cannot write in ${dirname(path)}: ${describeError(cause)}`
+    throw new HarnessError({ message, source: 'lock', kind: 'storage', retryable: false }, { cause })
   }
 
   async function confirm(): Promise<void> {
@@ -56,7 +65,7 @@ export async function lockFile(path: string, signal?: AbortSignal): Promise<File
     })
   }
 
-  for (let waitMs = 5; !(await attempt()); waitMs = Math.min(2 * waitMs, MAX_POLL_MS)) {
+  for (let waitMs = 5; !(await attempt().catch(refuse)); waitMs = Math.min(2 * waitMs, MAX_POLL_MS)) {
     await sleep(waitMs * Math.random(), signal)
   }
   const heartbeat = setInterval(() => void confirm().catch(noop), HEARTBEAT_MS).unref()

@@ -1,6 +1,7 @@
 /** What the stores on disk share. */
 import { createHash } from 'node:crypto'
-import { resolve } from 'node:path'
+import { mkdir, open } from 'node:fs/promises'
+import { dirname, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const OWNER_ONLY = { file: 0o600, folder: 0o700 }
@@ -26,6 +27,28 @@ export function ignoring(...codes: string[]): (thrown: NodeJS.ErrnoException) =>
   return (thrown) => {
     if (!codes.includes(thrown.code!)) throw thrown
   }
+}
+
+/**
+ * Makes a folder and those above it. Node's recursive mkdir will not do: it reports ENOENT on a read-only file system,
+ * ENOTDIR when a folder is removed meanwhile, and never returns under /proc.
+ */
+export async function makeFolder(path: string, mode?: number): Promise<void> {
+  const make = (): Promise<void> => mkdir(path, { mode }).catch(ignoring('EEXIST'))
+  await make().catch(async (thrown: NodeJS.ErrnoException) => {
+    if (thrown.code !== 'ENOENT' || dirname(path) === path) throw thrown
+    await makeFolder(dirname(path), mode)
+    await make()
+  })
+}
+
+/** A new file survives a power cut only once its folder is flushed. Some systems cannot do that. */
+export async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path)
+  await folder
+    .sync()
+    .catch(ignoring('EPERM', 'EINVAL'))
+    .finally(() => folder.close())
 }
 
 export function assertVersion(version: number, known: number, path: string): void {

@@ -1,9 +1,22 @@
 /** What traces and recordings share: how they are read and created. */
-import { appendFileSync, fchmodSync, fstatSync, mkdirSync, openSync, readFileSync, statSync } from 'node:fs'
+import {
+  appendFileSync,
+  closeSync,
+  fchownSync,
+  fstatSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from 'node:fs'
 import { dirname } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { OWNER_ONLY } from './files.ts'
 import { headerOf, parseLines, type LinesFormat } from './json-lines.ts'
+import { planReplacement } from './replace-file.ts'
 
 const MAX_FILE_MIB = 256
 
@@ -22,16 +35,39 @@ export function readLines<Entry>(path: string, format: LinesFormat<Entry>): Entr
   return entries
 }
 
-/** Starts the file afresh, for its owner alone. The caller closes the descriptor. */
-export function createLines(path: string, format: LinesFormat<unknown>): number {
+/**
+ * Replaces the file with a header and these entries, for its owner alone, or throws and leaves it as it was.
+ * The caller closes the descriptor.
+ */
+export function createLines<Entry extends object>(path: string, format: LinesFormat<Entry>, ...first: Entry[]): number {
   mkdirSync(dirname(path), { recursive: true })
-  const descriptor = openSync(path, 'w', OWNER_ONLY.file)
-  if (fstatSync(descriptor).isFile()) fchmodSync(descriptor, OWNER_ONLY.file)
-  appendLine(descriptor, headerOf(format))
-  return descriptor
+  const plan = planReplacement(path)
+  const descriptor = plan ? openSync(plan.draft, 'ax', OWNER_ONLY.file) : openSync(path, 'a')
+  try {
+    for (const entry of [headerOf(format), ...first]) appendLine(descriptor, entry)
+    if (plan?.old?.uid && process.getuid?.() === 0) fchownSync(descriptor, plan.old.uid, plan.old.gid)
+    if (plan) renameSync(plan.draft, plan.target)
+    return descriptor
+  } catch (thrown) {
+    closeSync(descriptor)
+    if (plan) rmSync(plan.draft, { force: true })
+    throw thrown
+  }
 }
 
-/** It blocks. So nothing queues up behind a slow disk, and nothing is lost when the process exits. */
+/**
+ * Adds a whole line, or throws and leaves none of it.
+ * It blocks. So nothing queues up behind a slow disk, and nothing is lost when the process exits.
+ */
 export function appendLine(file: string | number, entry: object): void {
-  appendFileSync(file, `${JSON.stringify(entry)}\n`, { mode: OWNER_ONLY.file })
+  const descriptor = typeof file === 'number' ? file : openSync(file, 'a', OWNER_ONLY.file)
+  const before = fstatSync(descriptor)
+  try {
+    appendFileSync(descriptor, `${JSON.stringify(entry)}\n`)
+  } catch (thrown) {
+    if (before.isFile()) ftruncateSync(descriptor, before.size)
+    throw thrown
+  } finally {
+    if (descriptor !== file) closeSync(descriptor)
+  }
 }

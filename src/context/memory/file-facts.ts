@@ -1,8 +1,9 @@
-import { readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { describeError } from '../../frames/errors.ts'
 import { lockFile } from '../../storage/file-lock.ts'
 import { assertVersion, fileNameOf, ignoring, OWNER_ONLY, resolveFolder } from '../../storage/files.ts'
+import { carryOut, planReplacement } from '../../storage/replace-file.ts'
 import { createFactStore, type FactStore, type FactStoreOptions, type Shelf, type StoredFact } from './facts.ts'
 
 const FORMAT = 'it-harness-facts'
@@ -17,22 +18,29 @@ export function fileFacts(dir: string | URL, options?: FactStoreOptions): FactSt
     read: (user) => readFacts(pathOf(user)),
     async update(user, change, signal) {
       const path = pathOf(user)
-      // Under the lock one name will do, and so a crash leaves no copy that a later `forget` would miss.
-      const draft = `${path}.new`
       const lock = await lockFile(path, signal)
       try {
         const facts = change(await readFacts(path))
-        const text = `${JSON.stringify({ format: FORMAT, version: VERSION, user, facts })}\n`
         await lock.confirm()
-        await writeFile(draft, text, { mode: OWNER_ONLY.file, flush: true })
-        await rename(draft, path)
-        if (facts.length === 0) await rm(path)
+        await writeFacts(path, user, facts)
       } finally {
         await lock.release()
       }
     },
   }
   return createFactStore(shelf, options)
+}
+
+/** The caller holds the lock. A user with no facts has no file. */
+async function writeFacts(path: string, user: string, facts: StoredFact[]): Promise<void> {
+  const plan = planReplacement(path)
+  if (!plan) throw new Error(`${path} is not a file of facts`)
+  // Under the lock one name will do, and so a crash leaves no copy that a later `forget` would miss.
+  const draft = `${plan.target}.new`
+  await rm(draft, { force: true })
+  if (facts.length === 0) return rm(plan.target, { force: true })
+  const text = `${JSON.stringify({ format: FORMAT, version: VERSION, user, facts })}\n`
+  await carryOut({ ...plan, draft }, text, OWNER_ONLY.file)
 }
 
 async function readFacts(path: string): Promise<StoredFact[]> {

@@ -52,9 +52,10 @@ export function createRecorder(path: string): Recorder {
   return (question) => {
     const began = ++calls
     return (answer) => {
-      if (!isStarted) closeSync(createLines(path, RECORDING))
+      const exchange = { ...question, began, ...answer }
+      if (isStarted) appendLine(path, exchange)
+      else closeSync(createLines(path, RECORDING, exchange))
       isStarted = true
-      appendLine(path, { ...question, began, ...answer })
     }
   }
 }

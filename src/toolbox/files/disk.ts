@@ -1,9 +1,17 @@
-import { constants, realpathSync, statSync } from 'node:fs'
-import { access, lstat, mkdir, readdir, readFile, realpath, rename, stat, unlink } from 'node:fs/promises'
+import { realpathSync, statSync } from 'node:fs'
+import { lstat, readdir, readFile, realpath, rename, stat, unlink } from 'node:fs/promises'
 import { dirname, isAbsolute, join, relative, sep } from 'node:path'
-import writeFileAtomic from 'write-file-atomic'
+import { makeFolder } from '../../storage/files.ts'
+import { replaceFile } from '../../storage/replace-file.ts'
 import { cleanPath } from './paths.ts'
 import type { FileEntry, FileStorage } from './storage.ts'
+
+const ID_PREFIX = 'disk:'
+
+/** The real directory that a storage stands for, if it is `diskFiles` or a copy of one. */
+export function directoryOf({ id }: FileStorage): string | undefined {
+  return id?.startsWith(ID_PREFIX) ? id.slice(ID_PREFIX.length) : undefined
+}
 
 /** The files under a directory. A link is followed only while it stays inside. */
 export function diskFiles(root: string): FileStorage {
@@ -38,7 +46,7 @@ export function diskFiles(root: string): FileStorage {
   }
 
   return {
-    id: `disk:${base}`,
+    id: ID_PREFIX + base,
     resolve: explained(async (path) => relative(base, await locate(path)).replaceAll(sep, '/')),
     stat: explained(async (path) => {
       const info = await stat(await locate(path)).catch(ifMissing)
@@ -58,16 +66,15 @@ export function diskFiles(root: string): FileStorage {
     write: explained(async (path, bytes: Uint8Array) => {
       const place = await locate(path)
       if (place === base) throw new Error('The root is a directory, not a file.')
-      await mkdir(dirname(place), { recursive: true })
-      await access(place, constants.W_OK).catch(ifMissing) // A rename would replace a read-only file.
-      await writeFileAtomic(place, Buffer.from(bytes))
+      await makeFolder(dirname(place))
+      await replaceFile(place, bytes)
     }),
     remove: explained(async (path) => unlink(await locateEntry(path))),
     move: explained(async (from, to: string) => {
       const [source, destination] = [await locateEntry(from), await locate(to)]
       // From another directory, a relative link would lead somewhere else.
       if ((await lstat(source)).isSymbolicLink()) throw new Error(`${from} is a link, and links are not moved.`)
-      await mkdir(dirname(destination), { recursive: true })
+      await makeFolder(dirname(destination))
       await rename(source, destination)
     }),
   }

@@ -1,3 +1,4 @@
+export { replaceFile, type ReplaceFileOptions } from '../../storage/replace-file.ts'
 export { diskFiles } from './disk.ts'
 export { fileTools, type FileToolsOptions } from './file-tools.ts'
 export { memoryFiles } from './memory.ts'

@@ -80,7 +80,12 @@ export function readingTools(workspace: Workspace): Tool[] {
         })
       },
     }),
-  ].map((each) => ({ ...each, idempotent: true }) as Tool)
+  ].map((each): Tool => ({
+    ...(each as Tool),
+    idempotent: true,
+    annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false },
+    paths: (input) => workspace.touched((input as Scope).path ?? '', 'read'),
+  }))
 }
 
 function compileGlob(pattern: string): RegExp {

@@ -1,5 +1,8 @@
 /** A storage under the rules of one set of tools. Every path that a model gives comes through here. */
 import { isUtf8 } from 'node:buffer'
+import { join } from 'node:path'
+import type { TouchedPath } from '../../parts/tool.ts'
+import { directoryOf } from './disk.ts'
 import { childPath, cleanPath } from './paths.ts'
 import type { FileInfo, FileStorage } from './storage.ts'
 
@@ -17,16 +20,26 @@ export interface Entry {
   isLink?: boolean
 }
 
+export interface Found {
+  path: string
+  /** Where the path leads, with every link followed. */
+  target: string
+  info: FileInfo | undefined
+}
+
 export interface Workspace {
   storage: FileStorage
   /** Checks a path, and where it leads, against the rules. `kind` is what it has to be if it exists. */
-  find(path: string, kind?: FileInfo['type']): Promise<{ path: string; info: FileInfo | undefined }>
+  find(path: string, kind?: FileInfo['type']): Promise<Found>
   /** As `find`, for what has to exist. */
-  require(path: string, kind?: FileInfo['type']): Promise<{ path: string; info: FileInfo }>
+  require(path: string, kind?: FileInfo['type']): Promise<Found & { info: FileInfo }>
   /** The text of a file, with its BOM if it has one. */
   read(path: string): Promise<string>
   /** What may be seen in a directory that `require` gave, by name. */
   list(directory: string): Promise<Entry[]>
+  /** A path as it is named and, if links take it elsewhere, where its entry is and where it leads. */
+  touched(path: string, access: TouchedPath['access']): Promise<TouchedPath[]>
+  place(path: string): Pick<TouchedPath, 'path' | 'absolutePath'>
 }
 
 const MAX_READ_BYTES = 64 * 1024 * 1024
@@ -60,13 +73,13 @@ export function createWorkspace(storage: FileStorage, rules: Rules): Workspace {
     const info = path === '' ? { type: 'directory' as const, size: 0 } : await storage.stat(target)
     for (const each of [path, target]) check(each, info?.type)
     if (info && kind && info.type !== kind) throw new Error(`${given || '.'} is a ${info.type}, not a ${kind}.`)
-    return { path, info }
+    return { path, target, info }
   }
 
   const require: Workspace['require'] = async (given, kind) => {
-    const { path, info } = await find(given, kind)
+    const { info, ...rest } = await find(given, kind)
     if (!info) throw new Error(`${given} does not exist.`)
-    return { path, info }
+    return { ...rest, info }
   }
 
   async function read(given: string): Promise<string> {
@@ -93,7 +106,22 @@ export function createWorkspace(storage: FileStorage, rules: Rules): Workspace {
     return entries.sort((a, b) => (a.path < b.path ? -1 : 1))
   }
 
-  return { storage, find, require, read, list }
+  const directory = directoryOf(storage)
+  const place: Workspace['place'] = (path) => ({ path, ...(directory && { absolutePath: join(directory, path) }) })
+
+  const touched: Workspace['touched'] = async (given, access) => {
+    const { path, target, info } = await find(given)
+    const parent = path.slice(0, Math.max(0, path.lastIndexOf('/')))
+    const entry = childPath((await storage.resolve?.(parent)) ?? parent, path.slice(path.lastIndexOf('/') + 1))
+    const isDirectory = info?.type === 'directory'
+    return [...new Set([path, entry, target])].map((each) => ({
+      ...place(each),
+      access,
+      ...(isDirectory && { isDirectory }),
+    }))
+  }
+
+  return { storage, find, require, read, list, touched, place }
 }
 
 export function withoutBom(text: string): string {

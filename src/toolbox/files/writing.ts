@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { describeError } from '../../frames/errors.ts'
 import { noop } from '../../streams/signals.ts'
-import type { Tool, ToolContext } from '../../parts/tool.ts'
+import type { FileChange, Tool, ToolAnnotations, ToolContext, TouchedPath } from '../../parts/tool.ts'
 import { tool } from '../../tools/tool.ts'
 import { applyEdit, type Edit } from './edit.ts'
 import { object, PATH } from './schemas.ts'
@@ -30,6 +30,21 @@ async function inTurn<Value>(storage: FileStorage, change: () => Promise<Value>)
   return result
 }
 
+const CHANGES: ToolAnnotations = {
+  readOnlyHint: false,
+  destructiveHint: true,
+  idempotentHint: false,
+  openWorldHint: false,
+}
+
+/** A file's text before and after a call, and what the call then says. */
+interface Rewrite {
+  path: string
+  oldText: string | null
+  newText: string
+  report: string
+}
+
 export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[] {
   const { storage } = workspace
 
@@ -41,15 +56,38 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
       })
   }
 
-  async function save(path: string, text: string, signal: AbortSignal): Promise<number> {
-    const size = Buffer.byteLength(text)
-    if (size > maxFileBytes) throw new Error(`${path} would have ${size} bytes, and the limit is ${maxFileBytes}.`)
-    signal.throwIfAborted()
-    await storage.write(path, Buffer.from(text))
-    return size
+  const paths = (input: { path: string }): Promise<TouchedPath[]> => workspace.touched(input.path, 'write')
+
+  /** The preview and the call come from one plan, so they cannot differ. */
+  function rewriting<Input extends { path: string }>(plan: (input: Input, signal?: AbortSignal) => Promise<Rewrite>) {
+    async function checked(input: Input, signal?: AbortSignal): Promise<Rewrite> {
+      const rewrite = await plan(input, signal)
+      const size = Buffer.byteLength(rewrite.newText)
+      if (size <= maxFileBytes) return rewrite
+      throw new Error(`${rewrite.path} would have ${size} bytes, and the limit is ${maxFileBytes}.`)
+    }
+    return {
+      paths,
+      async preview(input: Input): Promise<FileChange[]> {
+        const { path, oldText, newText } = await checked(input)
+        return [{ ...workspace.place(path), oldText, newText }]
+      },
+      execute: change(async (input: Input, signal) => {
+        const { path, newText, report } = await checked(input, signal)
+        signal.throwIfAborted()
+        await storage.write(path, Buffer.from(newText))
+        return report
+      }),
+    }
   }
 
-  async function edit(given: string, edits: Edit[], signal: AbortSignal): Promise<string> {
+  async function write({ path: given, content }: { path: string; content: string }): Promise<Rewrite> {
+    const { path, info } = await workspace.find(given, 'file')
+    const oldText = info ? await workspace.read(path) : null // It refuses a binary file.
+    return { path, oldText, newText: content, report: `Wrote ${Buffer.byteLength(content)} bytes to ${path}.` }
+  }
+
+  async function edit(given: string, edits: Edit[], signal: AbortSignal | undefined): Promise<Rewrite> {
     const { path, info } = await workspace.require(given, 'file')
     if (info.size > maxFileBytes) throw new Error(`${path} has ${info.size} bytes, and the limit is ${maxFileBytes}.`)
     const source = await workspace.read(path)
@@ -67,8 +105,8 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
         throw new Error(`${path} was not changed. ${which}${describeError(thrown)}`, { cause: thrown })
       }
     }
-    await save(path, bom + text, signal)
-    return `Edited ${path}: ${total} ${total === 1 ? 'replacement' : 'replacements'}.`
+    const report = `Edited ${path}: ${total} ${total === 1 ? 'replacement' : 'replacements'}.`
+    return { path, oldText: source, newText: bom + text, report }
   }
 
   return [
@@ -77,16 +115,20 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
       description: 'Writes a whole text file, and makes the directories above it.',
       inputSchema: object({ path: PATH, content: { type: 'string' } }),
       idempotent: true,
-      execute: change(async (input: { path: string; content: string }, signal) => {
-        const { path, info } = await workspace.find(input.path, 'file')
-        if (info) await workspace.read(path) // It refuses a binary file.
-        return `Wrote ${await save(path, input.content, signal)} bytes to ${path}.`
-      }),
+      annotations: { ...CHANGES, idempotentHint: true },
+      ...rewriting(write),
     }),
     tool({
       name: 'delete_file',
       description: 'Deletes one file.',
       inputSchema: object({ path: PATH }),
+      annotations: { ...CHANGES, idempotentHint: true },
+      paths,
+      async preview(input: { path: string }) {
+        const { path } = await workspace.require(input.path, 'file')
+        const oldText = await workspace.read(path).catch(noop) // A binary file has no text to show.
+        return typeof oldText === 'string' ? [{ ...workspace.place(path), oldText, newText: null }] : []
+      },
       execute: change(async (input: { path: string }) => {
         const { path } = await workspace.require(input.path, 'file')
         await storage.remove(path)
@@ -97,7 +139,8 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
       name: 'edit_file',
       description: 'Replaces a piece of text in a file.',
       inputSchema: object({ path: PATH, ...EDIT }, REPLACE_ALL),
-      execute: change(({ path, ...only }: { path: string } & Edit, signal) => edit(path, [only], signal)),
+      annotations: CHANGES,
+      ...rewriting(({ path, ...only }: { path: string } & Edit, signal) => edit(path, [only], signal)),
     }),
     tool({
       name: 'multi_edit',
@@ -106,12 +149,18 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
         path: PATH,
         edits: { type: 'array', minItems: 1, maxItems: MAX_EDITS, items: object(EDIT, REPLACE_ALL) },
       }),
-      execute: change(({ path, edits }: { path: string; edits: Edit[] }, signal) => edit(path, edits, signal)),
+      annotations: CHANGES,
+      ...rewriting(({ path, edits }: { path: string; edits: Edit[] }, signal) => edit(path, edits, signal)),
     }),
     tool({
       name: 'move_file',
       description: 'Moves or renames one file. It never replaces another.',
       inputSchema: object({ source: PATH, destination: PATH }),
+      annotations: CHANGES,
+      paths: async ({ source, destination }) => [
+        ...(await paths({ path: source })),
+        ...(await paths({ path: destination })),
+      ],
       execute: change(async (input: { source: string; destination: string }) => {
         const source = await workspace.require(input.source, 'file')
         const destination = await workspace.find(input.destination, 'file')
