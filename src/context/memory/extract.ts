@@ -27,8 +27,7 @@ export function question(known: Fact[], messages: Message[]): string {
 export async function readChanges(reply: string, known: Fact[]): Promise<{ add: string[]; remove: Fact[] }> {
   const json = reply.slice(reply.indexOf('{'), reply.lastIndexOf('}') + 1)
   if (json === '') throw new TypeError('The reply holds no JSON object')
-  const { jsonrepair } = await import('jsonrepair')
-  const { add = [], remove = [] } = JSON.parse(jsonrepair(json)) as { add?: unknown; remove?: unknown }
+  const { add = [], remove = [] } = (await parseLoosely(json)) as { add?: unknown; remove?: unknown }
   if (!Array.isArray(add) || !Array.isArray(remove) || add.some((text) => typeof text !== 'string')) {
     throw new TypeError('The reply is not { add: string[], remove: number[] }')
   }
@@ -36,4 +35,14 @@ export async function readChanges(reply: string, known: Fact[]): Promise<{ add: 
   const isRemoved = ({ text }: Fact, index: number): boolean =>
     remove.map(Number).includes(index + 1) && !texts.some((again) => again.toLowerCase() === text.toLowerCase())
   return { add: texts, remove: known.filter(isRemoved) }
+}
+
+/** The library is loaded only for a reply that needs it, since loading counts against the time to extract. */
+async function parseLoosely(json: string): Promise<unknown> {
+  try {
+    return JSON.parse(json)
+  } catch {
+    const { jsonrepair } = await import('jsonrepair')
+    return JSON.parse(jsonrepair(json))
+  }
 }
