@@ -1,6 +1,6 @@
 import { inspectTrace } from 'it-harness/testing'
-import { writeFile } from 'node:fs/promises'
-import { resolve } from 'node:path'
+import { replaceFile } from 'it-harness/tools'
+import { assertFreeForPage } from './outputs.ts'
 import { oneLine, write } from './terminal.ts'
 import { EXIT, parse, UsageError } from './usage.ts'
 
@@ -17,8 +17,8 @@ export async function inspect(args: string[]): Promise<number> {
   }
 
   const page = positionals[1] ?? `${file.replace(/\.jsonl$/, '')}.html`
-  if (resolve(page) === resolve(file)) throw new UsageError('The page would replace the trace. Give it another name')
-  await writeFile(page, inspection.html(), { mode: 0o600 })
+  await assertFreeForPage(page)
+  await replaceFile(page, inspection.html(), { mode: 0o600 })
   await write(`${oneLine(page)}\n`)
   return EXIT.ok
 }

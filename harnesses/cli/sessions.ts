@@ -5,9 +5,13 @@ import { join } from 'node:path'
 import { oneLine, write } from './terminal.ts'
 import { EXIT, parse, UsageError } from './usage.ts'
 
-export function openSessions(folder: string | undefined): SessionStore {
+export function sessionsFolder(folder: string | undefined): string {
   const state = process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state')
-  return fileSessions(folder ?? join(state, 'it-harness', 'sessions'))
+  return folder ?? join(state, 'it-harness', 'sessions')
+}
+
+export function openSessions(folder: string | undefined): SessionStore {
+  return fileSessions(sessionsFolder(folder))
 }
 
 export async function sessions(args: string[]): Promise<number> {

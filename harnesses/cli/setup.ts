@@ -6,7 +6,8 @@ import { connectMcp } from 'it-harness/mcp'
 import { resolveModel } from 'it-harness/models'
 import { memorySessions } from 'it-harness/sessions'
 import { fileTools, loadSkills } from 'it-harness/tools'
-import { openSessions } from './sessions.ts'
+import { assertFreeForTrace } from './outputs.ts'
+import { openSessions, sessionsFolder } from './sessions.ts'
 import { note } from './terminal.ts'
 import { UsageError, wholeNumber, type Parsed } from './usage.ts'
 
@@ -45,6 +46,10 @@ export async function setUpAgent(flags: AgentFlags, approve: Approver | undefine
     approve,
     // A person may take any time over an approval, and can press Ctrl-C.
     ...(approve && { timeoutMs: false as const }),
+  }
+  if (flags.trace !== undefined) {
+    const { mcp, skills, extension, files } = flags
+    await assertFreeForTrace(flags.trace, [mcp, skills, extension, files, sessionsFolder(flags['sessions-dir'])].flat())
   }
   const extensions = await loadExtensions(sourcesOf(flags))
   try {
