@@ -30,6 +30,7 @@ export async function printJson(frames: Frames): Promise<void> {
 function describe(frame: Frame, isRetracting: boolean): string | undefined {
   if (frame.type === 'RESET') {
     const { error, reason = 'no reason given' } = frame.content
+    if (reason === 'thinking') return '[The text above was reasoning.]'
     return `[${isRetracting ? 'The text above is withdrawn. ' : ''}Trying again: ${error?.message ?? reason}]`
   }
   if (frame.type !== 'TOOL' || frame.content.phase === 'input') return undefined

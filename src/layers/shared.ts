@@ -17,6 +17,8 @@ export function commonInfo(models: Stage[]): ModelInfo | undefined {
     info && {
       ...info,
       ...(info.structuredOutput && { structuredOutput: models.every((each) => each.info?.structuredOutput) }),
+      ...(models.some((each) => each.info?.outputSchemaExcludesTools) && { outputSchemaExcludesTools: true }),
+      ...(models.some((each) => each.info?.outputSchemaHidden) && { outputSchemaHidden: true }),
       ...(info.settings && { settings: { maxTokens: info.settings.maxTokens } }),
     }
   )

@@ -138,6 +138,8 @@ export async function* irrevocable(frames: FrameInput, { buffer }: RetractionOpt
     } else if (frame.type === 'TOOL' && frame.content.phase !== 'result') {
       if (frame.content.phase === 'call') held.push(frame)
     } else if (frame.type === 'RESET' && hasShown) {
+      // The text that went out was the model's thoughts, and the same reply goes on.
+      if (frame.content.reason === 'thinking') continue
       ending = [error(RETRACTED)]
       break
     } else if (frame.type === 'ERROR' || frame.type === 'ABORT') {

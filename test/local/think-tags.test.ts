@@ -1,6 +1,7 @@
 import { abort, collect, error, event, reasoning, reset, text, thinkTags, wrap } from 'it-harness'
 import { assertLaws, checkLayer } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { irrevocable } from '../../src/serve/views.ts'
 import { suite } from '../support/suite.ts'
 import { ENDED, framesOf, resultsOf } from './replies.ts'
 
@@ -69,6 +70,12 @@ test('what is held leaves at a cancel, a failure or a throw, and a RESET starts 
     seen.push((thrown as Error).message)
   }
   assert.equal(seen, [text('<thi'), 'Lost'])
+})
+
+test('a protocol that cannot retract still gets the answer after a closing tag alone', async () => {
+  const frames = await framesOf(thinkTags(), ['Hm.', '</think>Yes.', ...ENDED])
+  const { text: said, reason } = await collect(irrevocable(frames, {}))
+  assert.equal([said, reason], ['Hm.Yes.', 'end'])
 })
 
 test('keeps the laws', () => assertLaws(checkLayer(thinkTags(), { replies: ['<think>a</think>b', 'a</think>b'] })))

@@ -1,10 +1,12 @@
 import {
   answer,
   error,
+  fallback,
   requestFrames,
   systemBlocks,
   tool,
   withInfo,
+  wrap,
   type ModelFacts,
   type Params,
   type Stage,
@@ -50,6 +52,23 @@ test('a model whose server hides the schema is shown it, with its descriptions',
     assert.ok(outputSchema)
     assert.is(/The parcel.*In grams/.test(JSON.stringify(systemBlocks(system))), outputSchemaHidden)
   }
+})
+
+test('the mode suits a fallback too', async () => {
+  const local = scripted(() => JSON_REPLY)
+  const spare = having({ structuredOutput: true, outputSchemaExcludesTools: true, outputSchemaHidden: true }, local)
+  const down = having(
+    { structuredOutput: true },
+    scripted(() => ({ error: { kind: 'auth' } })),
+  )
+  for (const tools of [[weigh], []]) await extract({ model: wrap(down, fallback(spare)), schema, tools }).run('Go')
+  assert.equal(
+    local.requests.map(({ params }) => [modeOf(params), /In grams/.test(JSON.stringify(params.system))]),
+    [
+      ['tool', false],
+      ['native', true],
+    ],
+  )
 })
 
 function refusing(causes: Record<string, string>, asked: string[] = []) {
