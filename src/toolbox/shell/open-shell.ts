@@ -8,7 +8,7 @@ import { outcome, tool } from '../../tools/tool.ts'
 import { createBackground } from './background.ts'
 import { startCommand, STOP_GRACE_MS, type Command, type CommandOptions } from './command.ts'
 import { createProgress } from './progress.ts'
-import { startSandbox, type SandboxOptions } from './sandbox.ts'
+import { FIRST_COMMAND, startSandbox, type SandboxOptions } from './sandbox.ts'
 
 export interface ShellOptions {
   /** The directory that each command starts in. */
@@ -111,7 +111,7 @@ export async function openShell(options: ShellOptions): Promise<Shell> {
   // That the programs are installed does not show that the system lets them make a sandbox.
   if (sandbox) {
     try {
-      const probe = await start('true', { timeoutMs: Infinity })
+      const probe = await start(FIRST_COMMAND, { timeoutMs: Infinity })
       if ((await probe.ended).exitCode !== 0) throw new Error(`The sandbox does not work here. ${probe.report()}`)
     } catch (thrown) {
       await close()

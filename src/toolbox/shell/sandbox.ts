@@ -59,6 +59,20 @@ process.on('disconnect', async () => {
   process.exit()
 })`
 
+/**
+ * The first command of a sandbox. On Linux a device stands in for each protected file that does not exist, such as
+ * .bashrc, and `git add -A` fails on a device. So this adds them to a copy of the user's own ignore file.
+ */
+export const FIRST_COMMAND = `{
+  cat "$(GIT_CONFIG_COUNT=0 git config --path core.excludesFile || echo ~/.config/git/ignore)"; echo
+  prefix=$(git rev-parse --show-prefix)
+  for name in .[!.]* .[!.]*/*; do if [ -c "$name" ]; then echo "/$prefix$name"; fi; done
+} > "$TMPDIR/.gitignore" 2> /dev/null`
+
+const USE_IGNORE_FILE =
+  'export GIT_CONFIG_KEY_${GIT_CONFIG_COUNT:=0}=core.excludesFile GIT_CONFIG_VALUE_$GIT_CONFIG_COUNT="$TMPDIR/.gitignore" ' +
+  'GIT_CONFIG_COUNT=$((GIT_CONFIG_COUNT + 1))'
+
 interface Answer {
   id: number
   value?: string
@@ -140,7 +154,7 @@ export async function startSandbox(root: string, options: SandboxOptions, env?: 
   })
   return {
     outerPath,
-    wrap: (command) => ask('wrap', `PATH='${path.replaceAll("'", `'\\''`)}'; ${command}`),
+    wrap: (command) => ask('wrap', `PATH='${path.replaceAll("'", `'\\''`)}'; ${USE_IGNORE_FILE}; ${command}`),
     release: () => ask('release').then(noop, noop),
     close,
   }

@@ -63,6 +63,15 @@ test('it writes under its root and its temporary directory alone, and leaves not
   assert.equal([readdirSync(root).sort(), readdirSync(outside)], [['link', 'made'], ['secret']])
 })
 
+test('git sees the files that are really there', async () => {
+  const [root, home] = [scratch({ kept: '', 'a.log': '' }), scratch({ '.config/git/ignore': '*.log' })]
+  execFileSync('git', ['init', '-q'], { cwd: root })
+  const { run } = startHost({ root, sandbox: true, env: { HOME: home } })
+  const command =
+    'git add -A && git -c user.name=a -c user.email=a@example.com commit -qm one && git status -s && git ls-files'
+  assert.is(await run(command), 'The command exited with code 0.\n<stdout>\nkept\n</stdout>')
+})
+
 test('a program that a command puts on the PATH runs inside the sandbox only', async () => {
   const [root, outside] = [scratch({ 'bin/keep': '' }), scratch()]
   const { run } = startHost({ root, sandbox: true, env: { PATH: `${root}/bin:${process.env.PATH}` } })
