@@ -1,4 +1,5 @@
 export * from '../toolbox/files/index.ts'
+export * from '../toolbox/permissions/index.ts'
 export * from '../toolbox/results/index.ts'
 export * from '../toolbox/scripts/index.ts'
 export * from '../toolbox/shell/index.ts'

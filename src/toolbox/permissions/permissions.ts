@@ -1,0 +1,82 @@
+import { describeError } from '../../frames/errors.ts'
+import type { Tool, ToolContext, ToolLayer } from '../../parts/tool.ts'
+import { actionsOf, type Action } from './actions.ts'
+import { compileRule, isPermission, type Permission, type PermissionRule } from './rules.ts'
+
+export interface PermissionOptions {
+  /** In order: the first that applies decides. */
+  rules?: readonly PermissionRule[]
+  /** For what no rule decides: `'ask'` by default. */
+  otherwise?: Permission
+}
+
+interface Verdict {
+  effect: Permission
+  reason?: string
+}
+
+/**
+ * A tool layer that allows a call, denies it, or makes it wait for approval. What it is unsure of, it asks about.
+ *
+ * @example
+ * permissions({ rules: [{ effect: 'deny', command: 'git push' }, { effect: 'allow', readOnly: true }] })
+ */
+export function permissions(options: PermissionOptions = {}): ToolLayer {
+  if (Array.isArray(options)) throw new TypeError('permissions: give the rules as { rules }')
+  const { rules: given = [], otherwise = 'ask', ...unknown } = options
+  for (const key of Object.keys(unknown)) throw new TypeError(`permissions: there is no option ${key}`)
+  if (!Array.isArray(given)) throw new TypeError('permissions: rules must be an array')
+  if (!isPermission(otherwise)) throw new TypeError("permissions: otherwise must be 'allow', 'ask' or 'deny'")
+  const rules = given.map(compileRule)
+
+  async function decide(action: Action): Promise<Verdict> {
+    let isUnsure = false
+    let verdict: Verdict = { effect: otherwise }
+    for (const rule of rules) {
+      const match = await rule.match(action)
+      if (match === 'maybe' && rule.effect !== 'allow') isUnsure = true
+      if (match !== 'yes') continue
+      verdict = rule
+      break
+    }
+    return isUnsure && verdict.effect === 'allow' ? { effect: 'ask' } : verdict
+  }
+
+  /** Gives the actions to ask about, and throws if any is denied. */
+  async function check(actions: Action[]): Promise<Action[]> {
+    const asked: Action[] = []
+    for (const action of actions) {
+      const { effect, reason } = await decide(action)
+      if (effect === 'deny') throw new Error(`The permission rules deny this call${reason ? `: ${reason}` : '.'}`)
+      if (effect === 'ask') asked.push(action)
+    }
+    return asked
+  }
+
+  /**
+   * Asking goes through `needsApproval`, so it works with `approve`, with pending calls and from a sub-agent alike.
+   * That also checks the input as later layers left it, and checks again after the wait for a person.
+   */
+  function guarded(tool: Tool): Tool {
+    async function needsApproval(input: unknown, context: ToolContext): Promise<boolean> {
+      const asked = await check(await actionsOf(tool, input))
+      const own =
+        typeof tool.needsApproval === 'function' ? await tool.needsApproval(input, context) : tool.needsApproval
+      return asked.length > 0 || Boolean(own)
+    }
+    return { ...tool, needsApproval }
+  }
+
+  return (next) => async (call, context) => {
+    const { tool } = context
+    if (!tool) return next(call, context)
+    try {
+      // Here as well, since a later layer such as a cache may answer in the tool's place.
+      const checked = await tool.validate(call.input)
+      if (!checked.problems) await check(await actionsOf(tool, checked.value))
+    } catch (error) {
+      return { output: describeError(error), isError: true, error }
+    }
+    return next(call, { ...context, tool: guarded(tool) })
+  }
+}
