@@ -36,12 +36,14 @@ const PROGRAM = `
 import { existsSync, rmSync } from 'node:fs'
 let manager
 const methods = {
-  async start({ url, config }) {
+  async start({ url, config, writable }) {
     const runtime = await import(url)
     manager = runtime.SandboxManager
     if (!manager.isSupportedPlatform()) throw new Error('it does not support this system')
     // The runtime would let every sandbox write to a few shared directories.
-    config.filesystem.denyWrite = runtime.getDefaultWritePaths().filter((path) => !path.startsWith('/dev/') && existsSync(path))
+    const overlaps = (path) => (own) => (path + '/').startsWith(own + '/') || own.startsWith(path + '/')
+    const shared = runtime.getDefaultWritePaths().filter((path) => !path.startsWith('/dev/') && existsSync(path))
+    config.filesystem.denyWrite = shared.filter((path) => !writable.some(overlaps(path)))
     const { data, error } = runtime.SandboxRuntimeConfigSchema.safeParse(config)
     if (error) throw new Error(error.issues.map(({ path, message }) => path.slice(1).join('.') + ': ' + message).join('; '))
     await manager.initialize(data)
@@ -148,7 +150,7 @@ export async function startSandbox(root: string, options: SandboxOptions, env?: 
     network: { allowedDomains: [...allowedDomains], deniedDomains: [] },
     filesystem: { allowWrite: [root, temporary, ...allowWrite], denyWrite: [], denyRead: [...denyRead] },
   }
-  await ask('start', { url, config }).catch(async (thrown: unknown) => {
+  await ask('start', { url, config, writable: [...writable, temporary] }).catch(async (thrown: unknown) => {
     await close()
     throw thrown
   })
