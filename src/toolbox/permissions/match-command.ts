@@ -23,7 +23,7 @@ const WRAPPERS = names(
 const SHELLS = names('sh bash dash ash zsh ksh fish csh tcsh')
 /** They do that too, but put the command together in ways that the line does not show. */
 const COMPOSERS = names(
-  'eval source . trap alias hash enable xargs parallel watch su runuser ssh script mapfile readarray',
+  'eval let source . trap alias hash enable xargs parallel watch su runuser ssh script mapfile readarray',
 )
 /** Their arguments are only text. Any other program may be a wrapper that is not listed here. */
 const INERT = names('echo printf grep which man cat ls')
@@ -51,9 +51,11 @@ export function invocationsOf(line: CommandLine, depth = 0): Invocation[] {
     const composes =
       COMPOSERS.has(program) ||
       (program === 'find' && has(/^-(exec|ok)/)) ||
+      (program === 'sudo' && has(/^-\w*[si]$|^--(shell|login)/)) ||
       (program === 'env' && has(/^-\w*S|^--s/)) ||
       (SHELLS.has(program) && !(/^-[elux]*c$/.test(operands[0] ?? '') && operands.length === 2))
-    const isWrapper = composes || WRAPPERS.has(program) || SHELLS.has(program)
+    const namesShell = !INERT.has(program) && words.some((word) => SHELLS.has(programOf(word ?? '')))
+    const isWrapper = composes || namesShell || WRAPPERS.has(program)
     const isUnclear = name === undefined || composes || (isWrapper && (depth >= MAX_DEPTH || words.includes(undefined)))
     return { words, isWrapper, isUnclear, inner: isWrapper ? within(operands) : [], operands }
   })

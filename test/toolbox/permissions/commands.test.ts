@@ -56,6 +56,7 @@ test('a rule denies its command wherever it stands', async () => {
     ...['A=1 curl', 'env A=1 curl', 'env -i -u B nice -n 5 timeout 3 curl', 'command curl', 'exec curl', 'time curl'],
     ...['sudo -u a git push', 'ls | xargs -n1 rm -rf', 'find . -exec rm -rf {} +', `env -S 'git push'`, '! curl'],
     ...[`sh -c 'ls; curl'`, `bash -lc "sh -c 'git push'"`, `env sh -e -c 'curl a'`, `eval 'git push'`, 'eval git push'],
+    ...[`uv run sh -c 'curl a'`, 'cu\\\nrl', 'case a in a) curl;; esac', 'a=(b $(curl))', '[[ -n $(curl) ]]'],
     ...['ls && (curl)', 'echo "$(curl)"', 'echo `curl`', 'cat <(curl)', 'a=$(curl)', 'cat <<EOF\n$(curl)\nEOF'],
     ...['echo ${a:-$(curl)}', 'f() { curl; }', 'for a in b; do curl; done', 'if curl; then ls; fi', 'ls > "$(curl)"'],
     ...[
