@@ -2,7 +2,8 @@
 import { suite as uvuSuite } from 'uvu'
 import { counts } from './counts.ts'
 
-const DEFAULT_TIMEOUT_MS = 30_000
+/** Only there to name a test that hangs, so it is far more than a busy machine needs. */
+const DEFAULT_TIMEOUT_MS = 120_000
 
 type Body = () => unknown
 
@@ -21,7 +22,7 @@ async function withinLimit(body: Body, timeoutMs: number) {
 /** uvu swallows what a hook throws. */
 function guardHook(body: Body) {
   return () =>
-    withinLimit(body, 4 * DEFAULT_TIMEOUT_MS).catch((thrown: unknown) => {
+    withinLimit(body, DEFAULT_TIMEOUT_MS).catch((thrown: unknown) => {
       counts.brokenHooks++
       console.error(thrown)
       throw thrown

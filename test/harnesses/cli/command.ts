@@ -4,16 +4,14 @@ import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { fileURLToPath } from 'node:url'
-
-const MAIN = fileURLToPath(new URL('../../../harnesses/cli/main.ts', import.meta.url))
+import { built } from '../../support/built.ts'
 
 export const scratch = mkdtempSync(join(tmpdir(), 'cli-'))
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }))
 
 /** Starts the command with none of this process's keys. */
 export function launch(args: string[], env: Record<string, string> = {}) {
-  const child = spawn(process.execPath, ['--import', 'tsx', MAIN, ...args], {
+  const child = spawn(process.execPath, [built('harnesses/cli/main.ts'), ...args], {
     env: { PATH: process.env.PATH, HOME: scratch, ...env },
   })
   const output = { stdout: '', stderr: '' }
