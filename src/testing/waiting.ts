@@ -1,5 +1,7 @@
 /** Waiting that a busy machine cannot fool: time is counted in turns of the event loop, which slow down with it. */
 
+import { performance } from 'node:perf_hooks'
+
 // Taken now, so that a test runner's mock timers do not stop the kit.
 const { setImmediate, setTimeout, clearTimeout } = globalThis
 
@@ -23,6 +25,12 @@ export function tick(): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, TICK_MS))
 }
 
+/** The time that this process has spent computing or waiting. Time that a busy machine kept from it is left out. */
+export function ownTimeMs(): number {
+  const { user, system } = process.cpuUsage()
+  return (user + system) / 1000 + performance.nodeTiming.idleTime
+}
+
 /** The outcome of `work`, or LATE when the event loop has been free to run it for `ms`. */
 export function within<T>(ms: number, work: PromiseLike<T> | T): Promise<T | typeof LATE> {
   return new Promise((resolve, reject) => {
@@ -41,6 +49,6 @@ export function within<T>(ms: number, work: PromiseLike<T> | T): Promise<T | typ
 /** Whether `condition` comes to hold within `ms`. */
 export async function eventually(ms: number, condition: () => boolean): Promise<boolean> {
   if (!condition()) await turns()
-  for (let left = ms; left > 0 && !condition(); left -= TICK_MS) await within(TICK_MS, new Promise(() => {}))
+  for (let left = ms; left > 0 && !condition(); left -= TICK_MS) await tick().then(() => turns())
   return condition()
 }

@@ -1,6 +1,6 @@
 import type { Frame } from '../../frames/types.ts'
 import { isPiece, withText } from '../../frames/pieces.ts'
-import { within } from '../waiting.ts'
+import { ownTimeMs } from '../waiting.ts'
 
 /** A slow stage gets a larger example rather than a longer wait. */
 const BUDGET_MS = 1000
@@ -11,12 +11,12 @@ export async function shrink<Found>(
   finding: Found,
   retry: (smaller: Frame[]) => Promise<Found | undefined>,
 ): Promise<{ input: Frame[]; finding: Found }> {
-  let hasTime = true
+  const deadline = ownTimeMs() + BUDGET_MS
 
   /** Removes ever shorter runs of items, but never the last item. */
   async function reduce<Item>(items: Item[], toInput: (items: Item[]) => Frame[]): Promise<void> {
     for (let size = items.length >> 1; size > 0; size >>= 1) {
-      for (let start = 0; start < items.length && size < items.length && hasTime;) {
+      for (let start = 0; start < items.length && size < items.length && ownTimeMs() < deadline;) {
         const fewer = items.toSpliced(start, size)
         const candidate = toInput(fewer)
         const found = await retry(candidate).catch(() => undefined)
@@ -26,17 +26,10 @@ export async function shrink<Found>(
     }
   }
 
-  async function reduceAll(): Promise<void> {
-    await reduce(input, (frames) => frames)
-    for (const [index, frame] of input.entries()) {
-      if (!isPiece(frame)) continue
-      await reduce(Array.from(frame.content.text), (rest) => input.with(index, withText(frame, rest.join(''))))
-    }
+  await reduce(input, (frames) => frames)
+  for (const [index, frame] of input.entries()) {
+    if (!isPiece(frame)) continue
+    await reduce(Array.from(frame.content.text), (rest) => input.with(index, withText(frame, rest.join(''))))
   }
-
-  const reducing = reduceAll()
-  await within(BUDGET_MS, reducing)
-  hasTime = false
-  await reducing
   return { input, finding }
 }
