@@ -41,7 +41,8 @@ export function hasKind(value: unknown, node: SchemaNode): boolean {
   const isConstant = (each: unknown): boolean => each === value || (typeof each === 'object' && kindOf(each) === kind)
   if (Array.isArray(node.enum) && !node.enum.some(isConstant)) return false
   if (node.const !== undefined && !isConstant(node.const)) return false
-  return [node.type ?? kind].flat().some((type) => type === kind || (type === 'integer' && Number.isInteger(value)))
+  const isType = (type: string): boolean => type === kind || (type === 'integer' && Number.isInteger(value))
+  return Array.isArray(node.type) ? node.type.some(isType) : isType(node.type ?? kind)
 }
 
 function kindOf(value: unknown): string {

@@ -2,6 +2,7 @@
 import type { ModelInfo } from '../core/model-info.ts'
 import type { Result } from '../frames/fold.ts'
 import { DEFAULT_MAX_TOKENS, type Params } from '../frames/params.ts'
+import { parseJson } from '../json/parse.ts'
 
 /** Providers refuse a smaller one. */
 const LEAST_BUDGET = 1024
@@ -14,9 +15,12 @@ const LOWER_EFFORT = {
   minimal: 'minimal',
 } as const
 
-/** Whether a reply holds words, or a call that can run. */
+/** Whether a reply holds words, or a call that can run, if need be once it is mended. */
 export function hasContent({ text, toolCalls }: Result): boolean {
-  return text.trim() !== '' || toolCalls.some(({ malformed }) => malformed === undefined)
+  return (
+    text.trim() !== '' ||
+    toolCalls.some(({ malformed }) => malformed === undefined || parseJson(malformed) !== undefined)
+  )
 }
 
 /** Whether length or reasoning is what kept a reply from being whole. */

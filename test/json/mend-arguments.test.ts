@@ -1,6 +1,7 @@
 import { Validator } from '@cfworker/json-schema'
 import fc from 'fast-check'
-import { coerceJson, mendArguments, salvageJson, type JsonSchema } from 'it-harness'
+import { coerceJson, collect, escalate, mendArguments, salvageJson, text, wrap, type JsonSchema } from 'it-harness'
+import { scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { z } from 'zod'
 import { parseArguments } from '../../src/frames/json.ts'
@@ -109,6 +110,11 @@ test('recursive unions and cycles of references cost no more than the input', ()
   assert.is(JSON.stringify((mendArguments(parseArguments(nested('"1"')), schema) as any).value), nested('1'))
   const lists = { anyOf: [1, 2].map(() => ({ type: 'array', items: { $ref: '#' } })) }
   assert.not(coerceJson('a', lists, { loose: true }).problems)
+})
+
+test('escalate does not take a call that can be mended for an empty reply', async () => {
+  const model = scripted({ reasoning: 'Hm.', calls: [{ name: 'write', malformed: '{"text":"a\nb"}' }] })
+  assert.is((await collect(wrap(model, escalate())([text('Go')]))).reason, 'tool_use')
 })
 
 test('salvage rounds no number, with repair or without', async () => {
