@@ -4,7 +4,7 @@ import type { ToolContext } from '../../parts/tool.ts'
 import { noop, raceSignal } from '../../streams/signals.ts'
 import type { StreamName } from './command.ts'
 
-/** The data of a `shell_output` EVENT: a piece of what a running command wrote. */
+/** The data of the shell's `progress` EVENT: a piece of what a running command wrote. */
 export interface ShellOutput {
   /** The id of the tool call. */
   id: string
@@ -15,7 +15,9 @@ export interface ShellOutput {
 }
 
 export function isShellOutput(frame: Frame): frame is Frame<'EVENT'> & { content: { data: ShellOutput } } {
-  return frame.type === 'EVENT' && frame.content.name === 'shell_output'
+  if (frame.type !== 'EVENT' || frame.content.name !== 'progress') return false
+  const { stream, text } = (frame.content.data ?? {}) as Partial<ShellOutput>
+  return (stream === 'stdout' || stream === 'stderr') && typeof text === 'string'
 }
 
 export interface Progress {
@@ -33,7 +35,7 @@ export function createProgress({ id, emit, signal }: ToolContext, maxBytes: numb
       if (bytes > maxBytes) return undefined
       bytes += Buffer.byteLength(text)
       const data: ShellOutput = { id, stream, text, ...(bytes > maxBytes && { isTruncated: true }) }
-      return (sent = sent.then(() => emit(event('shell_output', data))).catch(noop))
+      return (sent = sent.then(() => emit(event('progress', data))).catch(noop))
     },
     flush: () => raceSignal(sent, signal).catch(noop),
   }

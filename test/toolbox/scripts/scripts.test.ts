@@ -30,9 +30,9 @@ const print = (words: string) => ({ command: 'printf', args: ['%s', words] })
 
 test('the model reads what a script wrote', async () => {
   const written = [
-    ...['2.50\n', '7e3', '-0', '1e999', '"quoted"', ' \n', '[0.1234567890123456789012]', '{"price":9.90}'],
-    ...['{"id":9007199254740993}', '{"a":1,"a":2}', '{"b":1,"10":2,"9":3}', '{\n    "indented": true\n}\n'],
-  ]
+    ['2.50\n', '7e3', '-0', '1e999', '"quoted"', ' \n', '[0.1234567890123456789012]', '{"price":9.90}'],
+    ['{"id":9007199254740993}', '{"a":1,"a":2}', '{"b":1,"10":2,"9":3}', '{\n    "indented": true\n}\n'],
+  ].flat()
   const tools = written.map((words, index) => scriptTool({ name: `print${index}`, ...print(words) }))
   const results = await caller({ tools }).all(...tools.map(({ name }) => ({ name })))
   assert.equal(
