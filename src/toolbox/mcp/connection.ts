@@ -148,6 +148,9 @@ export function createConnection(
       return ' The user was sent to its page. Call again once they have finished there.'
     }
     if (thrown instanceof sdk.ProtocolError) return ''
+    if (thrown instanceof sdk.SdkError && thrown.code === sdk.SdkErrorCode.CapabilityNotSupported) {
+      return ' It needs an answer from this client, which can only pass questions to the option onElicitation.'
+    }
     const { status, cause } = Object(thrown) as { status?: number; cause?: { code?: string } }
     const isRefused = thrown instanceof NotDelivered || thrown instanceof NotAuthorized || (status ?? 500) < 500
     if (isRefused || cause?.code === 'ECONNREFUSED') return ' The call did not run.'

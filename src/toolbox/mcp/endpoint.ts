@@ -32,7 +32,7 @@ export type Endpoint = StdioEndpoint | HttpEndpoint
 type Entry = Record<string, unknown>
 
 interface Reader {
-  text(value: unknown, what: string): string
+  text(value: unknown, what: string, isArgument?: boolean): string
   record(values: unknown, what: string): Record<string, string>
 }
 
@@ -52,10 +52,10 @@ export async function toEndpoint(entry: unknown, variables: Variables, secrets: 
 }
 
 function createReader(variables: Variables, secrets: Secrets): Reader {
-  function text(value: unknown, what: string): string {
+  function text(value: unknown, what: string, isArgument = false): string {
     if (!['string', 'number', 'boolean'].includes(typeof value)) throw new TypeError(`${what} must be a string`)
     try {
-      return fillIn(String(value), variables, secrets.addSetting)
+      return fillIn(String(value), variables, secrets.addSetting, isArgument)
     } catch (thrown) {
       throw new Error(`${what} ${describeError(thrown)}`)
     }
@@ -115,7 +115,7 @@ async function toStdio(entry: Entry, read: Reader, variables: Variables, secrets
   Object.values(fromFile).forEach(secrets.addSetting)
   return {
     command,
-    args: [...leading, ...(args as unknown[])].map((each) => read.text(each, 'each of args')),
+    args: [...leading, ...(args as unknown[])].map((each) => read.text(each, 'each of args', true)),
     env: { ...fromFile, ...read.record(entry.env ?? entry.environment ?? {}, 'env') },
     cwd: cwd === undefined ? undefined : path(cwd, 'cwd'),
   }

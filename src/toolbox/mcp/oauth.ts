@@ -94,6 +94,12 @@ export function createOAuth(sdk: Sdk, options: McpOAuth, context: OAuthContext):
     return true
   }
 
+  function load(): Promise<void> {
+    return credentials.load().catch((thrown: unknown) => {
+      throw new NotAuthorized(`Its tokens cannot be read: ${describeError(thrown)}`)
+    })
+  }
+
   function renewOnce(challenge: Challenge): Promise<boolean> {
     return (renewing ??= renew(challenge)
       .catch((thrown: unknown) => {
@@ -104,7 +110,7 @@ export function createOAuth(sdk: Sdk, options: McpOAuth, context: OAuthContext):
   }
 
   return (send) => async (address, init) => {
-    await (loading ??= credentials.load())
+    await (loading ??= load())
     const renewedFor = new Set<number>()
     for (let sends = 1; ; sends++) {
       const token = accessToken()

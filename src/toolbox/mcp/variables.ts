@@ -22,17 +22,24 @@ const PLACEHOLDER = new RegExp(
 /** One word, or a scheme and a word as in `Bearer $TOKEN`. Anything longer may be a script with variables of its own. */
 const ONE_VALUE = /^(?:(?:[\w-]+: ?)?(?:Bearer|Basic|Token) )?\S*$/i
 /** What tells a placeholder from code, as in a script that is an argument. */
-const NAME = /^(?:\w+(?::-.*)?|\/|[a-z]+:[a-z_~./].*|user_config\.\w+|\{.*\})$/is
+const NAME =
+  /^(?:\w[\w-]*(?::-.*)?|\/|(?:env|input|config|command|file|workspaceFolder):[\w~./].*|user_config\.\w+|\{.*\})$/is
 
 /**
  * Fills in the placeholders of `text`, and throws with the name of one that has no value.
- * `onSecret` hears each value that came from the environment or an input.
+ * `onSecret` hears each value that came from the environment or an input. An argument may be a script, whose own
+ * variables are left alone.
  */
-export function fillIn(text: string, variables: Variables, onSecret: (value: string) => void): string {
-  const isOneValue = ONE_VALUE.test(text)
+export function fillIn(
+  text: string,
+  variables: Variables,
+  onSecret: (value: string) => void,
+  isArgument = false,
+): string {
+  const mayBeScript = isArgument && !ONE_VALUE.test(text)
   return text.replace(PLACEHOLDER, (written, braced?: string, plain?: string, bare?: string, windows?: string) => {
     const inside = braced ?? plain ?? bare ?? windows!
-    if (!isOneValue && (bare || windows || !NAME.test(inside))) return written
+    if ((mayBeScript && (bare || windows)) || (isArgument && !NAME.test(inside))) return written
     const [, name = '', otherwise] = /^(.*?)(?::-(.*))?$/s.exec(inside)!
     const known = predefined(name, variables)
     if (known !== undefined) return known

@@ -3,34 +3,22 @@ import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
-import { fileURLToPath } from 'node:url'
 import type { ContentBlock } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
-import { connectMcp, type Mcp, type McpOptions } from 'it-harness/mcp'
 import { fakeClock, scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../../support/suite.ts'
-import { caller, isAlive, lineIn, rejection, scratch, until } from '../../tools/support/helpers.ts'
+import { isAlive, lineIn, rejection, scratch, until } from '../../tools/support/helpers.ts'
+import { closeAll, connect, fixture, node, path } from './support.ts'
 
 const test = suite('mcp')
 
-const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url))
-const node = (...args: string[]) => ({ command: process.execPath, args })
-const fixture = (mode: string, env = {}) => ({ ...node(path('fixtures/server.mjs'), mode), env })
 const real = (name: string, ...args: string[]) =>
   node(path(`../../../node_modules/@modelcontextprotocol/server-${name}/dist/index.js`), ...args)
 
-const opened: Mcp[] = []
-test.afterEach(() => Promise.all(opened.splice(0).map((each) => each.close())))
+test.afterEach(closeAll)
 
-async function connect(config: Parameters<typeof connectMcp>[0], options: McpOptions = {}) {
-  const warnings: string[] = []
-  const mcp = await connectMcp(config, { onWarning: (each) => warnings.push(each), ...options })
-  opened.push(mcp)
-  return { mcp, warnings, names: mcp.tools.map(({ name }) => name), ...caller({ extensions: [mcp] }) }
-}
-
-test('the real servers give text, images, errors and progress', async () => {
+test('the real servers give text, images, errors, resources and progress', async () => {
   process.env.SOME_PROVIDER_API_KEY = 'not-a-key'
   const root = scratch({ 'a.txt': 'From a file' })
   const { mcp, ok, fails, warnings } = await connect({
@@ -43,6 +31,10 @@ test('the real servers give text, images, errors and progress', async () => {
   assert.not.match(await ok('all__get-env'), 'not-a-key')
   assert.match(await ok('all__get-resource-links'), '[Resource ')
   assert.match(await ok('all__get-resource-reference', { resourceType: 'Blob' }), '[Resource ')
+  const [listed] = (await ok('all__list_resources', { contains: 'ARCHITECTURE' })).split('\n')
+  assert.match(await ok('all__read_resource', { uri: JSON.parse(listed!).uri }), /^\[Resource .*\n# /)
+  assert.match(mcp.system as string, /^The MCP server all, /)
+  assert.is(mcp.tools.find(({ name }) => name === 'fs__write_file')!.annotations!.destructiveHint, true)
   const blocks = (await ok('all__get-tiny-image')) as unknown as ContentBlock[]
   assert.ok(
     blocks.some(
@@ -107,6 +99,13 @@ test('a cancel reaches the server, and a crash is named and costs only its call'
   assert.match(await fails('s__crash'), /^MCP server s:.*may have run/)
   await ok('s__echo')
   assert.match(warnings.join(), /^MCP server s has stopped/)
+})
+
+test('on stdio, a server of the newer revision works, and a large result costs only its call', async () => {
+  const { all, warnings } = await connect({ s: fixture('modern') }, { maxResultBytes: 100_000 })
+  const results = await all(...['x'.repeat(300_000), 'y'].map((words) => ({ name: 's__echo', input: { words } })))
+  assert.match(results[0]!.output as string, 'larger than the limit of 100000 bytes')
+  assert.equal([results[1]!.output, warnings], ['modern echo {"words":"y"}', []])
 })
 
 test('closing ends a server that ignores it, below a wrapper', async () => {

@@ -58,6 +58,35 @@ test('files as people save them load the same', async () => {
   }
 })
 
+test('a field that is not used cannot cost a skill', async () => {
+  const fields = [
+    'hint: [a] [b]',
+    'hint: "open',
+    'globs: *.ts',
+    'author: @someone',
+    'tags: a\ntags: b',
+    'metadata:\n\tname: other\n  description: other',
+    'tools:\n- a: b: c',
+    'a stray line',
+  ]
+  const [name, description] = ['name: pdf', 'description: >\n  Use when:\n  a "PDF"']
+  const orders = fields.flatMap((field) => [
+    [field, name, description],
+    [name, field, description],
+    [name, description, field],
+  ])
+  for (const lines of orders) {
+    const { skills, warnings } = await load({ 'pdf/SKILL.md': ['---', ...lines, '---'].join('\n') })
+    assert.equal([skills[0]?.name, skills[0]?.description, warnings], ['pdf', 'Use when: a "PDF"', []], lines.join())
+  }
+})
+
+test('a description that is prose and not YAML is taken as written', async () => {
+  for (const prose of ['`pdf` files', '"Merge" or "split" a file', '[beta] Reads: files', '*Any* file']) {
+    assert.is((await load({ 'pdf/SKILL.md': skill('pdf', prose) })).skills[0]?.description, prose)
+  }
+})
+
 test('a broken skill is named with the cause, and costs only itself', async () => {
   const broken: [string | Uint8Array, string][] = [
     ['# Title', 'does not start with front matter'],
