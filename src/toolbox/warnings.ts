@@ -3,9 +3,17 @@ export interface WarningOptions {
   onWarning?(message: string): void
 }
 
-/** A warning quotes files and servers, and is likely to reach a terminal, so it carries no control characters. */
+const MAX_LENGTH = 8000
+
+/** A warning quotes files and servers, and is likely to reach a terminal, so it is short and has no control characters. */
 export function createWarn({
   onWarning = (message) => process.emitWarning(message),
 }: WarningOptions): (message: string) => void {
-  return (message) => onWarning(message.replace(/\p{Cc}+/gu, ' ').trim())
+  return (message) =>
+    onWarning(
+      message
+        .slice(0, MAX_LENGTH)
+        .replace(/\p{Cc}+/gu, ' ')
+        .trim(),
+    )
 }

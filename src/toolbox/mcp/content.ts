@@ -2,13 +2,12 @@
 import { isUtf8 } from 'node:buffer'
 import { isDeepStrictEqual } from 'node:util'
 import { findNodeAtLocation, parseTree, type JSONPath, type Node } from 'jsonc-parser'
-import { parseExact } from '../../frames/json.ts'
 import type { ContentBlock } from '../../frames/messages.ts'
 import { isObject } from './config.ts'
 
 type Fields = Record<string, unknown>
 /** The JSON text of a part of the result. */
-type Quote = (value: unknown, path: JSONPath) => string
+type Quote = (...path: JSONPath) => string
 
 /** A longer run of base64 is taken for binary data, which a model cannot read as text. */
 const BINARY = /"[A-Za-z0-9+/]{1024}[A-Za-z0-9+/]*={0,2}"/g
@@ -21,13 +20,13 @@ export function readCallResult(response: string): { output: string | ContentBloc
   const { result, quote } = readResponse(response)
   const { content, structuredContent, isError, resultType: _, _meta, ...others } = result
   const items: unknown[] = Array.isArray(content) ? content : []
-  const blocks = items.map((item, at) => toBlock(item) ?? unknownBlock(quote(item, ['content', at])))
+  const blocks = items.map((item, at) => toBlock(item) ?? unknownBlock(quote('content', at)))
   if (content !== undefined && content !== null && !Array.isArray(content)) {
-    blocks.push(isText(content) ? textBlock(content) : unknownBlock(quote(content, ['content'])))
+    blocks.push(isText(content) ? textBlock(content) : unknownBlock(quote('content')))
   }
   if (structuredContent !== undefined && !(structuredContent === null && blocks.length > 0)) {
-    if (!repeats(structuredContent, items)) blocks.push(textBlock(quote(structuredContent, ['structuredContent'])))
-  } else if (blocks.length === 0 && Object.keys(others).length > 0) blocks.push(unknownBlock(quote(result, [])))
+    if (!repeats(structuredContent, items)) blocks.push(textBlock(quote('structuredContent')))
+  } else if (blocks.length === 0 && Object.keys(others).length > 0) blocks.push(unknownBlock(quote()))
   return { output: toOutput(blocks), isError: isError === true }
 }
 
@@ -35,19 +34,21 @@ export function readCallResult(response: string): { output: string | ContentBloc
 export function readContents(response: string): string | ContentBlock[] {
   const { result, quote } = readResponse(response)
   if (!Array.isArray(result.contents)) throw new Error('The answer to resources/read has no contents.')
-  return toOutput(result.contents.map((item, at) => resourceBlock(item) ?? unknownBlock(quote(item, ['contents', at]))))
+  return toOutput(result.contents.map((item, at) => resourceBlock(item) ?? unknownBlock(quote('contents', at))))
 }
 
-/** Where a number would change as a JavaScript number, parts are quoted as the server wrote them. */
+/** A part is quoted from the response's text, so that each number stands as the server wrote it. */
 function readResponse(response: string): { result: Fields; quote: Quote } {
-  const { value, inexact } = parseExact(response)
   let tree: Node | undefined
+  function print({ type, offset, length, value, children = [] }: Node): string {
+    if (type === 'number') return response.slice(offset, offset + length)
+    if (type === 'property') return children.map(print).join(':')
+    if (type === 'array') return `[${children.map(print).join()}]`
+    return type === 'object' ? `{${children.map(print).join()}}` : JSON.stringify(value)
+  }
   return {
-    result: (value as { result: Fields }).result,
-    quote(part, path) {
-      const node = inexact.length > 0 && findNodeAtLocation((tree ??= parseTree(response)!), ['result', ...path])
-      return node ? response.slice(node.offset, node.offset + node.length) : JSON.stringify(part)
-    },
+    result: (JSON.parse(response) as { result: Fields }).result,
+    quote: (...path) => print(findNodeAtLocation((tree ??= parseTree(response)!), ['result', ...path])!),
   }
 }
 
@@ -72,7 +73,7 @@ function repeats(structured: unknown, items: unknown[]): boolean {
 
 function parsedOrSame(text: string): unknown {
   try {
-    return parseExact(text).value
+    return JSON.parse(text)
   } catch {
     return text
   }

@@ -1,8 +1,8 @@
-import { mkdir, readFile } from 'node:fs/promises'
+import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import writeFileAtomic from 'write-file-atomic'
 import { lockFile } from '../../storage/file-lock.ts'
-import { fileNameOf, ignoring, OWNER_ONLY, resolveFolder } from '../../storage/files.ts'
+import { fileNameOf, ignoring, makeFolder, OWNER_ONLY, resolveFolder } from '../../storage/files.ts'
+import { replaceFile } from '../../storage/replace-file.ts'
 
 /** Keeps one string of credentials for each server. A `Map` is one, and so is a thin wrapper of a keychain. */
 export interface TokenStore {
@@ -16,16 +16,12 @@ export interface TokenStore {
 export function fileTokens(dir: string | URL): TokenStore {
   const folder = resolveFolder(dir, 'fileTokens')
   const pathOf = (key: string): string => join(folder, `${fileNameOf(key)}.json`)
-  const makeFolder = (): Promise<unknown> => mkdir(folder, { recursive: true, mode: OWNER_ONLY.folder })
   return {
     get: (key) => readFile(pathOf(key), 'utf8').catch(ignoring('ENOENT')),
     async set(key, value) {
-      await makeFolder()
-      await writeFileAtomic(pathOf(key), value, { mode: OWNER_ONLY.file })
+      await makeFolder(folder, OWNER_ONLY.folder)
+      await replaceFile(pathOf(key), value, { mode: OWNER_ONLY.file })
     },
-    async lock(key, signal) {
-      await makeFolder()
-      return lockFile(pathOf(key), signal)
-    },
+    lock: (key, signal) => lockFile(pathOf(key), signal),
   }
 }

@@ -58,7 +58,8 @@ export function createWire(maxBytes: number, secrets: Secrets): Wire {
     } catch {
       return failure(idAtEnds(text), `Its answer is not JSON. ${MAY_HAVE_RUN}`)
     }
-    if (!isObject(message) || 'method' in message) return undefined
+    // A line that a server logs may be JSON too, and have an id.
+    if (!isObject(message) || !('jsonrpc' in message) || 'method' in message) return undefined
     const { result, error } = message
     if (!isObject(result)) {
       const isProper = isObject(error) && Number.isInteger(error.code) && typeof error.message === 'string'

@@ -105,12 +105,12 @@ test("the user's time does not count against the time to connect", async () => {
 
 test('a call that is cancelled during a sign-in is not sent after it', async () => {
   const { state, server, signIn, consent, config } = await guarded()
-  let meanwhile = async () => {}
+  let meanwhile = async (): Promise<unknown> => undefined
   const authorize = async (url: URL) => (await meanwhile(), consent(url))
   const { mcp, ok } = await connect(config, { oauth: { ...signIn, authorize } })
   Object.assign(state, { access: 'revoked', refresh: 'revoked' })
   const run = agent({ model: scripted({ calls: [{ name: 's__a' }] }), extensions: [mcp] }).run('Go.')
-  meanwhile = async () => void (run.cancel(), await run)
+  meanwhile = async () => (run.cancel(), await run)
   await run
   await until(() => state.grants.length === 2)
   await ok('s__echo')

@@ -16,16 +16,18 @@ const asModule = (source: string) => `data:text/javascript,${encodeURIComponent(
 const ON_LOOPBACK = asModule(`import { Server } from 'node:net'
 const { listen } = Server.prototype
 Server.prototype.listen = function () {
-  return listen.call(this, 0, '127.0.0.1', () => process.send(this.address().port))
+  return listen.call(this, Number(process.env.PORT), '127.0.0.1', () => process.send(this.address().port))
 }`)
 
-test('the real server works over streamable HTTP, and its end is an error result', async () => {
+test('the real server works over streamable HTTP, and again after a restart', async () => {
   const program = new URL(
     '../../../node_modules/@modelcontextprotocol/server-everything/dist/index.js',
     import.meta.url,
   )
   const args = ['--import', ON_LOOPBACK, fileURLToPath(program), 'streamableHttp']
-  const server = spawn(process.execPath, args, { stdio: ['ignore', 'ignore', 'ignore', 'ipc'] })
+  const start = (port: number) =>
+    spawn(process.execPath, args, { env: { PORT: String(port) }, stdio: ['ignore', 'ignore', 'ignore', 'ipc'] })
+  let server = start(0)
   try {
     const [port] = await once(server, 'message')
     const mcp = await connectMcp({ all: { url: `http://127.0.0.1:${port}/mcp` } })
@@ -35,6 +37,8 @@ test('the real server works over streamable HTTP, and its end is an error result
     server.kill('SIGKILL')
     await once(server, 'exit')
     assert.match(await fails('all__echo', { message: 'hi' }), 'MCP server all:')
+    await once((server = start(port)), 'message')
+    assert.is(await ok('all__echo', { message: 'again' }), 'Echo: again')
     await mcp.close()
   } finally {
     server.kill('SIGKILL')

@@ -35,8 +35,8 @@ everywhere('structured content is shown, unless the text repeats it', async (rep
   }
 })
 
-everywhere('a long integer keeps its digits and its type', async (reply) => {
-  const data = '{"id":9007199254740993,"text":"9007199254740993","far":1e999}'
+everywhere('a number keeps its digits and its type', async (reply) => {
+  const data = '{"id":9007199254740993,"text":"9007199254740993","far":1e999,"price":[1.10,null]}'
   assert.is((await reply(`{"content":[],"structuredContent":${data}}`)).output, data)
 })
 
