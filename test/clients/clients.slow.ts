@@ -40,11 +40,14 @@ function payers() {
         yield frame
       }
     }
-  const store = memorySessions()
-  const append: typeof store.append = (id, entries, ...rest) =>
-    JSON.stringify(entries).includes('tool_result')
-      ? Promise.reject(new Error('Disk full'))
-      : store.append(id, entries, ...rest)
+  const fullDisk: Stage = (input, run) => {
+    const store = memorySessions()
+    const append: typeof store.append = (id, entries) =>
+      JSON.stringify(entries).includes('tool_result')
+        ? Promise.reject(new Error('Disk full'))
+        : store.append(id, entries)
+    return paying({}, { sessions: { ...store, append }, settings: { session: 's' } })(input, run)
+  }
   const helper = subAgent({ name: 'helper', description: 'Pays', agent: paying({ text: 'Paid.' }) })
   const failures: Record<string, Stage> = {
     overloaded: paying(failing('overloaded')),
@@ -52,7 +55,7 @@ function payers() {
     unauthorised: paying({ error: { kind: 'auth' } }),
     silent: paying({ hang: true }, { idleTimeoutMs: 300 }),
     thrown: wrap(paying({}), throwing),
-    storage: paying({}, { sessions: { ...store, append }, settings: { session: 's' } }),
+    storage: fullDisk,
     delegated: paying(failing('overloaded'), { tools: [helper] }, 'helper'),
   }
   const limited = {
