@@ -64,7 +64,7 @@ function sourcesOf({ files, write, mcp = [], skills, extension = [] }: AgentFlag
   return [
     () => files !== undefined && { name: 'files', tools: fileTools({ root: files, readOnly: !write }) },
     () => skills && loadSkills(skills, { onWarning }),
-    ...mcp.map((file) => async () => ({ ...(await connectMcp(file, { onWarning })), name: `mcp ${file}` })),
+    ...mcp.map((file) => () => connectMcp(file, { onWarning, name: `mcp ${file}` })),
     ...extension,
   ]
 }

@@ -4,6 +4,7 @@ import { homedir } from 'node:os'
 import { basename, dirname, resolve } from 'node:path'
 import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser'
 import { describeError } from '../../frames/errors.ts'
+import { isObject } from '../../json/parse.ts'
 import type { Variables } from './variables.ts'
 
 export interface McpServerConfig {
@@ -29,9 +30,6 @@ export interface Configuration {
   servers: [name: string, entry: unknown][]
   variables: Variables
 }
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
 
 const isServer = (entry: unknown): boolean =>
   isObject(entry) &&

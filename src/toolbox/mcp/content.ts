@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer'
 import { isDeepStrictEqual } from 'node:util'
 import { findNodeAtLocation, parseTree, type JSONPath, type Node } from 'jsonc-parser'
 import type { ContentBlock } from '../../frames/messages.ts'
-import { isObject } from './config.ts'
+import { isObject } from '../../json/parse.ts'
 
 type Fields = Record<string, unknown>
 /** The JSON text of a part of the result. */

@@ -4,7 +4,7 @@
  */
 import { randomUUID } from 'node:crypto'
 import type { JsonSchema } from '../../frames/params.ts'
-import { isObject } from './config.ts'
+import { isObject } from '../../json/parse.ts'
 
 const MARK = randomUUID()
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g')

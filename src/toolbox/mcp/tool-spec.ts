@@ -1,8 +1,8 @@
 /** Checks what a server says of a tool. One bad schema would fail every model call. */
 import { createHash } from 'node:crypto'
 import type { JsonSchema, ToolSpec } from '../../frames/params.ts'
+import { isObject } from '../../json/parse.ts'
 import type { ToolAnnotations } from '../../parts/tool.ts'
-import { isObject } from './config.ts'
 import type { Sdk } from './sdk.ts'
 
 export interface McpToolSpec extends ToolSpec {

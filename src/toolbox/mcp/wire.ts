@@ -4,9 +4,9 @@
  * for ever for an answer that it could not read.
  */
 import type { JSONRPCMessage, RequestId, Transport } from '@modelcontextprotocol/client'
+import { isObject } from '../../json/parse.ts'
 import { noop, onAbort } from '../../streams/signals.ts'
 import type { BoundedText } from './bounded-text.ts'
-import { isObject } from './config.ts'
 import type { Secrets } from './secrets.ts'
 
 /** The server cannot have acted on the request, so it is safe to send again in a new session. */
