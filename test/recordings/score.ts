@@ -5,6 +5,7 @@ import { describeError } from 'it-harness'
 import { protocols } from '../adapters/wire.ts'
 import { checkExchange } from './exchanges.ts'
 import { scoreServed } from './served.ts'
+import { checkAccepted, checkRefused, isRefusedForShape, readRequests } from './requests.ts'
 import { checkError, checkStream, checkUnscored } from './streams.ts'
 
 const root = process.argv[2]
@@ -24,9 +25,16 @@ function casesIn(folder: string) {
   }))
 }
 
-type Case = ReturnType<typeof casesIn>[number]
+function requestsIn(file: string) {
+  const folder = join('requests', file)
+  return readRequests(join(root!, folder)).map((each, at) => ({ ...each, folder, name: `line ${at + 1}` }))
+}
 
-async function score(title: string, cases: Case[], check: (each: Case) => Promise<void>) {
+async function score<Case extends { folder: string; name: string }>(
+  title: string,
+  cases: Case[],
+  check: (each: Case) => unknown,
+) {
   let passed = 0
   for (const each of cases) {
     try {
@@ -51,3 +59,10 @@ await score('errors', casesIn('errors'), ({ data }) => checkError(data()))
 await score('conversations', casesIn('exchanges'), ({ data }) => checkExchange(data()))
 await score('unscored', casesIn('unscored'), ({ name, body }) => checkUnscored(name, protocolIn(name), body()))
 if (!(await scoreServed(join(root, 'requests/accepted.jsonl')))) process.exitCode = 1
+await score('accepted requests', requestsIn('accepted.jsonl'), checkAccepted)
+const refused = requestsIn('refused.jsonl')
+await score(
+  `requests refused for their shape, of ${refused.length} refused`,
+  refused.filter(isRefusedForShape),
+  checkRefused,
+)

@@ -53,7 +53,13 @@ function data(value: Wire): string {
 export const chatProtocol: Protocol = {
   name: 'chat',
   path: '/chat/completions',
+  rules: 'chat',
   decode,
+  overflow(prompt, cap, window) {
+    if (prompt + cap <= window) return undefined
+    const message = `This model's maximum context length is ${window} tokens. However, you requested ${prompt + cap} tokens (${prompt} in the messages, ${cap} in the completion). Please reduce the length of the messages or completion.`
+    return { message, code: 'context_length_exceeded', param: 'messages' }
+  },
   stream(take, { model, stream_options: options }) {
     const head = { id: 'chatcmpl-mock', object: 'chat.completion.chunk', created: 0, model }
     const chunk = (delta: Wire, reason: string | null = null): string =>

@@ -1,2 +1,3 @@
 export type { MockServer } from './listen.ts'
 export { mockProvider, type MockProvider, type MockRequest } from './provider.ts'
+export type { StrictOptions } from './strict.ts'

@@ -1,9 +1,11 @@
 /** Anthropic's Messages API. */
 import type { ModelRequest } from '../../core/request.ts'
 import type { AssistantBlock, ContentBlock, Message } from '../../frames/messages.ts'
+import { blocksOf } from '../requests/anthropic-content.ts'
 import { argumentsOf, type Failure, type Take } from '../script.ts'
+import { UNBOUND_SIGNATURE } from './bound-thinking.ts'
 import { addResult, definedParams, demand, demandToolNames, halves, named } from './protocol.ts'
-import type { Protocol, Wire } from './protocol.ts'
+import type { Protocol, Stamps, Wire } from './protocol.ts'
 
 const MAX_CACHE_MARKS = 4
 
@@ -16,10 +18,6 @@ const ERROR_TYPES: Record<string, string> = {
   quota: 'billing_error',
   timeout: 'timeout_error',
   overloaded: 'overloaded_error',
-}
-
-function blocksOf(content: string | Wire[] = []): Wire[] {
-  return typeof content === 'string' ? [{ type: 'text', text: content }] : content
 }
 
 function toContent({ type, text, source }: Wire): ContentBlock {
@@ -93,22 +91,33 @@ function decode(body: Wire): ModelRequest {
   return { messages, params }
 }
 
-function* blockEvents(take: Take): Generator<string> {
+function* blockEvents(take: Take, { sign }: Stamps): Generator<string> {
   let index = 0
 
   /** A block starts with its first piece, so one with none is never sent. */
-  function* block(start: Wire, pieces: Iterable<string>, type: string, field: string, last?: Wire): Generator<string> {
+  function* block(
+    start: Wire,
+    pieces: Iterable<string>,
+    type: string,
+    field: string,
+    last?: (whole: string) => Wire,
+  ): Generator<string> {
     let isOpen = false
+    let whole = ''
     for (const piece of pieces) {
       if (!isOpen) yield named('content_block_start', { index, content_block: start })
       isOpen = true
+      if (last && sign) whole += piece
       yield named('content_block_delta', { index, delta: { type, [field]: piece } })
     }
-    if (isOpen && last) yield named('content_block_delta', { index, delta: last })
+    if (isOpen && last) yield named('content_block_delta', { index, delta: last(whole) })
     if (isOpen) yield named('content_block_stop', { index: index++ })
   }
 
-  const signature = { type: 'signature_delta', signature: 'bW9jaw==' }
+  const signature = (whole: string): Wire => ({
+    type: 'signature_delta',
+    signature: sign?.(whole) ?? UNBOUND_SIGNATURE,
+  })
   yield* block(
     { type: 'thinking', thinking: '', signature: '' },
     take.reasoning,
@@ -132,8 +141,11 @@ function errorBody({ kind = '', message, retryable }: Failure): Wire {
 export const messagesProtocol: Protocol = {
   name: 'messages',
   path: '/messages',
+  rules: 'anthropic',
   decode,
-  stream(take, { model }) {
+  overflow: (prompt, _, window) =>
+    prompt > window ? { message: `prompt is too long: ${prompt} tokens > ${window} maximum` } : undefined,
+  stream(take, { model }, stamps) {
     const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens } = take.usage
     const usage = {
       input_tokens: inputTokens - (cacheReadTokens ?? 0) - (cacheWriteTokens ?? 0),
@@ -145,7 +157,7 @@ export const messagesProtocol: Protocol = {
     function* output(): Generator<string> {
       const message = { id: 'msg_mock', type: 'message', role: 'assistant', model, content: [], usage }
       yield named('message_start', { message: { ...message, stop_reason: null, stop_sequence: null } })
-      yield* blockEvents(take)
+      yield* blockEvents(take, stamps)
     }
     const ending = (): string[] => [
       named('message_delta', {

@@ -2,6 +2,7 @@
 import type { ContentBlock } from '../../frames/messages.ts'
 import type { ToolSpec } from '../../frames/params.ts'
 import type { Usage } from '../../frames/usage.ts'
+import type { Refusal } from '../requests/rule.ts'
 import type { Failure } from '../script.ts'
 import { demand, demandToolNames, type Wire } from './protocol.ts'
 
@@ -14,9 +15,9 @@ const ERRORS: Record<string, [type: string, code: string]> = {
   overloaded: ['overloaded_error', 'server_is_overloaded'],
 }
 
-export function errorBody({ kind = '', message, retryable }: Failure): Wire {
+export function errorBody({ kind = '', message, retryable, ...given }: Failure & Refusal): Wire {
   const [type, code] = ERRORS[kind] ?? (retryable ? ['server_error', 'server_error'] : ['invalid_request_error', null])
-  return { error: { message, type, param: null, code } }
+  return { error: { message, type, param: given.param ?? null, code: given.code ?? code } }
 }
 
 export function toContent(content: string | Wire[] | null | undefined): ContentBlock[] {

@@ -3,20 +3,36 @@ import { appendMessage, callsOf } from '../../frames/messages.ts'
 import type { ContentBlock, Message, ToolCallBlock, ToolResultBlock } from '../../frames/messages.ts'
 import type { Params } from '../../frames/params.ts'
 import type { Usage } from '../../frames/usage.ts'
+import type { RequestProtocol } from '../requests/check-request.ts'
+import type { Refusal, Wire } from '../requests/rule.ts'
 import type { Failure, Take } from '../script.ts'
 
-/** JSON as a client sent it. */
-export type Wire = Record<string, any>
+export type { Wire }
+
+/** What a strict mock puts in a reply, so that it can check the reply when it comes back. */
+export interface Stamps {
+  sign?: (thinking: string) => string
+  /** Tells the reply's items from those of other replies in its conversation. */
+  idSuffix?: string
+}
 
 /** One provider's API, from the server's side. */
 export interface Protocol {
   name: 'messages' | 'chat' | 'responses'
   path: string
+  /** Its name for `checkRequest`. */
+  rules: RequestProtocol
   /** Throws, in words for the client, where the provider would answer 400. */
   decode(body: Wire): ModelRequest
   /** The events of a reply, up to where it would end. */
-  stream(take: Take & { usage: Usage }, body: Wire): { output: Iterable<string>; ending(): Iterable<string> }
-  errorBody(failure: Failure): Wire
+  stream(
+    take: Take & { usage: Usage },
+    body: Wire,
+    stamps: Stamps,
+  ): { output: Iterable<string>; ending(): Iterable<string> }
+  /** The refusal of a prompt and an output cap that do not fit the window. All are in tokens. */
+  overflow(prompt: number, cap: number, window: number): Refusal | undefined
+  errorBody(failure: Failure & Refusal): Wire
   errorEvent(failure: Failure): string
 }
 

@@ -3,6 +3,7 @@ import { describeError } from '../../frames/errors.ts'
 import { sleep } from '../../streams/clock.ts'
 import { noop, onAbort, raceSignal } from '../../streams/signals.ts'
 import { OVERLOADED, RATE_LIMITED, type Fault, type Faults } from '../faults.ts'
+import type { Refusal } from '../requests/rule.ts'
 import { track } from '../resources.ts'
 import { createPlayer, STATUS_OF_KIND, toFailure, type Failure, type ScriptLine, type Take } from '../script.ts'
 import { chatProtocol } from './chat.ts'
@@ -10,12 +11,15 @@ import { listen, type MockServer } from './listen.ts'
 import { messagesProtocol } from './messages.ts'
 import { demand, type Protocol, type Wire } from './protocol.ts'
 import { responsesProtocol } from './responses.ts'
+import { assertStrictOptions, judge, providerAt, type StrictOptions, type Verdict } from './strict.ts'
 
 /** A request as it arrived, and as the messages and settings that a script sees. */
 export interface MockRequest extends ModelRequest {
   protocol: Protocol['name']
   headers: Record<string, string>
   body: Wire
+  /** Why a strict mock refused it, if it did. */
+  refusals?: string[]
 }
 
 export interface MockProvider {
@@ -25,6 +29,11 @@ export interface MockProvider {
   listen(): Promise<MockServer>
   /** Puts faults on the wire from now on. */
   inject(faults: Pick<Faults, 'draw'>): MockProvider
+  /**
+   * From now on refuses all that `checkRequest` finds, a prompt that outgrows the model's window, and thinking that
+   * comes back after what it is bound to has changed. It answers with the service's status and words.
+   */
+  strict(options?: StrictOptions): MockProvider
   /** Every request so far. One that could not be read has no messages. */
   readonly requests: MockRequest[]
   /** How many replies are neither finished nor dropped by their client. */
@@ -40,15 +49,16 @@ const FAULTY_ENDINGS: Partial<Record<Fault['kind'], Partial<Take>>> = {
   overload: { error: OVERLOADED },
 }
 
-/** A provider that streams these replies, one for each request, and refuses what real providers refuse. */
+/** A provider that streams these replies, one for each request. It refuses a broken conversation, and more after `strict()`. */
 export function mockProvider(...script: ScriptLine[]): MockProvider {
   const takeFor = createPlayer(script)
   const requests: MockRequest[] = []
   const connections = new Set<AbortController>()
   let faults: Pick<Faults, 'draw'> | undefined
+  let strictness: StrictOptions | undefined
 
   async function respond(incoming: Request, connection: AbortController): Promise<Response> {
-    const { pathname } = new URL(incoming.url)
+    const { host, pathname } = new URL(incoming.url)
     const protocol = PROTOCOLS.find(({ path }) => incoming.method === 'POST' && pathname.endsWith(path))
     if (!protocol) return refuse(chatProtocol, { message: `No route for ${incoming.method} ${pathname}`, status: 404 })
     const headers = Object.fromEntries(incoming.headers)
@@ -56,11 +66,19 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
     requests.push(request)
     let take: Take
     let fault: Fault | undefined
+    let verdict: Verdict = { refusals: [], stamps: {} }
     try {
       const body = (request.body = (await incoming.json()) as Wire)
       demand(typeof body.model === 'string' && body.model !== '', 'model: Field required')
       demand(body.stream === true, 'The mock provider only streams: set stream to true')
-      Object.assign(request, protocol.decode(body))
+      const read = (): ModelRequest => Object.assign(request, protocol.decode(body))
+      if (strictness) verdict = judge(protocol, request, read, { provider: providerAt(host), ...strictness })
+      else read()
+      const [refusal] = verdict.refusals
+      if (refusal) {
+        request.refusals = verdict.refusals.map(({ message }) => message)
+        return refuse(protocol, toFailure({ status: 400, ...refusal }))
+      }
       fault = faults?.draw(request)
       if (fault?.kind === 'rate_limit') return refuse(protocol, RATE_LIMITED)
       take = await takeFor(request)
@@ -68,7 +86,9 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
       return refuse(protocol, toFailure({ message: describeError(thrown), status: 400 }))
     }
     if (take.error && !take.hasOutput) return refuse(protocol, take.error)
-    const body = toBody(eventsOf(protocol, take, request.body, fault, connection.signal), connection)
+    const usage = take.usage ?? { inputTokens: verdict.inputTokens ?? 0, outputTokens: 0 }
+    const reply = protocol.stream({ ...take, usage }, request.body, verdict.stamps)
+    const body = toBody(eventsOf(protocol, take, reply, fault, connection.signal), connection)
     return new Response(body, { headers: { 'content-type': 'text/event-stream' } })
   }
 
@@ -96,6 +116,11 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
       faults = given
       return provider
     },
+    strict(options = {}) {
+      assertStrictOptions(options)
+      strictness = options
+      return provider
+    },
     requests,
     get openConnections() {
       return connections.size
@@ -104,7 +129,7 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
   return provider
 }
 
-function refuse(protocol: Protocol, failure: Failure): Response {
+function refuse(protocol: Protocol, failure: Failure & Refusal): Response {
   const { kind = '', retryable, retryAfterMs: wait } = failure
   const status = failure.status ?? STATUS_OF_KIND[kind] ?? (retryable ? 500 : 400)
   const headers =
@@ -115,14 +140,10 @@ function refuse(protocol: Protocol, failure: Failure): Response {
 async function* eventsOf(
   protocol: Protocol,
   take: Take,
-  body: Wire,
+  { output, ending }: ReturnType<Protocol['stream']>,
   fault: Fault | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
-  const { output, ending } = protocol.stream(
-    { ...take, usage: take.usage ?? { inputTokens: 0, outputTokens: 0 } },
-    body,
-  )
   let sent = 0
   let last: string | undefined
   for (const event of output) {

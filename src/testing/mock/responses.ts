@@ -72,8 +72,13 @@ const TEXT_ITEMS = {
 export const responsesProtocol: Protocol = {
   name: 'responses',
   path: '/responses',
+  rules: 'responses',
   decode,
-  stream(take, { model }) {
+  overflow(prompt, _, window) {
+    const message = 'Your input exceeds the context window of this model. Please adjust your input and try again.'
+    return prompt > window ? { message, code: 'context_length_exceeded', param: 'input' } : undefined
+  },
+  stream(take, { model }, { idSuffix = '' }) {
     const items: Wire[] = []
     const head = { id: 'resp_mock', object: 'response', created_at: 0, model, error: null }
     let sequence = 0
@@ -85,7 +90,8 @@ export const responsesProtocol: Protocol = {
       emit('output_item.done', { output_index: items.push({ ...item, status: 'completed' }) - 1, item: items.at(-1) })
 
     function* textItem(kind: keyof typeof TEXT_ITEMS): Generator<string> {
-      const { item, part, list, partEvent, textEvent } = TEXT_ITEMS[kind]
+      const { item: plain, part, list, partEvent, textEvent } = TEXT_ITEMS[kind]
+      const item = { ...plain, id: plain.id + idSuffix }
       const at = { item_id: item.id, output_index: items.length, [`${list}_index`]: 0 }
       let text: string | undefined
       for (const delta of take[kind]) {
@@ -107,7 +113,7 @@ export const responsesProtocol: Protocol = {
       yield* textItem('reasoning')
       yield* textItem('text')
       for (const call of take.calls) {
-        const item = { id: `fc_${call.id}`, type: 'function_call', call_id: call.id, name: call.name }
+        const item = { id: `fc_${call.id}${idSuffix}`, type: 'function_call', call_id: call.id, name: call.name }
         const at = { item_id: item.id, output_index: items.length }
         const whole = argumentsOf(call)
         yield open({ ...item, arguments: '' })

@@ -1,0 +1,1 @@
+export { checkRequest, type CheckRequestOptions, type RequestProtocol } from './check-request.ts'
