@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { onAbort, start } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
-import { mockProvider } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('what a call leaves in memory')

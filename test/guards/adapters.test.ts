@@ -3,8 +3,8 @@ import { anthropic } from 'it-harness/anthropic'
 import { mask } from 'it-harness/guards'
 import { agent } from 'it-harness/harnesses'
 import { openaiChat, openaiResponses } from 'it-harness/openai'
-import { mockProvider } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('guards over the adapters')

@@ -4,8 +4,9 @@ import { textOf, tool, type Clock, type ModelRequest } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
 import { openaiChat, openaiResponses } from 'it-harness/openai'
-import { fakeClock, faults, mockProvider, type Faults, type Reply } from 'it-harness/testing'
+import { fakeClock, faults, type Faults, type Reply } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { mockProvider } from '../support/mock.ts'
 
 const ADAPTERS = [anthropic, openaiChat, openaiResponses]
 const KINDS = ['cut', 'reset', 'stall', 'rate_limit', 'overload'] as const

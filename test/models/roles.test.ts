@@ -2,9 +2,10 @@ import { readFileSync } from 'node:fs'
 import { collect, param, text, type Stage } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { catalogue, type Checkpoints, type ModelConfig, type Scope, type TaskSnapshot } from 'it-harness/models'
-import { fakeClock, mockProvider, scripted, type Reply } from 'it-harness/testing'
+import { fakeClock, scripted, type Reply } from 'it-harness/testing'
 import type { ScriptedModel } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('roles')

@@ -4,9 +4,10 @@ import { connect } from 'node:net'
 import { collect, fromDuplex, text } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
 import { createServer, remote } from 'it-harness/serve'
-import { mockProvider, scripted } from 'it-harness/testing'
+import { scripted } from 'it-harness/testing'
 import OpenAI from 'openai'
 import * as assert from 'uvu/assert'
+import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
 import {
   chatInit,

@@ -5,7 +5,8 @@ import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
 import { fromNodeStream, fromWebStream, toNodeStream, toWebStream } from 'it-harness/serve'
 import { assertLaws, checkDuplex, checkLayer, checkStage } from 'it-harness/testing'
-import { faults, mockProvider, scripted, type ScriptLine } from 'it-harness/testing'
+import { faults, scripted, type ScriptLine } from 'it-harness/testing'
+import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('built-ins obey the laws')

@@ -2,9 +2,10 @@ import { collect, idleTimeout, text, textOf, wrap, type ModelRequest, type Stage
 import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
 import { openaiChat, openaiResponses } from 'it-harness/openai'
-import { assertLaws, checkLayer, fakeClock, faults, mockProvider, scripted } from 'it-harness/testing'
+import { assertLaws, checkLayer, fakeClock, faults, scripted } from 'it-harness/testing'
 import type { FaultKind, Faults } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('faults')

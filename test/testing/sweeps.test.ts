@@ -1,8 +1,9 @@
 import { chain, collect, message, stage, text, tool } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
-import { mockProvider, scripted, sweepCancel, sweepFailure, sweepSplits } from 'it-harness/testing'
+import { scripted, sweepCancel, sweepFailure, sweepSplits } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('sweeps')

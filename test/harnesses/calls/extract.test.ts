@@ -3,9 +3,10 @@ import { anthropic } from 'it-harness/anthropic'
 import { extract, partialObjects } from 'it-harness/harnesses'
 import { openaiChat, openaiResponses } from 'it-harness/openai'
 import { memorySessions } from 'it-harness/sessions'
-import { mockProvider, scripted, type Reply } from 'it-harness/testing'
+import { scripted, type Reply } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { z } from 'zod'
+import { mockProvider } from '../../support/mock.ts'
 import { suite } from '../../support/suite.ts'
 
 const test = suite('extract')

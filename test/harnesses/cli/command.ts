@@ -1,10 +1,11 @@
-import { mockProvider, type ScriptLine } from 'it-harness/testing'
+import type { ScriptLine } from 'it-harness/testing'
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { built } from '../../support/built.ts'
+import { mockProvider } from '../../support/mock.ts'
 
 export const scratch = mkdtempSync(join(tmpdir(), 'cli-'))
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }))
