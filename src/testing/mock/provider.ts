@@ -11,7 +11,7 @@ import { listen, type MockServer } from './listen.ts'
 import { messagesProtocol } from './messages.ts'
 import { demand, type Protocol, type Wire } from './protocol.ts'
 import { responsesProtocol } from './responses.ts'
-import { assertStrictOptions, judge, providerAt, type StrictOptions, type Verdict } from './strict.ts'
+import { assertStrictOptions, fitTake, judge, providerAt, type StrictOptions, type Verdict } from './strict.ts'
 
 /** A request as it arrived, and as the messages and settings that a script sees. */
 export interface MockRequest extends ModelRequest {
@@ -86,8 +86,7 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
       return refuse(protocol, toFailure({ message: describeError(thrown), status: 400 }))
     }
     if (take.error && !take.hasOutput) return refuse(protocol, take.error)
-    const usage = take.usage ?? { inputTokens: verdict.inputTokens ?? 0, outputTokens: 0 }
-    const reply = protocol.stream({ ...take, usage }, request.body, verdict.stamps)
+    const reply = protocol.stream(fitTake(take, verdict), request.body, verdict.stamps)
     const body = toBody(eventsOf(protocol, take, reply, fault, connection.signal), connection)
     return new Response(body, { headers: { 'content-type': 'text/event-stream' } })
   }

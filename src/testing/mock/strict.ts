@@ -3,8 +3,10 @@ import { providers } from '../../adapters/providers.ts'
 import type { ModelFacts } from '../../core/model-info.ts'
 import type { ModelRequest } from '../../core/request.ts'
 import { callsOf, type Message } from '../../frames/messages.ts'
+import type { Usage } from '../../frames/usage.ts'
 import { assertProvider, findRefusals, targetOf } from '../requests/check-request.ts'
 import type { Refusal, Wire } from '../requests/rule.ts'
+import type { Take } from '../script.ts'
 import { checkBinding } from './bound-thinking.ts'
 import type { Protocol, Stamps } from './protocol.ts'
 
@@ -43,6 +45,8 @@ export function providerAt(host: string): string | undefined {
 export interface Verdict {
   refusals: Refusal[]
   stamps: Stamps
+  /** The ids that the provider takes back, where it is particular. */
+  callIds?: RegExp
   /** The size of the prompt, where the window was stated. */
   inputTokens?: number
 }
@@ -67,9 +71,18 @@ export function judge(
   if (overflow) refusals.push(overflow)
   return {
     refusals,
+    callIds: target.provider.callIds,
     stamps: { sign: binding?.sign, idSuffix: `_${request.messages.length}_${tokens}` },
     ...(options.facts?.contextWindowSize !== undefined && { inputTokens: tokens }),
   }
+}
+
+/** A take as this provider would give it: `call_1` becomes `call00001` where ids are nine letters and digits. */
+export function fitTake(take: Take, { callIds, inputTokens = 0 }: Verdict): Take & { usage: Usage } {
+  const fitId = (id: string): string =>
+    id.replace(/^call_(\d+)$/, (_, count: string) => `call${count.padStart(5, '0')}`)
+  const calls = take.calls.map((call) => (callIds?.test(call.id) === false ? { ...call, id: fitId(call.id) } : call))
+  return { ...take, calls, usage: take.usage ?? { inputTokens, outputTokens: 0 } }
 }
 
 function alternates(messages: Message[]): boolean {

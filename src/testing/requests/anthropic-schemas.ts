@@ -12,10 +12,10 @@ const MAX_UNIONS = 16
 
 const FORMATS = ['date-time', 'time', 'date', 'duration', 'email', 'hostname', 'uri', 'ipv4', 'ipv6', 'uuid']
 const NOT_COMPILED = [
-  ...['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf', 'minLength', 'maxLength'],
-  ...['maxItems', 'uniqueItems', 'contains', 'prefixItems', 'not', 'if'],
-  ...['propertyNames', 'patternProperties', 'minProperties', 'maxProperties'],
-]
+  ['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf', 'minLength', 'maxLength'],
+  ['maxItems', 'uniqueItems', 'contains', 'prefixItems', 'not', 'if'],
+  ['propertyNames', 'patternProperties', 'minProperties', 'maxProperties'],
+].flat()
 
 export function* tools(body: Wire): Generator<string> {
   const declared = objects(body.tools)

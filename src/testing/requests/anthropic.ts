@@ -65,7 +65,7 @@ function* thinking(body: Wire, { facts }: Target): Refusals {
 
   // A model with no efforts in the table is not judged: one of them takes an effort, though not adaptive thinking.
   const effort = body.output_config?.effort
-  const levels = facts.efforts?.length ? facts.efforts : ['low', 'medium', 'high', 'xhigh', 'max']
+  const levels: readonly string[] = facts.efforts?.length ? facts.efforts : ['low', 'medium', 'high', 'xhigh', 'max']
   if (effort != null && !levels.includes(effort)) {
     yield `This model does not support effort level '${effort}'. Supported levels: ${levels.toSorted().join(', ')}.`
   }

@@ -9,9 +9,9 @@ const MAX_NESTING = 10
 const FORMATS = ['date-time', 'time', 'date', 'duration', 'email', 'hostname', 'ipv4', 'ipv6', 'uuid']
 const NOT_AT_ROOT = ['oneOf', 'anyOf', 'allOf', 'enum', 'not']
 const NOT_STRICT = [
-  ...['oneOf', 'allOf', 'not', 'if', 'then', 'else', 'dependentRequired', 'dependentSchemas'],
-  ...['propertyNames', 'minProperties', 'maxProperties', 'unevaluatedProperties', 'uniqueItems', 'contains'],
-]
+  ['oneOf', 'allOf', 'not', 'if', 'then', 'else', 'dependentRequired', 'dependentSchemas'],
+  ['propertyNames', 'minProperties', 'maxProperties', 'unevaluatedProperties', 'uniqueItems', 'contains'],
+].flat()
 
 /** What is wrong with a function's parameters, or with a strict output schema. */
 export function* schemaProblems(root: unknown, isStrict: boolean): Generator<string> {

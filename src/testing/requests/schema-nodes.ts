@@ -27,11 +27,11 @@ export function hasType(schema: Wire, type: string): boolean {
   return [schema.type].flat().includes(type)
 }
 
-export function propertiesOf(schema: any): [name: string, schema: any][] {
+export function propertiesOf(schema: Wire | null): [name: string, schema: any][] {
   return isObject(schema?.properties) ? Object.entries(schema.properties) : []
 }
 
-export function optionalOf(schema: any): string[] {
+export function optionalOf(schema: Wire | null): string[] {
   const required = new Set(Array.isArray(schema?.required) ? schema.required : [])
   return propertiesOf(schema).flatMap(([name]) => (required.has(name) ? [] : name))
 }
