@@ -61,7 +61,13 @@ export function resolveEndpoint(options: ModelOptions & { client?: object }, hom
   if (apiKey && /[^ -~]/.test(apiKey)) {
     throw new TypeError(`The API key for ${provider.name} has a line break or another character that no key has`)
   }
-  const knowledge = createKnowledge(assumed, options, askerFor(name, baseURL, apiKey, options))
+  // A model that OpenAI does not have, at a URL that is not OpenAI's, is on some compatible server.
+  const isStandIn = name === 'openai' && !isOfficial({ provider, baseURL }) && !assumed.contextWindowSize
+  const knowledge = createKnowledge(
+    assumed,
+    options,
+    askerFor(isStandIn ? 'compatible' : name, baseURL, apiKey, options),
+  )
   return { provider, ...knowledge, baseURL, apiKey, trustedAs }
 }
 
@@ -72,7 +78,7 @@ function providerNamed(name: string): Provider {
 }
 
 /** Whether the endpoint is the provider's public service, and not a proxy or a stand-in. */
-export function isOfficial({ provider, baseURL }: Endpoint): boolean {
+export function isOfficial({ provider, baseURL }: Pick<Endpoint, 'provider' | 'baseURL'>): boolean {
   return originOf(provider.baseURL) === originOf(baseURL)
 }
 

@@ -1,6 +1,7 @@
 /** From the bytes of a response to the JSON of its server-sent events. */
 import { StringDecoder } from 'node:string_decoder'
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
+import { parseEvent, type ToJson } from './digits.ts'
 import { cutShort, failure, parseBody, providerError } from './errors.ts'
 import { isFields } from './fields.ts'
 import type { Decoder } from './model.ts'
@@ -12,8 +13,8 @@ const MAX_EVENT_SIZE = 16 * 1024 * 1024
 export const MAX_ERROR_BODY = 64 * 1024
 
 export interface EventHandler<Event> {
-  /** `name` is the `event:` line, which many servers leave out. */
-  event(event: Event, name: string | undefined): void
+  /** `name` is the `event:` line, which many servers leave out. `toJson` writes a call's arguments without rounding. */
+  event(event: Event, name: string | undefined, toJson: ToJson): void
   /** The stream is over: at `[DONE]`, or at the end of the body. */
   end?(sawDone: boolean): void
 }
@@ -45,17 +46,18 @@ export function decodeEvents<Event>(
     if (reply.isComplete) return
     if (data.length > maxEventSize) throw tooLarge()
     head = undefined
-    let event: unknown
+    let parsed: ReturnType<typeof parseEvent>
     try {
-      event = JSON.parse(data)
+      parsed = parseEvent(data)
     } catch {
       return onText(data.trim(), name)
     }
+    const [event, toJson] = parsed
     if (name === 'error') throw providerError(event)
     if (!isFields(event)) return
     const { size } = reply
     try {
-      handler.event(event as Event, name)
+      handler.event(event as Event, name, toJson)
     } catch (thrown) {
       throw thrown instanceof TypeError
         ? failure('server', `The provider sent an event of the wrong shape: ${data}`)

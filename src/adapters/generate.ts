@@ -1,11 +1,12 @@
 import { assertFunction } from '../core/checks.ts'
 import type { ModelRequest } from '../core/request.ts'
-import type { ModelInfo } from '../core/model-info.ts'
+import type { ModelFacts } from '../core/model-info.ts'
 import type { Stage } from '../core/types.ts'
 import type { StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { ANY_MEDIA } from './attachments.ts'
 import { failure } from './errors.ts'
+import { createKnowledge } from './facts/known.ts'
 import { isFields } from './fields.ts'
 import { createModel } from './model.ts'
 import type { MediaRules, ModelSettings } from './provider.ts'
@@ -23,7 +24,9 @@ export type Generated =
       reason?: StopReason
     }
 
-export interface FromGenerateOptions extends ModelSettings, Partial<Omit<ModelInfo, 'settings'>> {
+export interface FromGenerateOptions extends ModelSettings, Pick<ModelFacts, 'structuredOutput'> {
+  provider?: string
+  model?: string
   generate(request: ModelRequest, context: { signal: AbortSignal }): Generated | PromiseLike<Generated>
   /** The attachments that it takes: all by default. */
   media?: MediaRules
@@ -33,11 +36,11 @@ export interface FromGenerateOptions extends ModelSettings, Partial<Omit<ModelIn
 export function fromGenerate(given: FromGenerateOptions | FromGenerateOptions['generate']): Stage {
   const options = typeof given === 'function' ? { generate: given } : given
   assertFunction(options?.generate, 'fromGenerate: generate')
-  const { provider = 'custom', model = 'custom', contextWindowSize, structuredOutput = false } = options
+  const { provider = 'custom', model = 'custom', structuredOutput = false } = options
 
   return createModel<{ generated: Generated }>(
     {
-      info: { provider, model, structuredOutput, ...(contextWindowSize && { contextWindowSize }) },
+      ...createKnowledge({ provider, model, structuredOutput }, options),
       rules: { media: options.media ?? ANY_MEDIA, callIds: /./ },
       failureKind: 'unknown',
       prepare:

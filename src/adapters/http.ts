@@ -1,4 +1,5 @@
 /** What the three HTTP protocols share. */
+import type { ModelFacts } from '../core/model-info.ts'
 import type { ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
 import type { Endpoint } from './endpoint.ts'
@@ -9,19 +10,20 @@ import { createModel } from './model.ts'
 import type { Fields, ModelOptions, Protocol, Provider } from './provider.ts'
 import type { Rules } from './repair.ts'
 import type { Reply } from './reply.ts'
+import { dialectOf } from './schemas/tools.ts'
 
 type Fetch = NonNullable<ModelOptions['fetch']>
 
 export interface Wire<Event> {
   protocol: Protocol
   rules: Rules
-  toBody(request: ModelRequest, model: string, provider: Provider): Fields
+  toBody(request: ModelRequest, model: ModelFacts & { model: string }, provider: Provider): Fields
   post(body: Fields, options: { signal: AbortSignal; maxRetries: 0 }): { asResponse(): Promise<Response> }
   read(reply: Reply, provider: Provider): EventHandler<Event>
 }
 
 export function httpModel<Event>(
-  { provider, info, apiKey }: Endpoint,
+  { provider, info, current, apiKey }: Endpoint,
   options: ModelOptions & { client?: object },
   wire: Wire<Event>,
 ): Stage {
@@ -29,15 +31,18 @@ export function httpModel<Event>(
   return createModel<Uint8Array>(
     {
       info,
+      current,
+      protocol: wire.protocol,
+      dialect: dialectOf(info),
       rules: rulesFor(provider, wire),
       authHint:
         apiKey || secretHeaders.length > 0 || options.client ? undefined : 'No key was sent to this URL: pass apiKey.',
       secrets: [apiKey ?? '', ...secretHeaders.map(([, value]) => value.replace(/^\w+ /, ''))],
-      prepare(request) {
-        if (request.params.outputSchema && !info.structuredOutput) {
-          throw failure('invalid_request', `${provider.name} has no native mode for outputSchema`)
+      prepare(request, facts) {
+        if (request.params.outputSchema && !info.structuredOutput && wire.protocol !== 'anthropic') {
+          throw failure('invalid_request', `${provider.name}/${info.model} has no native mode for outputSchema`)
         }
-        const plain = wire.toBody(request, info.model, provider)
+        const plain = wire.toBody(request, { ...facts, model: info.model }, provider)
         const body = mergeFields(
           provider.editBody?.(plain, info.model) ?? plain,
           request.params.providerOptions?.[provider.name],

@@ -1,18 +1,20 @@
 /** What every adapter shares: the repair before a call, the reading at the reader's pace, and the one terminal. */
 import { withInfo } from '../core/compose.ts'
 import { answer, type ModelRequest } from '../core/request.ts'
-import type { ModelInfo } from '../core/model-info.ts'
+import type { ModelFacts, ModelInfo } from '../core/model-info.ts'
 import type { Run, Stage } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
-import { end, error, event, step } from '../frames/factories.ts'
-import type { Params } from '../frames/params.ts'
+import { end, error, step } from '../frames/factories.ts'
+import { DEFAULT_MAX_TOKENS, type Params } from '../frames/params.ts'
 import type { ErrorKind, Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { createConnection } from './connection.ts'
 import { cutShort, failure, toErrorContent } from './errors.ts'
+import { watchForCuts } from './facts/cut-prompts.ts'
+import type { Knowledge } from './facts/known.ts'
 import { mergeFields } from './fields.ts'
+import { createPreparer, type Target } from './prepare.ts'
 import type { ModelSettings } from './provider.ts'
-import { repair, type Rules } from './repair.ts'
 import { createReply, type Reply } from './reply.ts'
 
 const MAX_REPLY_SIZE = 64 * 1024 * 1024
@@ -24,9 +26,7 @@ export interface Decoder<Chunk> {
   end?(): void
 }
 
-export interface Adapter<Chunk> {
-  info: ModelInfo
-  rules: Rules
+export interface Adapter<Chunk> extends Knowledge, Target {
   /** Never shown in an error. */
   secrets?: string[]
   /** Follows the message of an `auth` error. */
@@ -34,17 +34,19 @@ export interface Adapter<Chunk> {
   /** The kind of an unknown throw from `send` or its stream: `'network'` by default. */
   failureKind?: ErrorKind
   /** Translates a request, and gives the function that sends it. It throws to refuse the request. */
-  prepare(request: ModelRequest): (signal: AbortSignal) => PromiseLike<ReadableStream<Chunk>>
+  prepare(request: ModelRequest, facts: ModelFacts): (signal: AbortSignal) => PromiseLike<ReadableStream<Chunk>>
   decode(reply: Reply): Decoder<Chunk>
 }
 
 export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettings): Stage {
-  const { info, rules, secrets, authHint, failureKind = 'network' } = adapter
+  const { info, current, rules, secrets, authHint, failureKind = 'network' } = adapter
   const { settings, joinPieces = true, maxReplySize = MAX_REPLY_SIZE } = options
   const origin = { provider: info.provider, model: info.model }
+  const prepare = createPreparer(adapter, origin)
+  const checkForCut = info.cutsPrompt ? watchForCuts(adapter) : undefined
 
   function usageOf(reply: Reply | undefined): { usage?: Usage } {
-    const { contextWindowSize } = info
+    const { contextWindowSize } = current()
     return reply?.usage ? { usage: { ...reply.usage, ...(contextWindowSize && { contextWindowSize }) } } : {}
   }
 
@@ -53,6 +55,12 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     else decoder.write(chunk)
     if (reply.size > maxReplySize) throw failure('too_large', `The reply is over ${maxReplySize} characters long`)
     if (chunk === undefined && !reply.isComplete) throw cutShort()
+  }
+
+  /** Anthropic refuses a level or a cap that the model lacks, so it is asked about a model that the table lacks. */
+  function needsLookUp({ reasoning, maxTokens = 0 }: Params): boolean {
+    const dependsOnFacts = reasoning !== undefined || maxTokens > DEFAULT_MAX_TOKENS
+    return dependsOnFacts && info.provider === 'anthropic' && info.maxOutputTokens === undefined
   }
 
   /** Before there is a reply, a throw can only be the request's fault. */
@@ -68,12 +76,17 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     let reason: StopReason | undefined
     let problem: unknown
     try {
-      const request = repair({ messages, params: withDefaults(params, settings) }, origin, rules)
-      const send = adapter.prepare(request)
-      for (const message of request.omitted) yield event('attachment_omitted', { message })
+      const given = { messages, params: withDefaults(params, settings) }
+      if (needsLookUp(given.params)) await info.lookUp?.(run?.signal)
+      const { request, events } = prepare(given, current())
+      const cut = checkForCut?.(given, run?.signal)
+      if (cut) await cut.expect()
+      const send = adapter.prepare(request, current())
+      yield* events
       reply = createReply(request, origin, rules.callIds, joinPieces)
       const decoder = adapter.decode(reply)
       await connection.open(send)
+      if (cut) await cut.expect()
       while (!reply.isComplete) {
         const chunk = await connection.read()
         run?.keepAlive?.()
@@ -81,6 +94,7 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
         for (const frame of reply.take()) if (!run?.signal?.aborted) yield frame
       }
       await connection.linger()
+      if (cut) await cut.confirm(reply.usage?.inputTokens)
       reason = reply.finish()
     } catch (thrown) {
       problem = thrown

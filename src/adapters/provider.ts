@@ -41,8 +41,8 @@ export interface Provider {
   /** `false` when it has no native mode for `outputSchema`. */
   structuredOutput?: boolean
   contextWindowSize?(model: string): number | undefined
-  /** Chat: the body fields for the `reasoning` setting. */
-  reasoning?(setting: ReasoningSetting, model: string): Fields
+  /** Chat: the body fields for the `reasoning` setting, which is already the nearest that the model takes. */
+  reasoning?(setting: ReasoningSetting, model: string, facts?: ModelFacts): Fields
   /** Chat: `max_completion_tokens` by default. */
   maxTokensField?: string
   /** Chat: it passes cache marks on. */

@@ -1,4 +1,5 @@
-/** The built-in providers. No other file knows one from another. */
+/** The built-in providers: where each is, and how it writes a request. What its models take is in facts/table.ts. */
+import type { ModelFacts } from '../core/model-info.ts'
 import type { Fields, MediaRule, Provider, ReasoningSetting } from './provider.ts'
 import { effortOf, openaiEffort } from './reasoning.ts'
 
@@ -7,14 +8,10 @@ export const PDF: MediaRule = { types: /^application\/pdf$/ }
 export const AUDIO: MediaRule = { types: /^audio\/(wav|x-wav|mpeg|mp3)$/ }
 
 /** Qwen's switch is `enable_thinking`: beside the messages at Alibaba, in the chat template everywhere else. */
-export function chatReasoning(setting: ReasoningSetting, model: string): Fields {
-  if (!/qwen/i.test(model)) return { reasoning_effort: openaiEffort(setting, model) }
+export function chatReasoning(setting: ReasoningSetting, _model: string, facts: ModelFacts = {}): Fields {
+  if (facts.thinkingSwitch !== 'enable_thinking') return { reasoning_effort: openaiEffort(setting, facts) }
   const toggle = { enable_thinking: setting !== false }
   return { ...toggle, chat_template_kwargs: toggle, thinking_budget: setting ? setting.budgetTokens : undefined }
-}
-
-function effortOnly(setting: ReasoningSetting, model: string): Fields {
-  return { reasoning_effort: openaiEffort(setting, model) }
 }
 
 function editMessages(body: Fields, edit: (message: Fields, before: Fields | undefined) => Fields | Fields[]): Fields {
@@ -37,13 +34,6 @@ const openai: Provider = {
   baseURL: 'https://api.openai.com/v1',
   baseURLEnv: 'OPENAI_BASE_URL',
   apiKeyEnv: ['OPENAI_API_KEY'],
-  // A model that is reasoning refuses a temperature.
-  editBody(body, model) {
-    const effort = body.reasoning_effort ?? (body.reasoning as Fields | undefined)?.effort
-    const reasonsUnasked = /^(o\d|gpt-5(-|$)|gpt-5\.[5-9]|gpt-[6-9])/.test(model) && !model.includes('chat')
-    const isReasoning = effort === undefined ? reasonsUnasked : effort !== 'none' && /^(o\d|gpt-[5-9])/.test(model)
-    return isReasoning ? { ...body, temperature: undefined } : body
-  },
 }
 
 /** What Gemini takes in place of a signature on a call that it did not make. */
@@ -56,9 +46,8 @@ const google: Provider = {
   apiKeyEnv: ['GEMINI_API_KEY', 'GOOGLE_API_KEY', 'GOOGLE_GENERATIVE_AI_API_KEY'],
   media: { image: { types: /^image\/(png|jpeg|webp|heic|heif)$/, url: true }, audio: AUDIO },
   reasoningOnlyInTotal: true,
-  reasoning(setting, model) {
-    if (!setting) return { reasoning_effort: /^gemini-2.*flash/.test(model) ? 'none' : 'minimal' }
-    if (setting.budgetTokens === undefined) return { reasoning_effort: effortOf(setting).replace(/xhigh|max/, 'high') }
+  reasoning(setting) {
+    if (!setting || setting.budgetTokens === undefined) return { reasoning_effort: openaiEffort(setting, {}) }
     return { extra_body: { google: { thinking_config: { thinking_budget: setting.budgetTokens } } } }
   },
   editBody: (body) =>
@@ -107,8 +96,7 @@ const groq: Provider = {
   baseURL: 'https://api.groq.com/openai/v1',
   apiKeyEnv: ['GROQ_API_KEY'],
   media: { image: IMAGES },
-  reasoning: (setting, model) =>
-    setting && /qwen/i.test(model) ? { reasoning_effort: 'default' } : effortOnly(setting, model),
+  reasoning: (setting, _, facts = {}) => ({ reasoning_effort: openaiEffort(setting, facts) ?? 'default' }),
 }
 
 const mistral: Provider = {
@@ -148,7 +136,7 @@ const ollama: Provider = {
   keyless: true,
   media: { image: { types: /^image\/(png|jpeg|webp)$/ } },
   maxTokensField: 'max_tokens',
-  reasoning: effortOnly,
+  reasoning: (setting, _, facts = {}) => ({ reasoning_effort: openaiEffort(setting, facts) }),
 }
 
 /** Any other server that speaks Chat Completions. */

@@ -1,5 +1,5 @@
 /** Providers take an effort or a budget. These give the one from the other. */
-import type { Effort } from '../core/model-info.ts'
+import type { Effort, ModelFacts } from '../core/model-info.ts'
 import type { ReasoningSetting } from './provider.ts'
 
 type Wanted = Exclude<ReasoningSetting, false>
@@ -24,10 +24,8 @@ export function budgetOf({ effort = 'medium', budgetTokens }: Wanted): number {
   return budgetTokens ?? BUDGETS[effort]
 }
 
-/** OpenAI's value for the setting. For `false` it is the least that the model takes, or none if it never reasons. */
-export function openaiEffort(setting: ReasoningSetting, model: string): string | undefined {
-  if (setting) return effortOf(setting)
-  if (/^(gpt-[34]|chatgpt-)/.test(model)) return undefined
-  if (/^gpt-5(-|$)/.test(model)) return 'minimal'
-  return /^o\d|gpt-oss/.test(model) ? 'low' : 'none'
+/** OpenAI's value for a setting that has been fitted to the model, or nothing if the model takes no level. */
+export function openaiEffort(setting: ReasoningSetting, { efforts, thinkingBudget }: ModelFacts): string | undefined {
+  if (!setting) return 'none'
+  return efforts?.length === 0 && !thinkingBudget ? undefined : effortOf(setting)
 }

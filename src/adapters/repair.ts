@@ -1,5 +1,6 @@
 /** The one check before every request. It changes the request alone: what is stored stays as it is. */
 import type { ModelRequest } from '../core/request.ts'
+import { parseArguments } from '../frames/json.ts'
 import type {
   AssistantBlock,
   AssistantMessage,
@@ -10,6 +11,7 @@ import type {
   ToolResultBlock,
 } from '../frames/messages.ts'
 import { systemBlocks } from '../frames/params.ts'
+import { parseJson } from '../json/parse.ts'
 import { digest, toolAlias } from './aliases.ts'
 import { admit } from './attachments.ts'
 import { failure } from './errors.ts'
@@ -29,8 +31,11 @@ export interface Repaired extends ModelRequest {
   callIds: Set<string>
   /** Why attachments that the model has not answered yet were left out. */
   omitted: string[]
+  /** The results that were left out because they answer no call. */
+  orphans: string[]
 }
 
+const USER_TYPES = ['text', 'image', 'document', 'audio', 'video']
 export const NO_RESULT = 'The call has no result: it was interrupted.'
 
 export function repair(request: ModelRequest, origin: Origin, rules: Rules): Repaired {
@@ -39,6 +44,7 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
   const toolNames = new Map<string, string>()
   const callIds = new Set<string>()
   let omitted: string[] = []
+  const orphans: string[] = []
   /** The results of the last calls, by their stored id. Each starts as a stand-in, and is already in `messages`. */
   const awaited: { id: string; result: ToolResultBlock }[] = []
 
@@ -67,10 +73,11 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     callIds.add(id).add(call.id)
     const name = alias(call.name)
     awaited.push({ id: call.id, result: { type: 'tool_result', id, name, output: NO_RESULT, isError: true } })
-    return { type: 'tool_call', id, name, input: isFields(call.input) ? wellFormed(call.input) : {} }
+    return { type: 'tool_call', id, name, ...sendableInput(call) }
   }
 
   function addAssistant({ content: blocks, interrupted }: AssistantMessage): void {
+    assertTypes(blocks, ['text', 'reasoning', 'tool_call'], 'an assistant message', origin)
     const kept = blocks.filter((block) =>
       block.type === 'text' ? block.text !== '' : !interrupted && (block.type === 'tool_call' || isFrom(origin, block)),
     )
@@ -83,34 +90,67 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     if (awaited.length > 0) messages.push({ role: 'tool', content: awaited.map(({ result }) => result) })
   }
 
-  function addResult({ id, output, isError, cachePoint }: ToolResultBlock): void {
+  function addResult({ id, name, output, isError, cachePoint }: ToolResultBlock): void {
     const at = awaited.findIndex((each) => each.id === id)
-    if (at < 0) return
+    if (at < 0) return void orphans.push(`The result of ${name} (${id}) was left out, since it answers no open call`)
+    if (typeof output !== 'string' && !Array.isArray(output)) {
+      throw failure(
+        'invalid_request',
+        `The result of ${name} (${id}) cannot be sent: its output must be a string or a list of blocks`,
+      )
+    }
     const { result } = awaited.splice(at, 1)[0]!
     result.output = Array.isArray(output) ? mendContent(output, false) : wellFormed(output)
     result.isError = isError
     result.cachePoint = cachePoint
   }
 
-  for (const message of given) {
+  for (const [at, message] of given.entries()) {
     if (message.role === 'assistant') addAssistant(message)
-    else if (message.role === 'tool') message.content.forEach(addResult)
-    else {
-      const content = mendContent(message.content, message === given.at(-1))
+    else if (message.role === 'tool') {
+      assertTypes(message.content, ['tool_result'], 'a tool message', origin)
+      message.content.forEach(addResult)
+    } else if (message.role !== 'user') {
+      throw failure(
+        'invalid_request',
+        `A message with the role "${(message as Message).role}" cannot be sent to ${origin.provider}`,
+      )
+    } else {
+      // A turn that was refused is never answered, so this one was written elsewhere, and a note would hide its loss.
+      if (given[at + 1]?.role === 'assistant') assertTypes(message.content, USER_TYPES, 'a user message', origin)
+      const content = mendContent(message.content, at === given.length - 1)
       if (content.length > 0) messages.push({ role: 'user', content })
     }
   }
   if (messages.length === 0) throw failure('invalid_request', 'The request has no messages')
 
   const { system, systemSuffix, tools, toolChoice } = request.params
+  const prompt = [system, systemSuffix].flatMap(systemBlocks)
+  assertTypes(prompt, ['text'], 'the system prompt', origin)
   const params = {
     ...request.params,
-    system: wellFormed([system, systemSuffix].flatMap(systemBlocks)).filter(isNotBlank),
+    system: wellFormed(prompt).filter(isNotBlank),
     tools: tools?.length ? wellFormed(tools).map((tool) => ({ ...tool, name: alias(tool.name) })) : undefined,
     toolChoice: typeof toolChoice === 'object' ? { name: alias(toolChoice.name) } : toolChoice,
   }
   if (!params.tools) params.toolChoice = undefined
-  return { messages, params, toolNames, callIds, omitted }
+  return { messages, params, toolNames, callIds, omitted, orphans }
+}
+
+function assertTypes(blocks: { type: string }[], types: string[], place: string, { provider }: Origin): void {
+  const stranger = blocks.find(({ type }) => !types.includes(type))
+  if (!stranger) return
+  const what = `A block of the type "${stranger.type}" in ${place}`
+  throw failure('invalid_request', `${what} cannot be sent to ${provider}. The types there are ${types.join(', ')}`)
+}
+
+/** An object, as providers demand. `malformed` stays only where it is JSON with digits that `input` could not hold. */
+function sendableInput({ input, malformed }: ToolCallBlock): Pick<ToolCallBlock, 'input' | 'malformed'> {
+  if (malformed === undefined) return { input: isFields(input) ? wellFormed(input) : {} }
+  const read = parseJson(malformed)
+  if (!isFields(read)) return { input: {} }
+  const isExact = Object.keys(Object(parseArguments(malformed).input)).length > 0
+  return { input: wellFormed(read), ...(isExact && { malformed: wellFormed(malformed) }) }
 }
 
 function isFrom({ provider, model }: Origin, { origin }: { origin?: Origin }): boolean {

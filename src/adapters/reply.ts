@@ -1,9 +1,11 @@
 /** A reply in the making. A protocol's decoder says what arrived, and this turns it into frames. */
+import { randomBytes } from 'node:crypto'
 import { reasoning, text, toolCall, toolInput } from '../frames/factories.ts'
 import { parseArguments } from '../frames/json.ts'
 import type { AssistantBlock, Origin } from '../frames/messages.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
+import { parseJson } from '../json/parse.ts'
 import { failure } from './errors.ts'
 import type { Fields } from './provider.ts'
 import type { Repaired } from './repair.ts'
@@ -30,7 +32,8 @@ export interface Opaque {
 
 export interface OpenCall {
   readonly id: string
-  readonly name: string
+  /** Empty if the provider gave none. */
+  name: string
   /** The arguments so far. */
   text: string
   /** The provider says that the arguments were cut off. */
@@ -40,7 +43,7 @@ export interface OpenCall {
 }
 
 export interface Reply {
-  /** Set once the provider has said why it stopped. `'end'` becomes `'tool_use'` where there are calls. */
+  /** Set once the provider has said why it stopped. `'end'` becomes `'tool_use'` where there are calls, and `'tool_use'` with none fails. */
   reason?: StopReason
   /** Set at the protocol's last event. Without it, the stream was cut short. */
   isComplete: boolean
@@ -49,10 +52,13 @@ export interface Reply {
   refusal?: string
   /** The characters of text, reasoning and arguments so far. */
   size: number
+  /** The names of the request's tools, as they were sent. */
+  offered: string[]
   text(piece: string | null | undefined): void
   reasoning(piece: string | null | undefined): void
   opaque(data: Opaque): void
-  openCall(id: string | null | undefined, name: string): OpenCall
+  openCall(id: string | null | undefined, name: string | undefined): OpenCall
+  rename(call: OpenCall, name: string): void
   input(call: OpenCall, piece: string | null | undefined): void
   /** All of a call's arguments, which outrank their pieces. */
   wholeInput(call: OpenCall, json: string | null | undefined): void
@@ -64,10 +70,13 @@ export interface Reply {
   take(): Frame[]
 }
 
+const OWN_SUFFIX = /^_[\da-f]{12}$/
+
 export function createReply(request: Repaired, origin: Origin, foreignIds: RegExp, joinPieces: boolean): Reply {
   let frames: Frame[] = []
   let open: OpenCall[] = []
   let hasCalls = false
+  let hasNameless = false
   /** The content of the last frame while more can be joined to it, and whose pieces it holds. */
   let tail = { text: '' }
   let tailOwner: unknown
@@ -90,9 +99,16 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
     tailOwner = undefined
   }
 
-  function openCall(given: string | null | undefined, name: string): OpenCall {
-    let id = given || `call_${request.callIds.size + 1}`
-    for (let count = request.callIds.size + 1; request.callIds.has(id); count++) id = `${given || 'call'}_${count}`
+  /** An id that was replaced before shows that the server repeats it, even if its first use has been compacted away. */
+  function isTaken(id: string): boolean {
+    for (const each of request.callIds)
+      if (each === id || (each.startsWith(id) && OWN_SUFFIX.test(each.slice(id.length)))) return true
+    return false
+  }
+
+  function openCall(given: string | null | undefined, name = ''): OpenCall {
+    // A count of the calls so far would start again after a compaction.
+    const id = given && !isTaken(given) ? given : `${given || 'call'}_${randomBytes(6).toString('hex')}`
     request.callIds.add(id)
     // Opaque data, even none, shows whose id this is, so that it goes back unchanged.
     const call = {
@@ -109,8 +125,13 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
     for (const call of open) {
       call.isClosed = true
       const parsed = parseArguments(call.text)
-      const mayBeCut = parsed.malformed !== undefined || (call.text.trim() === '' && call === open.at(-1))
+      const mayBeCut =
+        !call.name ||
+        (parsed.malformed !== undefined && parseJson(call.text) === undefined) ||
+        (call.text.trim() === '' && call === open.at(-1))
       if (call.isCut || (wasStopped && mayBeCut)) continue
+      hasNameless ||= !call.name
+      if (!call.name) continue
       hasCalls = true
       push(toolCall({ id: call.id, name: call.name, ...parsed }))
       if (call.opaque) reply.opaque(call.opaque)
@@ -123,10 +144,12 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
   const reply: Reply = {
     isComplete: false,
     size: 0,
+    offered: request.params.tools?.map(({ name }) => name) ?? [],
     text: (piece) => add('text', piece, text),
     reasoning: (piece) => add('reasoning', piece, toReasoning),
     opaque: (opaque) => push(reasoning('', { opaque, origin })),
     openCall,
+    rename: (call, name) => void (call.name = request.toolNames.get(name) ?? name),
     input(call, piece) {
       if (call.isClosed && piece) throw failure('server', `The provider sent arguments for ${call.name} after its end`)
       call.text += piece ?? ''
@@ -140,6 +163,8 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
     finish() {
       const reason = reply.reason === 'max_tokens' || !reply.refusal ? (reply.reason ?? 'end') : 'refusal'
       closeCalls(reason === 'max_tokens' || reason === 'refusal')
+      if (hasNameless) throw failure('server', 'The reply has a tool call with no name')
+      if (reason === 'tool_use' && !hasCalls) throw failure('server', 'The reply stopped for a tool, but has no call')
       return reason === 'end' && hasCalls ? 'tool_use' : reason
     },
     take() {

@@ -32,6 +32,8 @@ export interface ModelFacts {
   modalities?: readonly MediaBlock['type'][]
   /** The protocol that it needs for tools and reasoning together, at whatever URL. */
   protocol?: 'anthropic' | 'chat' | 'responses'
+  /** What it asks of a schema beyond the usual: plain names for parameters, no references, or what a grammar can hold. */
+  schemas?: 'plain_names' | 'inline' | 'grammar'
   /** Whether it takes the `outputSchema` setting. */
   structuredOutput?: boolean
   /** It cannot call a tool in a request that has an `outputSchema`. */

@@ -53,18 +53,18 @@ const CALLS: Record<string, [object[], object[]]> = {
   ],
   'two calls share an id': [
     [piece(0, 'a', 'f', '{"x":1}'), piece(1, 'a', 'f', '{"x":2}')],
-    [A, { ...B, id: 'a_2' }],
+    [A, { ...B, id: 'a_*' }],
   ],
   'there are no ids': [
     [piece(0, _, 'f', '{"x":1}'), piece(0, _, 'f', '{"x":2}')],
     [
-      { ...A, id: 'call_1' },
-      { ...B, id: 'call_2' },
+      { ...A, id: 'call_*' },
+      { ...B, id: 'call_*' },
     ],
   ],
   'the call is an old function_call': [
     [delta({ function_call: { name: 'f', arguments: '{"x":1}' } })],
-    [{ ...A, id: 'call_1' }],
+    [{ ...A, id: 'call_*' }],
   ],
   'the arguments are not JSON': [[piece(0, 'a', 'f', '{x:1}')], [{ ...A, input: {}, malformed: '{x:1}' }]],
 }
@@ -72,7 +72,9 @@ for (const [quirk, [chunks, calls]] of Object.entries(CALLS)) {
   test(`reads calls when ${quirk}`, async () => {
     for (const ending of [[], [delta({}, 'stop')]]) {
       const { toolCalls, reason } = await read('chat', chat(...chunks, ...ending))
-      assert.equal([toolCalls, reason], [calls, 'tool_use'])
+      const masked = toolCalls.map((call) => ({ ...call, id: call.id.replace(/_\w{12}$/, '_*') }))
+      assert.equal([masked, reason], [calls, 'tool_use'])
+      assert.is(new Set(toolCalls.map(({ id }) => id)).size, calls.length)
     }
   })
 }

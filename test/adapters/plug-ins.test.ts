@@ -40,7 +40,13 @@ test('an agent runs on the real Google provider, which gets its signature back',
   })
 
   assert.equal([result.text, result.reason, model.info?.provider], ['Sunny', 'end', 'google'])
-  assert.equal(result.usage, { inputTokens: 20, outputTokens: 10, cacheReadTokens: 8, reasoningTokens: 6 })
+  assert.equal(result.usage, {
+    inputTokens: 20,
+    outputTokens: 10,
+    cacheReadTokens: 8,
+    reasoningTokens: 6,
+    contextWindowSize: 1_048_576,
+  })
   assert.equal(JSON.parse(JSON.stringify(result)), result)
   const { systemInstruction, contents } = requests[1]!.body
   assert.equal(systemInstruction.parts, [{ text: 'Rules' }])

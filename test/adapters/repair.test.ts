@@ -71,7 +71,7 @@ test('foreign and repeated call ids become legal, unique and stable', async () =
 test('a new call never takes an id that the conversation has', async () => {
   const { fetch } = replying(chat(delta({ tool_calls: [{ id: 'a', function: { name: 'f' } }] })))
   const { toolCalls } = await collect(ask(build('chat', { fetch }), ['hi', calls('a'), results('a')]))
-  assert.is(toolCalls[0]!.id, 'a_2')
+  assert.match(toolCalls[0]!.id ?? '', /^a_\w+$/)
 })
 
 test('an illegal tool name gets an alias that maps back', async () => {

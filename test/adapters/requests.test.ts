@@ -107,7 +107,7 @@ const SETTINGS: [Protocol, Options, Params, object][] = [
   ['responses', { model: 'gpt-6-luna' }, { temperature: 0 }, { temperature: _ }],
   [
     'responses',
-    { model: 'gpt-6-luna' },
+    { model: 'gpt-5.6-sol' },
     { temperature: 0, reasoning: false },
     { temperature: 0, reasoning: { effort: 'none' } },
   ],
@@ -137,8 +137,19 @@ const SETTINGS: [Protocol, Options, Params, object][] = [
     { max_tokens: 36_384, temperature: _ },
   ],
   ['anthropic', claude('haiku-5-5'), { reasoning: false }, { thinking: { type: 'disabled' } }],
-  ['anthropic', claude('sonnet-5-6'), { reasoning: false }, { thinking: { type: 'between_tools' } }],
-  ['anthropic', claude('opus-5-6'), { reasoning: false }, { thinking: _, output_config: { effort: 'low' } }],
+  ['anthropic', claude('sonnet-5-5'), { reasoning: false }, { thinking: { type: 'between_tools' } }],
+  [
+    'anthropic',
+    claude('opus-5-6'),
+    { reasoning: false },
+    { thinking: { type: 'adaptive' }, output_config: { effort: 'low' } },
+  ],
+  [
+    'anthropic',
+    {},
+    { reasoning: { budgetTokens: 5000 }, maxTokens: 5000 },
+    { thinking: { type: 'enabled', budget_tokens: 2500 } },
+  ],
   ['chat', {}, { reasoning: { budgetTokens: 30_000 } }, { reasoning_effort: 'high' }],
   [
     'chat',
@@ -216,10 +227,6 @@ test('refuses a setting that the provider cannot honour, before sending', async 
   assert.match(
     await refusal(sent('responses', 'hi', { stopSequences: ['x'] })),
     /invalid_request, after 0.*stop sequences/,
-  )
-  assert.match(
-    await refusal(sent('anthropic', 'hi', { reasoning: { budgetTokens: 5000 }, maxTokens: 5000 })),
-    /after 0.*under maxTokens/,
   )
   assert.match(
     await refusal(sent('chat', 'hi', { outputSchema: open }, { provider: 'deepseek' })),

@@ -79,7 +79,8 @@ const DECISIONS: Record<string, (result: Result) => boolean> = {
   'chat-azure-cached-exceeds-prompt': ({ usage }) => usage.inputTokens === 7 + 161 && usage.cacheReadTokens === 161,
   'chat-groq-args-string-null': ({ toolCalls }) =>
     toolCalls.length > 0 && toolCalls.every(({ input, malformed }) => !malformed && JSON.stringify(input) === '{}'),
-  'chat-huggingface-no-call-id': ({ reason, toolCalls }) => reason === 'tool_use' && toolCalls[0]?.id === 'call_1',
+  'chat-huggingface-no-call-id': ({ reason, toolCalls }) =>
+    reason === 'tool_use' && /^call_\w+$/.test(toolCalls[0]?.id ?? ''),
   'chat-huggingface-only-done': ({ error }) => error?.kind === 'truncated' && error.retryable === true,
   'chat-huggingface-think-tags': ({ text, reasoning }) => text.startsWith('<think>') && reasoning === '',
   'chat-openai-several-choices': ({ text, reason }) => reason === 'end' && typeof JSON.parse(text) === 'object',

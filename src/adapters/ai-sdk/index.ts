@@ -1,7 +1,10 @@
 import type { Stage } from '../../core/types.ts'
 import { ANY_MEDIA } from '../attachments.ts'
+import { createKnowledge } from '../facts/known.ts'
+import { factsFromTable } from '../facts/table.ts'
 import { createModel } from '../model.ts'
 import type { MediaRules, ModelSettings } from '../provider.ts'
+import { dialectOf } from '../schemas/tools.ts'
 import { toCallOptions, VERSIONS } from './request.ts'
 import { readParts, type Part } from './response.ts'
 
@@ -24,12 +27,15 @@ export function fromAiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Stage 
   if (!version) {
     throw new TypeError(`fromAiSdk needs a language model object of specification ${Object.keys(VERSIONS).join(', ')}`)
   }
-  const { contextWindowSize, media = ANY_MEDIA } = options
+  const { media = ANY_MEDIA } = options
   const provider = model.provider.split('.')[0]!
+  const assumed = { ...factsFromTable(provider, model.modelId), provider, model: model.modelId, structuredOutput: true }
+  const knowledge = createKnowledge(assumed, options)
 
   return createModel<Part>(
     {
-      info: { provider, model: model.modelId, structuredOutput: true, ...(contextWindowSize && { contextWindowSize }) },
+      ...knowledge,
+      dialect: dialectOf(knowledge.info),
       rules: { media, callIds: /^[\w-]{1,40}$/ },
       failureKind: 'unknown',
       prepare(request) {

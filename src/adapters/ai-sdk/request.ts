@@ -65,10 +65,11 @@ function toFile(block: MediaBlock, data: Version['data']): Fields {
 }
 
 function toResult({ id, name, output, isError }: ToolResultBlock, version: Version): Fields {
+  const flag: ContentBlock[] = isError ? [{ type: 'text', text: 'Error:' }] : []
   const result =
     typeof output === 'string'
       ? { type: isError ? 'error-text' : 'text', value: output }
-      : { type: 'content', value: output.map((block) => toPart(block, version.result)) }
+      : { type: 'content', value: [...flag, ...output].map((block) => toPart(block, version.result)) }
   return { type: 'tool-result', toolCallId: id, toolName: name, output: result }
 }
 

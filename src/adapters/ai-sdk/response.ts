@@ -33,7 +33,12 @@ export interface Part {
   error?: unknown
 }
 
-const REASONS: Record<string, StopReason> = { length: 'max_tokens', 'content-filter': 'refusal', pause_turn: 'pause' }
+const REASONS: Record<string, StopReason> = {
+  'tool-calls': 'tool_use',
+  length: 'max_tokens',
+  'content-filter': 'refusal',
+  pause_turn: 'pause',
+}
 
 export function readParts(reply: Reply): Decoder<Part> {
   /** Calls whose arguments are still arriving. */

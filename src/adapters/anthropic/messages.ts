@@ -1,4 +1,5 @@
 import type { AssistantBlock, ContentBlock, Message, ToolResultBlock } from '../../frames/messages.ts'
+import { Verbatim } from '../digits.ts'
 import type { Fields } from '../provider.ts'
 import { isNotBlank } from '../repair.ts'
 import { opaqueOf } from '../reply.ts'
@@ -10,7 +11,8 @@ interface WireMessage {
 
 const EPHEMERAL = { type: 'ephemeral' }
 
-export function toMessages(messages: Message[]): WireMessage[] {
+/** With `resultsApart`, the user's words do not share a message with results: llama-server would move them to the front. */
+export function toMessages(messages: Message[], resultsApart = false): WireMessage[] {
   const wire: WireMessage[] = []
   const turnStart = messages.findLastIndex(({ role }) => role === 'user')
   let answered: Set<unknown> | undefined
@@ -32,7 +34,7 @@ export function toMessages(messages: Message[]): WireMessage[] {
 
     const role = message.role === 'assistant' ? 'assistant' : 'user'
     const last = wire.at(-1)
-    if (last?.role === role) last.content.push(...content)
+    if (last?.role === role && !(resultsApart && last.content[0]?.type === 'tool_result')) last.content.push(...content)
     else wire.push({ role, content })
   })
 
@@ -40,6 +42,12 @@ export function toMessages(messages: Message[]): WireMessage[] {
   const end = wire.at(-1)?.role === 'assistant' ? wire.at(-1)!.content.at(-1) : undefined
   if (end?.type === 'text') end.text = (end.text as string).trimEnd()
   return wire
+}
+
+export function hasVerbatim(messages: unknown): boolean {
+  const holdsOne = ({ content }: WireMessage): boolean =>
+    Array.isArray(content) && content.some(({ input }) => input instanceof Verbatim)
+  return Array.isArray(messages) && messages.some(holdsOne)
 }
 
 /** The container of the present turn, whose code may be waiting for tool results. */
@@ -77,7 +85,8 @@ function toAssistantBlocks(blocks: AssistantBlock[]): Fields[] {
     const before = subject
     subject = undefined
     if (block.type === 'tool_call') {
-      wire.push((subject = { type: 'tool_use', id: block.id, name: block.name, input: block.input }))
+      const input = block.malformed === undefined ? block.input : new Verbatim(block.malformed)
+      wire.push((subject = { type: 'tool_use', id: block.id, name: block.name, input }))
     } else if (block.type === 'text') {
       const last = wire.at(-1)
       // A block of white space alone is refused.

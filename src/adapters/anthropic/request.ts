@@ -1,20 +1,20 @@
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema'
+import type { ModelFacts } from '../../core/model-info.ts'
 import type { ModelRequest } from '../../core/request.ts'
 import { DEFAULT_MAX_TOKENS, systemBlocks, type Params } from '../../frames/params.ts'
 import { failure } from '../errors.ts'
 import type { Fields } from '../provider.ts'
 import { budgetOf, effortOf } from '../reasoning.ts'
-import { strictSchema } from '../strict-schema.ts'
+import { strictForAnthropic } from '../schemas/strict.ts'
 import { containerOf, toBlock, toMessages } from './messages.ts'
-import { traitsOf, type Traits } from './traits.ts'
 
 const MAX_CACHE_POINTS = 4
 const MIN_BUDGET = 1024
 
-export function toBody(request: ModelRequest, model: string): Fields {
+export function toBody(request: ModelRequest, { model, ...facts }: ModelFacts & { model: string }): Fields {
   const { tools, toolChoice, temperature, stopSequences, outputSchema } = request.params
   const system = systemBlocks(request.params.system).map(toBlock)
-  const messages = toMessages(request.messages)
+  const messages = toMessages(request.messages, facts.local)
   const marks = messages.reduce((sum, { content }) => sum + countMarks(content), countMarks(system))
   if (marks > MAX_CACHE_POINTS) {
     throw failure(
@@ -22,9 +22,11 @@ export function toBody(request: ModelRequest, model: string): Fields {
       `The request has ${marks} cache points, and Anthropic takes at most ${MAX_CACHE_POINTS}`,
     )
   }
-  const claude = traitsOf(model)
-  const { effort, ...thinking } = toThinking(request.params, claude)
-  const schema = outputSchema && strictSchema(outputSchema.schema, transformJSONSchema)
+  const { effort, ...thinking } = toThinking(request.params, facts)
+  const schema =
+    outputSchema && facts.structuredOutput !== false
+      ? strictForAnthropic(outputSchema.schema, transformJSONSchema)
+      : undefined
   const format = schema && { type: 'json_schema', schema }
   if (outputSchema && !format) {
     system.push({
@@ -40,10 +42,10 @@ export function toBody(request: ModelRequest, model: string): Fields {
     tools: tools?.map(({ name, description, inputSchema }) => ({
       name,
       description,
-      input_schema: { type: 'object', ...inputSchema },
+      input_schema: inputSchema,
     })),
     tool_choice: toolChoice && toToolChoice(toolChoice),
-    temperature: claude.takesTemperature && !request.params.reasoning ? temperature : undefined,
+    temperature: request.params.reasoning ? undefined : temperature && Math.min(temperature, 1),
     stop_sequences: stopSequences?.length ? stopSequences : undefined,
     output_config: effort || format ? { effort, format } : undefined,
     container: containerOf(request.messages),
@@ -51,24 +53,27 @@ export function toBody(request: ModelRequest, model: string): Fields {
   }
 }
 
-function toThinking({ reasoning, maxTokens }: Params, { takesEffort, takesBudget, thinkingOff }: Traits): Fields {
+function toThinking({ reasoning, maxTokens }: Params, facts: ModelFacts): Fields {
+  const { efforts, thinkingBudget = true, thinkingSwitch, maxOutputTokens = Infinity } = facts
   const max_tokens = maxTokens ?? DEFAULT_MAX_TOKENS
-  if (!reasoning) return { max_tokens, ...(reasoning === false && thinkingOff) }
-  if (takesEffort && !(takesBudget && reasoning.budgetTokens !== undefined)) {
-    const effort = (reasoning.effort ?? reasoning.budgetTokens) && effortOf(reasoning).replace('minimal', 'low')
-    return { max_tokens, thinking: { type: 'adaptive' }, effort }
+  const off = { max_tokens, thinking: { type: thinkingSwitch === 'between_tools' ? thinkingSwitch : 'disabled' } }
+  if (!reasoning) return reasoning === false ? off : { max_tokens }
+  if (!thinkingBudget || (efforts?.length !== 0 && reasoning.budgetTokens === undefined)) {
+    const hasLevel = efforts?.length !== 0 && (reasoning.effort ?? reasoning.budgetTokens) !== undefined
+    return {
+      max_tokens,
+      thinking: { type: 'adaptive' },
+      effort: hasLevel ? effortOf(reasoning).replace('minimal', 'low') : undefined,
+    }
   }
-  // The budget is a part of max_tokens. One that stands for an effort leaves half of them for the answer.
-  const fitted = Math.max(MIN_BUDGET, Math.min(budgetOf(reasoning), Math.floor((maxTokens ?? Infinity) / 2)))
-  const budget = reasoning.budgetTokens ?? fitted
-  if (budget < MIN_BUDGET || budget >= (maxTokens ?? Infinity)) {
-    throw failure(
-      'invalid_request',
-      `A thinking budget must be at least ${MIN_BUDGET} and under maxTokens, not ${budget}`,
-    )
-  }
+  // The budget is a part of max_tokens. One that stands for an effort, or does not fit, leaves half of them for the answer.
+  const cap = maxTokens ?? maxOutputTokens
+  if (cap <= MIN_BUDGET) return off
+  const wanted = budgetOf(reasoning)
+  const fits = reasoning.budgetTokens !== undefined && wanted < cap
+  const budget = Math.max(MIN_BUDGET, fits ? wanted : Math.min(wanted, Math.floor(cap / 2)))
   return {
-    max_tokens: budget < max_tokens ? max_tokens : budget + DEFAULT_MAX_TOKENS,
+    max_tokens: budget < max_tokens ? max_tokens : Math.min(budget + DEFAULT_MAX_TOKENS, cap),
     thinking: { type: 'enabled', budget_tokens: budget },
   }
 }

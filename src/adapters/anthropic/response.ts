@@ -1,5 +1,7 @@
+import { parseExact } from '../../frames/json.ts'
 import type { StopReason } from '../../frames/types.ts'
 import type { Usage } from '../../frames/usage.ts'
+import type { ToJson } from '../digits.ts'
 import { failure, providerError } from '../errors.ts'
 import type { EventHandler } from '../events.ts'
 import { isFields } from '../fields.ts'
@@ -46,9 +48,11 @@ interface OpenBlock {
   block: Block
   /** The input of a server tool. */
   json: string
+  toJson: ToJson
 }
 
 const REASONS: Record<string, StopReason> = {
+  tool_use: 'tool_use',
   max_tokens: 'max_tokens',
   model_context_window_exceeded: 'max_tokens',
   refusal: 'refusal',
@@ -65,18 +69,18 @@ export function readEvents(reply: Reply): EventHandler<Event> {
   let endsInPlainText = false
   let messageId: unknown
 
-  function start(index: number, block: Block): void {
+  function start(index: number, block: Block, toJson: ToJson): void {
     stop(index)
     if (open.size === 0) reply.closeCalls()
     // The fold joins adjacent text, so a boundary that citations depend on needs a mark.
     if (block.type === 'text' && block.citations && endsInPlainText) reply.opaque({ blockFields: {} })
     endsInPlainText = false
-    const call = block.type === 'tool_use' ? reply.openCall(block.id, block.name!) : undefined
+    const call = block.type === 'tool_use' ? reply.openCall(block.id, block.name) : undefined
     if (call && block.caller && block.caller.type !== 'direct') call.opaque = { blockFields: { caller: block.caller } }
     if (block.type === 'text') reply.text(block.text)
     if (block.type === 'thinking') reply.reasoning(block.thinking)
     calls.set(index, call)
-    open.set(index, { block, json: '' })
+    open.set(index, { block, json: '', toJson })
   }
 
   function extend({ index, delta }: Event): void {
@@ -97,11 +101,11 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     const entry = open.get(index)
     if (!entry) return
     open.delete(index)
-    const { block, json } = entry
+    const { block, json, toJson } = entry
     const call = calls.get(index)
     if (call) {
       const isGivenWhole = call.text === '' && isFields(block.input) && Object.keys(block.input).length > 0
-      if (isGivenWhole) reply.input(call, JSON.stringify(block.input))
+      if (isGivenWhole) reply.input(call, toJson(block.input))
     } else if (block.type === 'text') {
       if (block.citations?.length) reply.opaque({ blockFields: { citations: block.citations } })
       else endsInPlainText = true
@@ -109,7 +113,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
       reply.opaque({ block: { ...block, thinking: '', signature: block.signature ?? '' } })
     } else {
       try {
-        reply.opaque({ block: json ? { ...block, input: JSON.parse(json) } : block })
+        reply.opaque({ block: json ? { ...block, input: parseExact(json).value } : block })
       } catch {
         // A server tool whose input was cut off never ran.
       }
@@ -128,13 +132,13 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     if (reason === 'refusal') reply.refusal = outcome?.stop_details?.explanation ?? undefined
   }
 
-  function begin(message: NonNullable<Event['message']> & Fields): void {
+  function begin(message: NonNullable<Event['message']> & Fields, toJson: ToJson): void {
     if (messageId !== undefined && message.id !== messageId)
       throw failure('truncated', 'A new reply began in the middle of this one')
     if (messageId !== undefined) return
     messageId = message.id
     reply.model = message.model
-    message.content?.forEach((block, index) => (start(index, block), stop(index)))
+    message.content?.forEach((block, index) => (start(index, block, toJson), stop(index)))
     conclude(message, message.usage)
   }
 
@@ -149,16 +153,16 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     end(sawDone) {
       if (sawDone && reply.reason) complete()
     },
-    event(event, name) {
+    event(event, name, toJson) {
       switch (event.type ?? name) {
         case 'content_block_delta':
           return extend(event)
         case 'content_block_start':
-          return start(event.index, event.content_block)
+          return start(event.index, event.content_block, toJson)
         case 'content_block_stop':
           return stop(event.index)
         case 'message_start':
-          return begin({ ...event.message })
+          return begin({ ...event.message }, toJson)
         case 'message_delta':
           return conclude(event.delta, event.usage)
         case 'message_stop':

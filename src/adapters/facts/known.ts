@@ -5,12 +5,14 @@ import { noop, raceSignal } from '../../streams/signals.ts'
 import type { ModelSettings } from '../provider.ts'
 
 const LOOKUP_MS = 2000
+/** How often a service may answer that it cannot say yet. */
+const MAX_DEFERRALS = 6
 
 export interface Knowledge {
   /** What was known at the start. */
   info: ModelInfo
   /** What is known now, without asking. */
-  current(): ModelFacts
+  current: () => ModelFacts
 }
 
 /** Gives nothing when the service cannot say yet. */
@@ -23,6 +25,7 @@ export function createKnowledge(assumed: ModelInfo, options: ModelSettings, ask?
   }
   let known: ModelInfo = { ...assumed, ...stated }
   let isAnswered = false
+  let deferrals = 0
   /** The one request that all callers wait for. It is cancelled once they have all left. */
   let asking: { controller: AbortController; done: Promise<void>; waiting: number } | undefined
 
@@ -35,7 +38,7 @@ export function createKnowledge(assumed: ModelInfo, options: ModelSettings, ask?
     const done = raceSignal(send(controller.signal), controller.signal)
       .then(
         (reported) => {
-          isAnswered = reported !== undefined
+          isAnswered = reported !== undefined || ++deferrals >= MAX_DEFERRALS
           known = { ...assumed, ...definedIn(reported), ...stated }
         },
         () => void (isAnswered ||= !controller.signal.aborted),

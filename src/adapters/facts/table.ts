@@ -12,7 +12,13 @@ const FIVE: Effort[] = [...FOUR, 'max']
 const TABLE: [Subject, ModelFacts][] = [
   [
     { at: ['ollama', 'compatible'] },
-    { local: true, namedToolChoice: false, outputSchemaExcludesTools: true, outputSchemaHidden: true },
+    {
+      local: true,
+      schemas: 'grammar',
+      namedToolChoice: false,
+      outputSchemaExcludesTools: true,
+      outputSchemaHidden: true,
+    },
   ],
   [{ at: ['ollama'] }, { cutsPrompt: true, efforts: THREE }],
   [{ at: ['groq'] }, { outputSchemaExcludesTools: true, efforts: THREE }],
@@ -34,6 +40,7 @@ const TABLE: [Subject, ModelFacts][] = [
       temperature: false,
       prefill: false,
       modalities: ['image', 'document'],
+      schemas: 'plain_names',
     },
   ],
   [{ name: /^claude-[a-z]+-(4-[678]|5)\b/ }, { contextWindowSize: 1_000_000, maxOutputTokens: 128_000 }],
@@ -65,14 +72,15 @@ const TABLE: [Subject, ModelFacts][] = [
   [{ name: /^o[34]\b/ }, { contextWindowSize: 200_000, maxOutputTokens: 100_000 }],
   [{ name: /^gpt-oss/ }, { thinking: 'always', efforts: THREE }],
   [{ name: /^gpt-[5-9]/ }, { thinking: 'always', efforts: FIVE, temperature: 'without_thinking' }],
+  [{ name: /^gpt-[6-9]/ }, { temperature: false }],
   [{ name: /^gpt-[56]/ }, { maxOutputTokens: 128_000 }],
   [{ name: /^gpt-5(?!-\d\b)/ }, { efforts: ['minimal', ...THREE] }],
   [{ name: /^gpt-5-[1-4]\b/ }, { thinking: 'optional', efforts: FOUR }],
   [{ name: /^gpt-5-1\b(?!-codex-max)/ }, { efforts: THREE }],
   [{ name: /^gpt-5-5\b/ }, { efforts: FOUR }],
   [{ name: /^gpt-(5-[5-9]\b|6-(sol|luna|1-terra))/ }, { thinking: 'default' }],
-  [{ name: /^gpt-(5-[6-9]\b|[6-9])/ }, { protocol: 'responses' }],
-  [{ name: /^gpt-5.*-(codex|pro)\b/ }, { thinking: 'always', protocol: 'responses' }],
+  [{ at: ['openai', 'compatible'], name: /^gpt-(5-[6-9]\b|[6-9]|5.*-(codex|pro)\b)/ }, { protocol: 'responses' }],
+  [{ name: /^gpt-5.*-(codex|pro)\b/ }, { thinking: 'always' }],
   [{ name: /^gpt-5-(\d-)?pro\b/ }, { efforts: ['medium', 'high', 'xhigh'] }],
   [{ name: /^gpt-5-pro\b/ }, { efforts: ['high'] }],
   [{ name: /^gpt-5(-[12])?(-mini|-nano|-codex)?(-\d{4}|$)/ }, { contextWindowSize: 400_000 }],
@@ -85,12 +93,14 @@ const TABLE: [Subject, ModelFacts][] = [
     { name: /^gemini-[23][\d-]*(pro|flash)(?!.*(image|tts|audio))/ },
     { contextWindowSize: 1_048_576, maxOutputTokens: 65_536 },
   ],
-  [{ name: /^gemini-2/ }, { outputSchemaExcludesTools: true }],
+  [{ name: /^gemini-/ }, { schemas: 'inline' }],
+  [{ name: /^gemini-2/ }, { outputSchemaExcludesTools: true, efforts: THREE }],
   [{ name: /^gemini-2-5-flash/ }, { thinking: 'default' }],
   [{ name: /^gemini-2-0/ }, { thinking: 'never', maxOutputTokens: 8192 }],
   [{ name: /^gemini-3[\d-]*pro/ }, { efforts: THREE }],
 
   [{ name: /qwen/ }, { thinkingSwitch: 'enable_thinking' }],
+  [{ at: ['groq'], name: /qwen/ }, { efforts: [] }],
 ]
 
 export function factsFromTable(provider: string, model: string): ModelFacts {

@@ -1,3 +1,4 @@
+import type { ModelFacts } from '../../../core/model-info.ts'
 import type { ModelRequest } from '../../../core/request.ts'
 import {
   textOf,
@@ -8,13 +9,18 @@ import {
 } from '../../../frames/messages.ts'
 import { DEFAULT_MAX_TOKENS, systemBlocks } from '../../../frames/params.ts'
 import { urlOf, wordsOf } from '../../attachments.ts'
+import { argumentsOf } from '../../digits.ts'
 import type { Fields, Provider } from '../../provider.ts'
 import { chatReasoning } from '../../providers.ts'
 import { opaqueOf } from '../../reply.ts'
 import { resultText, toFunction, toJsonFormat } from '../shared.ts'
 import { thoughtFields } from './thoughts.ts'
 
-export function toChatBody({ messages, params }: ModelRequest, model: string, provider: Provider): Fields {
+export function toChatBody(
+  { messages, params }: ModelRequest,
+  { model, ...facts }: ModelFacts & { model: string },
+  provider: Provider,
+): Fields {
   const { tools, toolChoice, maxTokens, temperature, stopSequences, reasoning, outputSchema } = params
   const {
     cacheMarks = false,
@@ -37,8 +43,8 @@ export function toChatBody({ messages, params }: ModelRequest, model: string, pr
     stop: stopSequences?.length ? stopSequences : undefined,
     tools: tools?.map((tool) => ({ type: 'function', function: toFunction(tool) })),
     tool_choice: typeof toolChoice === 'object' ? { type: 'function', function: toolChoice } : toolChoice,
-    response_format: outputSchema && { type: 'json_schema', json_schema: toJsonFormat(outputSchema) },
-    ...(reasoning !== undefined && toReasoning(reasoning, model)),
+    response_format: outputSchema && { type: 'json_schema', json_schema: toJsonFormat(outputSchema, facts) },
+    ...(reasoning !== undefined && toReasoning(reasoning, model, facts)),
     messages: wire,
   }
 }
@@ -99,7 +105,7 @@ function toAssistant(message: AssistantMessage, cacheMarks: boolean): Fields[] {
   message.content.forEach((block, at) => {
     if (block.type !== 'tool_call') return
     const next = message.content[at + 1]
-    const call = { name: block.name, arguments: JSON.stringify(block.input) }
+    const call = { name: block.name, arguments: argumentsOf(block) }
     calls.push({ id: block.id, type: 'function', function: call, ...(next && opaqueOf(next).callFields) })
   })
   const text = textOf(message)

@@ -1,4 +1,5 @@
 import type { StopReason } from '../../../frames/types.ts'
+import type { ToJson } from '../../digits.ts'
 import { providerError } from '../../errors.ts'
 import type { EventHandler } from '../../events.ts'
 import type { Provider } from '../../provider.ts'
@@ -49,7 +50,7 @@ const FAILURES = /error|^abort$|insufficient_system_resource|malformed_function_
 
 export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk> {
   const thoughts = readThoughts(reply)
-  const readCall = readCalls(reply)
+  const calls = readCalls(reply)
   let hasChoice = false
   /** The delta that came with the finish reason. Some servers send it twice. */
   let finalDelta: string | undefined
@@ -62,7 +63,7 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
     reply.text(text)
   }
 
-  function readDelta(delta: Delta): void {
+  function readDelta(delta: Delta, toJson: ToJson): void {
     const { content, refusal, tool_calls, function_call } = delta
     thoughts.read(delta)
     if (!Array.isArray(content)) readText(content?.toString())
@@ -75,29 +76,30 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
     if (refusal) reply.refusal = (reply.refusal ?? '') + refusal
     if (tool_calls?.length) {
       thoughts.flush()
-      tool_calls.forEach(readCall)
-    } else if (function_call) readCall({ function: function_call })
+      for (const call of tool_calls) calls.read(call, toJson)
+    } else if (function_call) calls.read({ function: function_call }, toJson)
   }
 
-  function readChoice({ delta, finish_reason }: Choice): void {
+  function readChoice({ delta, finish_reason }: Choice, toJson: ToJson): void {
     hasChoice = true
-    if (delta && !(finish_reason && JSON.stringify(delta) === finalDelta)) readDelta(delta)
+    if (delta && !(finish_reason && JSON.stringify(delta) === finalDelta)) readDelta(delta, toJson)
     if (!finish_reason) return
     finalDelta = JSON.stringify(delta)
     const word = finish_reason.toLowerCase().split(':')[0]!
     if (FAILURES.test(word)) failed ??= providerError(`The provider stopped with the reason "${finish_reason}"`)
     // A later "stop" does not undo a "length".
-    reply.reason = REASONS[word] ?? reply.reason ?? 'end'
+    reply.reason =
+      REASONS[word] ?? reply.reason ?? (/^(tool_calls?|tool_use|function_call)$/.test(word) ? 'tool_use' : 'end')
   }
 
   return {
-    event(chunk) {
+    event(chunk, _, toJson) {
       const { choices, x_groq } = chunk
       const choice = choices?.find(({ index }) => !index)
       const counts = chunk.usage ?? x_groq?.usage ?? choice?.usage
       if (counts) reply.usage = readUsage(counts, provider.reasoningOnlyInTotal) ?? reply.usage
       reply.model ||= chunk.model
-      if (choice) readChoice(choice)
+      if (choice) readChoice(choice, toJson)
       const error = chunk.error ?? choice?.error ?? x_groq?.error ?? (chunk.object === 'error' && chunk)
       if (!error) return
       failed = providerError(error)
@@ -106,6 +108,7 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
     end(sawDone) {
       if (failed) throw failed
       thoughts.flush()
+      calls.end()
       // Some servers send no finish reason, and some no [DONE]. A stream with neither was cut short.
       reply.isComplete = sawDone ? hasChoice : reply.reason !== undefined
     },

@@ -1,30 +1,37 @@
+import type { ModelFacts } from '../../../core/model-info.ts'
 import type { ModelRequest } from '../../../core/request.ts'
 import type { AssistantBlock, ContentBlock, ToolResultBlock } from '../../../frames/messages.ts'
 import { DEFAULT_MAX_TOKENS, systemBlocks } from '../../../frames/params.ts'
 import { urlOf, wordsOf } from '../../attachments.ts'
+import { argumentsOf } from '../../digits.ts'
 import { failure } from '../../errors.ts'
 import type { Fields } from '../../provider.ts'
 import { openaiEffort } from '../../reasoning.ts'
 import { opaqueOf } from '../../reply.ts'
 import { resultText, toFunction, toJsonFormat } from '../shared.ts'
 
-export function toResponsesBody({ messages, params }: ModelRequest, model: string): Fields {
+const MIN_OUTPUT_TOKENS = 16
+
+export function toResponsesBody(
+  { messages, params }: ModelRequest,
+  { model, ...facts }: ModelFacts & { model: string },
+): Fields {
   const { tools, toolChoice, maxTokens = DEFAULT_MAX_TOKENS, temperature, reasoning, outputSchema } = params
   if (params.stopSequences?.length) throw failure('invalid_request', 'The Responses API takes no stop sequences')
-  const effort = reasoning === undefined ? undefined : openaiEffort(reasoning, model)
+  const effort = reasoning === undefined ? undefined : openaiEffort(reasoning, facts)
   return {
     model,
     stream: true,
     store: false,
     // A model that never reasons refuses to be asked for its reasoning.
-    include: openaiEffort(false, model) && ['reasoning.encrypted_content'],
+    include: facts.thinking === 'never' ? undefined : ['reasoning.encrypted_content'],
     instructions: systemBlocks(params.system).map(wordsOf).join('\n\n') || undefined,
-    max_output_tokens: maxTokens,
+    max_output_tokens: Math.max(maxTokens, MIN_OUTPUT_TOKENS),
     temperature,
     tools: tools?.map((tool) => ({ type: 'function', ...toFunction(tool), strict: false })),
     tool_choice: typeof toolChoice === 'object' ? { type: 'function', ...toolChoice } : toolChoice,
     reasoning: effort && { effort },
-    text: outputSchema && { format: { type: 'json_schema', ...toJsonFormat(outputSchema) } },
+    text: outputSchema && { format: { type: 'json_schema', ...toJsonFormat(outputSchema, facts) } },
     input: messages.flatMap((message) => {
       if (message.role === 'user') return { role: 'user', content: message.content.map(toPart) }
       return message.role === 'tool' ? message.content.map(toOutput) : toItems(message.content)
@@ -41,9 +48,14 @@ function toPart(block: ContentBlock): Fields {
 }
 
 function toOutput(result: ToolResultBlock): Fields {
-  const { id, output } = result
+  const { id, output, isError } = result
   const hasMedia = typeof output !== 'string' && output.some((block) => block.text === undefined)
-  return { type: 'function_call_output', call_id: id, output: hasMedia ? output.map(toPart) : resultText(result) }
+  const flag: ContentBlock[] = isError ? [{ type: 'text', text: 'Error:' }] : []
+  return {
+    type: 'function_call_output',
+    call_id: id,
+    output: hasMedia ? [...flag, ...output].map(toPart) : resultText(result),
+  }
 }
 
 function toItems(blocks: AssistantBlock[]): Fields[] {
@@ -66,7 +78,7 @@ function toItems(blocks: AssistantBlock[]): Fields[] {
         type: 'function_call',
         call_id: block.id,
         name: block.name,
-        arguments: JSON.stringify(block.input),
+        arguments: argumentsOf(block),
         ...fields,
       })
     }

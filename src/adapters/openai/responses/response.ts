@@ -88,7 +88,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     openItems--
     const hasStreamed = slot.hasStreamed || unannounced.has(item.type)
     if (item.type === 'function_call') {
-      if (!slot.call) return
+      slot.call ??= reply.openCall(item.call_id ?? item.id, undefined)
       reply.wholeInput(slot.call, item.arguments)
       slot.call.isCut = item.status === 'incomplete'
       const itemFields = fieldsOf(item)

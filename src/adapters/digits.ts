@@ -1,0 +1,47 @@
+/** A number that JavaScript would round travels as text, so that it reaches the tool and the provider as written. */
+import { randomUUID } from 'node:crypto'
+import { parseExact } from '../frames/json.ts'
+import type { ToolCall } from '../frames/messages.ts'
+
+export type ToJson = (value: unknown) => string
+
+/** Most servers send arguments as a string, which parsing the event leaves alone. Some send an object. */
+const OBJECT_ARGUMENTS = /"(?:arguments|input|args)": ?\{\s*"/
+
+/** An event, and the function that writes a part of it back as JSON with the digits that it came with. */
+export function parseEvent(data: string): [event: unknown, toJson: ToJson] {
+  if (!OBJECT_ARGUMENTS.test(data)) return [JSON.parse(data), JSON.stringify]
+  const { value, inexact } = parseExact(data)
+  const quoted = new Set(inexact.map((digits) => `"${digits}"`))
+  const unquote = (text: string): string => (quoted.has(text) ? text.slice(1, -1) : text)
+  return [value, (part) => JSON.stringify(part).replace(/"[^"\\]*(?:\\.[^"\\]*)*"(?: ?:)?/g, unquote)]
+}
+
+/** A repaired call's arguments as JSON text. */
+export function argumentsOf({ input, malformed }: ToolCall): string {
+  return malformed ?? JSON.stringify(input)
+}
+
+/** JSON text inside a request body. `JSON.stringify` writes it with long numbers as strings. */
+export class Verbatim {
+  readonly text: string
+
+  constructor(text: string) {
+    this.text = text
+  }
+
+  toJSON(): unknown {
+    return parseExact(this.text).value
+  }
+}
+
+/** Like `JSON.stringify`, but a `Verbatim` is written as it stands. */
+export function stringifyVerbatim(body: unknown): string {
+  const mark = randomUUID()
+  const texts: string[] = []
+  const json = JSON.stringify(body, function (this: Record<string, unknown>, key, value: unknown) {
+    const own = this[key]
+    return own instanceof Verbatim ? (texts.push(own.text), mark) : value
+  })
+  return json.replaceAll(`"${mark}"`, () => texts.shift()!)
+}

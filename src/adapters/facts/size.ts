@@ -1,0 +1,32 @@
+/** The size of a prompt without a tokeniser: a token for every four bytes. */
+import type { ModelRequest } from '../../core/request.ts'
+import type { Message } from '../../frames/messages.ts'
+import { systemBlocks } from '../../frames/params.ts'
+
+const ATTACHMENT_TOKENS = 500
+const TURN_TOKENS = 4
+
+const sizes = new WeakMap<Message, number>()
+
+const tokensIn = (text: string | undefined): number => Buffer.byteLength(text ?? '') / 4
+
+function sizeOfBlocks(blocks: string | Message['content']): number {
+  if (typeof blocks === 'string') return tokensIn(blocks)
+  let size = 0
+  for (const block of blocks) {
+    if (block.type === 'tool_call') size += TURN_TOKENS + tokensIn(block.name + JSON.stringify(block.input))
+    else if (block.type === 'tool_result') size += TURN_TOKENS + sizeOfBlocks(block.output)
+    else if (block.type !== 'reasoning') size += block.text === undefined ? ATTACHMENT_TOKENS : tokensIn(block.text)
+  }
+  return size
+}
+
+/** The size of the prompt up to the end of each message. */
+export function runningSizes({ messages, params }: ModelRequest): number[] {
+  const system = [params.system, params.systemSuffix].flatMap(systemBlocks)
+  let total = sizeOfBlocks(system) + tokensIn(JSON.stringify(params.tools))
+  return messages.map((message) => {
+    if (!sizes.has(message)) sizes.set(message, TURN_TOKENS + sizeOfBlocks(message.content))
+    return (total += sizes.get(message)!)
+  })
+}
