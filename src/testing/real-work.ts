@@ -12,7 +12,7 @@ const SILENCE_MS = 250
 const PATIENCE_MS = 10_000
 
 /** What Node lists among its active resources for files, DNS and connecting. */
-const REQUEST = /^(FSReq|CloseReq|FileHandleReadWrap|Get(Addr|Name)InfoReq|ConnectWrap)/
+const REQUEST = /^(FSReq|CloseReq|Get(Addr|Name)InfoReq|ConnectWrap)/
 
 interface NativeHandle {
   /** The callback of a crypto job. A synchronous one has none. */

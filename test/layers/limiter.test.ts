@@ -59,7 +59,8 @@ test('calls over the rate go on in a later interval', async () => {
   const limited = wrap(always({ text: 'Hi' }), limiter({ requests: 2, intervalMs: 20 }))
   const begun = Date.now()
   await Promise.all(Array.from({ length: 5 }, () => ask(limited)))
-  assert.ok(Date.now() - begun >= 40)
+  // The fifth call is in the third interval. Each of the two timers may fire a millisecond early.
+  assert.ok(Date.now() - begun >= 38)
 })
 
 test('time in the queue is not silence', async () => {

@@ -17,8 +17,8 @@ const GROUPS = [
   ['testing', 'trace'],
   ['docs', 'harnesses', 'package'],
   ['core', 'extensions', 'frames', 'guards', 'layers', 'stages', 'streams', 'tools'],
-  ['context', 'durable', 'sessions', 'toolbox'],
-  ['adapters', 'models', 'observe', 'serve'],
+  ['context', 'durable', 'sessions', 'storage', 'toolbox'],
+  ['adapters', 'json', 'local', 'models', 'observe', 'serve'],
 ]
 
 const root = fileURLToPath(new URL('..', import.meta.url))

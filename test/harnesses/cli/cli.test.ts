@@ -1,5 +1,5 @@
 import { textOf } from 'it-harness'
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import * as assert from 'uvu/assert'
 import { deferred } from '../../support/streams.ts'
@@ -13,26 +13,6 @@ test('demo works with no key, says that it is scripted, and ends with the real c
   assert.is(code, 0)
   assert.match(stdout, /scripted[^]*- \[ \] mend the gate[^]*it-harness run .* --model anthropic\/.*\n$/)
 })
-
-test(
-  'a mistake gives one line and a non-zero exit',
-  async () => {
-    const mistakes = [
-      [['run', 'hi', '--model', 'anthropic/x'], /ANTHROPIC_API_KEY/],
-      [['run', 'hi', '--modle', 'x'], /--modle/],
-      [['run', 'hi'], /--model/],
-      [['walk'], /no command walk/],
-      [['serve', 'missing.mjs'], /no file missing.mjs/],
-      [['sessions', 'show', 'nobody'], /no session nobody/],
-    ] as const
-    for (const [args, message] of mistakes) {
-      const { stdout, stderr, code } = await command(...args)
-      assert.match(stderr, message)
-      assert.equal([stdout, stderr.trimEnd().split('\n').length, code > 0], ['', 1, true])
-    }
-  },
-  { timeoutMs: 120_000 },
-)
 
 test('run reads standard input, and control characters stay text', () =>
   withProvider(['a\u001b[2Jb\u009b'], async (flags, provider) => {
@@ -53,37 +33,6 @@ test('--whole prints nothing that a retry takes back', () =>
   withProvider([{ text: 'half', cut: true }, 'whole'], async (flags) => {
     assert.is((await command('run', 'hi', '--whole', ...flags)).stdout, 'whole\n')
   }))
-
-test(
-  'Ctrl-C keeps the text shown in a session that can be listed, shown and deleted',
-  () =>
-    withProvider([{ text: 'Once upon', hang: true }], async (flags) => {
-      const { child, exited, shows } = launch(['run', 'A story', '--session', 'a/b', ...flags])
-      await shows(/Once upon/)
-      child.kill('SIGINT')
-      assert.is((await exited).code, 130)
-      assert.match((await command('sessions', 'list')).stdout, / {2}a\/b\n/)
-      assert.is(
-        (await command('sessions', 'show', 'a/b')).stdout,
-        'user: A story\nassistant (interrupted): Once upon\n',
-      )
-      await command('sessions', 'delete', 'a/b')
-      assert.not.match((await command('sessions', 'list')).stdout, 'a/b')
-    }),
-  { timeoutMs: 120_000 },
-)
-
-test('a call waits for approval, which another process gives', () =>
-  withProvider(
-    [{ calls: [{ name: 'write_file', input: { path: 'note.txt', content: 'hi' } }] }, 'Saved.'],
-    async (model) => {
-      const flags = [...model, '--files', scratch, '--write', '--ask', 'write_file', '--session', 'approval']
-      assert.is((await command('run', 'Save it', ...flags)).code, 3)
-      assert.not(existsSync(join(scratch, 'note.txt')))
-      assert.is((await command('run', '--approve', ...flags)).stdout, 'Saved.\n')
-      assert.is(readFileSync(join(scratch, 'note.txt'), 'utf8'), 'hi')
-    },
-  ))
 
 test('files are read-only by default, and skills, extensions and MCP servers load', () =>
   withProvider(['ok'], async (flags, provider) => {

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import * as assert from 'uvu/assert'
+import { built } from '../support/built.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('the kit under a test runner')
@@ -10,7 +11,7 @@ const test = suite('the kit under a test runner')
 const inDocs = (path: string) => fileURLToPath(new URL(`../../docs/${path}`, import.meta.url))
 
 async function run(name: string) {
-  const args = ['--import', 'tsx', inDocs(`examples/tests/${name}`)]
+  const args = [built(`docs/examples/tests/${name}`)]
   return (await promisify(execFile)(process.execPath, args, { env: { ...process.env, NO_COLOR: '1' } })).stdout
 }
 

@@ -6,7 +6,7 @@ const test = suite('scripts: laws')
 
 const zeros = { command: 'sed', args: ['s/o/0/g'] }
 
-test('scriptLayer', () => assertLaws(checkLayer(scriptLayer({ command: 'cat' }))), { timeoutMs: 100_000 })
-test('scriptStage', () => assertLaws(checkStage(scriptStage(zeros))), { timeoutMs: 100_000 })
+test('scriptLayer', () => assertLaws(checkLayer(scriptLayer({ command: 'cat' }))))
+test('scriptStage', () => assertLaws(checkStage(scriptStage(zeros))))
 
 test.run()
