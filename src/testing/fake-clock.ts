@@ -67,12 +67,12 @@ export function fakeClock({ now = 0 }: { now?: number } = {}): FakeClock {
     let isSettled = false
     const outcome = Promise.resolve(work)
     const settled = outcome.then(noop, noop).then(() => (isSettled = true))
-    for (;;) {
+    while (!isSettled) {
+      while (!isSettled && timers.length === 0) await within(1, settled)
       await standstill(() => isSettled)
-      if (isSettled) return outcome
-      if (timers.length > 0) await fireEarliest()
-      else await within(1, settled)
+      if (!isSettled && timers.length > 0) await fireEarliest()
     }
+    return outcome
   }
 
   return {

@@ -77,13 +77,12 @@ function isBusy(): boolean {
   return jobs.size > 0 || unsent.size > 0 || process.getActiveResourcesInfo().some((name) => REQUEST.test(name))
 }
 
-/** The byte counts of the TCP connections that this process opened. One that is idle in a pool is not active. */
+/** The byte counts of all TCP connections, or '' when the process opened none itself. Those idle in a pool are left out. */
 function traffic(): string {
-  return (process as unknown as { _getActiveHandles(): unknown[] })
-    ._getActiveHandles()
-    .filter((each): each is Socket => each instanceof Socket && !!each.remotePort && !Reflect.get(each, 'server'))
-    .map(({ localPort, bytesRead, bytesWritten }) => `${localPort} ${bytesRead} ${bytesWritten}`)
-    .join()
+  const handles = (process as unknown as { _getActiveHandles(): unknown[] })._getActiveHandles()
+  const sockets = handles.filter((each): each is Socket => each instanceof Socket && each.remotePort !== undefined)
+  if (sockets.every((socket) => Reflect.get(socket, 'server'))) return ''
+  return sockets.map(({ localPort, bytesRead, bytesWritten }) => `${localPort} ${bytesRead} ${bytesWritten}`).join()
 }
 
 /**
