@@ -187,7 +187,8 @@ test('a stream that began with a comment reports a failure in its own protocol',
     const asked = server.fetch(new Request(`http://any.example${path}`, chatInit({ ...greeting, stream: true })))
     await until(() => slow.runs)
     await clock.next()
-    const [body] = await Promise.all([(await asked).text(), server.close({ graceMs: 0 })])
+    const response = await asked
+    const [body] = await Promise.all([response.text(), server.close({ graceMs: 0 })])
     assert.match(body, path.includes('chat') ? /^: keep-alive\n\ndata: / : /^: keep-alive\n\nevent: error\n/)
     assert.match(body, 'invalid_request_error')
   }
