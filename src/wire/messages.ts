@@ -20,7 +20,6 @@ const STOP_REASONS = new Map([
 
 const ERROR_TYPES = new Map([
   [401, 'authentication_error'],
-  [402, 'billing_error'],
   [403, 'permission_error'],
   [404, 'not_found_error'],
   [408, 'timeout_error'],
@@ -31,8 +30,9 @@ const ERROR_TYPES = new Map([
   [529, 'overloaded_error'],
 ])
 
-function error({ status, message }: WireFailure): MessagesError {
-  const type = ERROR_TYPES.get(status) ?? (status >= 500 ? 'api_error' : 'invalid_request_error')
+function error({ status, kind, message }: WireFailure): MessagesError {
+  const general = status >= 500 ? 'api_error' : 'invalid_request_error'
+  const type = kind === 'quota' ? 'billing_error' : (ERROR_TYPES.get(status) ?? general)
   return { type: 'error', error: { type, message } }
 }
 
@@ -66,12 +66,16 @@ function stream(head: Head): StreamEncoder {
   let index = -1
   /** The latest piece of the open block. */
   let open: Piece | undefined
+  let thinking = ''
   const delta = (fields: object): string => namedEvent('content_block_delta', { index, delta: fields })
 
   function flush(): string[] {
-    const events = open?.type === 'reasoning' ? [delta({ type: 'signature_delta', signature: open.signature })] : []
+    const events: string[] = []
+    if (open?.type === 'reasoning')
+      events.push(delta({ type: 'signature_delta', signature: head.sign?.(thinking) ?? '' }))
     if (open) events.push(namedEvent('content_block_stop', { index }))
     open = undefined
+    thinking = ''
     return events
   }
 
@@ -82,9 +86,13 @@ function stream(head: Head): StreamEncoder {
         : [...flush(), namedEvent('content_block_start', { index: ++index, content_block: emptyBlock(piece) })]
     open = piece
     if (piece.type === 'call') {
-      events.push(...piece.fragments.map((partial_json) => delta({ type: 'input_json_delta', partial_json })))
-    } else if (piece.type === 'reasoning') events.push(delta({ type: 'thinking_delta', thinking: piece.text }))
-    else events.push(delta({ type: 'text_delta', text: piece.text }))
+      events.push(
+        ...piece.fragments.filter(Boolean).map((partial_json) => delta({ type: 'input_json_delta', partial_json })),
+      )
+    } else if (piece.type === 'reasoning') {
+      thinking += piece.text
+      events.push(delta({ type: 'thinking_delta', thinking: piece.text }))
+    } else events.push(delta({ type: 'text_delta', text: piece.text }))
     return events
   }
 
@@ -111,11 +119,9 @@ function json(head: Head, pieces: Piece[], ending: Ending): object {
     const block = content.at(-1)!
     if (piece.type === 'call') Object.assign(block, { input: parseInput(piece.fragments.join('')) })
     else if (block.type === 'text') block.text += piece.text
-    else if (block.type === 'thinking' && piece.type === 'reasoning') {
-      block.thinking += piece.text
-      block.signature = piece.signature
-    }
+    else if (block.type === 'thinking') block.thinking += piece.text
   }
+  for (const block of content) if (block.type === 'thinking') block.signature = head.sign?.(block.thinking) ?? ''
   return toMessage(head, content, ending.usage, ending)
 }
 

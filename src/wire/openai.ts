@@ -14,9 +14,15 @@ const CODES = new Map([
   ['quota', 'insufficient_quota'],
 ])
 
-export function openaiError({ message, status, kind, param }: WireFailure): OpenAIError {
-  const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error'
-  return { error: { message, type, param: param ?? null, code: kind ? (CODES.get(kind) ?? kind) : null } }
+export function openaiError(failure: WireFailure): OpenAIError {
+  const { message, kind, param = null, code = kind && (CODES.get(kind) ?? kind) } = failure
+  return { error: { message, type: typeOf(failure), param, code: code ?? null } }
+}
+
+function typeOf({ status, kind }: WireFailure): string {
+  if (kind === 'quota') return 'insufficient_quota'
+  if (status === 429) return 'rate_limit_error'
+  return status >= 500 || status === 408 ? 'server_error' : 'invalid_request_error'
 }
 
 /** The two APIs differ only in what they call input and output. A count that is not known is left out. */

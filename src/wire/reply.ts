@@ -15,8 +15,7 @@ export interface CallPiece {
 }
 
 /** Adjacent pieces of one type of text join into one block. */
-export type Piece =
-  { type: 'text' | 'refusal'; text: string } | { type: 'reasoning'; text: string; signature: string } | CallPiece
+export type Piece = { type: 'text' | 'refusal' | 'reasoning'; text: string } | CallPiece
 
 export interface Ending {
   type: 'end'
@@ -33,6 +32,8 @@ export interface Head {
   created: number
   /** The input's usage, if it is known before the reply begins. */
   usage?: Usage
+  /** Gives the signature, or the encrypted form, of a whole block of reasoning. */
+  sign?(reasoning: string): string
   /** Chat only: the request asked for usage in the stream. */
   includeUsage?: boolean
   /** Responses only: the settings that a response repeats. */
@@ -45,6 +46,8 @@ export interface WireFailure {
   kind?: ErrorKind
   /** The field of the request that is at fault. */
   param?: string
+  /** OpenAI's code, where it is not the one that goes with the kind. */
+  code?: string
 }
 
 /** Encodes one stream. Each function gives server-sent events, one to a string. */

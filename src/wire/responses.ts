@@ -64,7 +64,7 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
 
   function textItem(piece: TextPiece): ResponsesItem {
     return piece.type === 'reasoning'
-      ? { id: `rs_${head.id}_${output.length}`, type: 'reasoning', encrypted_content: piece.signature }
+      ? { id: `rs_${head.id}_${output.length}`, type: 'reasoning' }
       : { id: messageId(head, output.length), type: 'message', role: 'assistant' }
   }
 
@@ -79,7 +79,11 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
     const closing = [
       emit(`${events.text}.done`, { ...placeOf(open), [field]: open.text, logprobs: [] }),
       emit(`${events.part}.done`, { ...placeOf(open), part: whole }),
-      done({ ...textItem(open), [list]: [whole] }),
+      done({
+        ...textItem(open),
+        [list]: [whole],
+        ...(open.type === 'reasoning' && { encrypted_content: head.sign?.(open.text) }),
+      }),
     ]
     open = undefined
     return closing
@@ -103,7 +107,7 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
     const [type, field] = isCustom
       ? (['custom_tool_call', 'input'] as const)
       : (['function_call', 'arguments'] as const)
-    const item = { id: `${isCustom ? 'ctc' : 'fc'}_${id}`, type, call_id: id, name, namespace }
+    const item = { id: `${isCustom ? 'ctc' : 'fc'}_${head.id}_${output.length}`, type, call_id: id, name, namespace }
     const place = { item_id: item.id, output_index: output.length }
     const whole = { [field]: fragments.join('') }
     return [

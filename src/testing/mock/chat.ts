@@ -1,16 +1,9 @@
 /** OpenAI's Chat Completions API. */
 import type { ModelRequest } from '../../core/request.ts'
 import type { ContentBlock, Message, TextBlock } from '../../frames/messages.ts'
-import { argumentsOf } from '../script.ts'
-import { errorBody, toContent, toSystem, toTools, toUsage } from './openai.ts'
-import { addResult, definedParams, demand, halves, toCall, type Protocol, type Wire } from './protocol.ts'
-
-const FINISH_REASONS: Record<string, string> = {
-  end: 'stop',
-  tool_use: 'tool_calls',
-  max_tokens: 'length',
-  refusal: 'content_filter',
-}
+import { chatEncoding } from '../../wire/chat.ts'
+import { toContent, toSystem, toTools } from './openai.ts'
+import { addResult, definedParams, demand, toCall, type Protocol, type Wire } from './protocol.ts'
 
 function decode(body: Wire): ModelRequest {
   demand(Array.isArray(body.messages), "Missing required parameter: 'messages'")
@@ -46,10 +39,6 @@ function decode(body: Wire): ModelRequest {
   return { messages, params }
 }
 
-function data(value: Wire): string {
-  return `data: ${JSON.stringify(value)}\n\n`
-}
-
 export const chatProtocol: Protocol = {
   name: 'chat',
   path: '/chat/completions',
@@ -60,33 +49,5 @@ export const chatProtocol: Protocol = {
     const message = `This model's maximum context length is ${window} tokens. However, you requested ${prompt + cap} tokens (${prompt} in the messages, ${cap} in the completion). Please reduce the length of the messages or completion.`
     return { message, code: 'context_length_exceeded', param: 'messages' }
   },
-  stream(take, { model, stream_options: options }) {
-    const head = { id: 'chatcmpl-mock', object: 'chat.completion.chunk', created: 0, model }
-    const chunk = (delta: Wire, reason: string | null = null): string =>
-      data({ ...head, choices: [{ index: 0, delta, finish_reason: reason }] })
-
-    function* output(): Generator<string> {
-      yield chunk({ role: 'assistant', content: '' })
-      for (const piece of take.reasoning) yield chunk({ reasoning_content: piece })
-      for (const piece of take.text) yield chunk({ content: piece })
-      for (const [index, call] of take.calls.entries()) {
-        const opening = { index, id: call.id, type: 'function', function: { name: call.name, arguments: '' } }
-        yield chunk({ tool_calls: [opening] })
-        for (const piece of halves(argumentsOf(call))) {
-          yield chunk({ tool_calls: [{ index, function: { arguments: piece } }] })
-        }
-      }
-    }
-
-    function* ending(): Generator<string> {
-      yield chunk({}, FINISH_REASONS[take.reason] ?? take.reason)
-      if (options?.include_usage)
-        yield data({ ...head, choices: [], usage: toUsage(take.usage, 'prompt', 'completion') })
-      yield 'data: [DONE]\n\n'
-    }
-
-    return { output: output(), ending }
-  },
-  errorBody,
-  errorEvent: (failure) => data(errorBody(failure)),
+  encoding: chatEncoding,
 }

@@ -1,24 +1,11 @@
 /** Anthropic's Messages API. */
 import type { ModelRequest } from '../../core/request.ts'
 import type { AssistantBlock, ContentBlock, Message } from '../../frames/messages.ts'
+import { messagesEncoding } from '../../wire/messages.ts'
 import { blocksOf } from '../requests/anthropic-content.ts'
-import { argumentsOf, type Failure, type Take } from '../script.ts'
-import { UNBOUND_SIGNATURE } from './bound-thinking.ts'
-import { addResult, definedParams, demand, demandToolNames, halves, named } from './protocol.ts'
-import type { Protocol, Stamps, Wire } from './protocol.ts'
+import { addResult, definedParams, demand, demandToolNames, type Protocol, type Wire } from './protocol.ts'
 
 const MAX_CACHE_MARKS = 4
-
-const STOP_REASONS: Record<string, string> = { end: 'end_turn', pause: 'pause_turn' }
-
-const ERROR_TYPES: Record<string, string> = {
-  auth: 'authentication_error',
-  not_found: 'not_found_error',
-  rate_limit: 'rate_limit_error',
-  quota: 'billing_error',
-  timeout: 'timeout_error',
-  overloaded: 'overloaded_error',
-}
 
 function toContent({ type, text, source }: Wire): ContentBlock {
   if (type === 'text') {
@@ -91,53 +78,6 @@ function decode(body: Wire): ModelRequest {
   return { messages, params }
 }
 
-function* blockEvents(take: Take, { sign }: Stamps): Generator<string> {
-  let index = 0
-
-  /** A block starts with its first piece, so one with none is never sent. */
-  function* block(
-    start: Wire,
-    pieces: Iterable<string>,
-    type: string,
-    field: string,
-    last?: (whole: string) => Wire,
-  ): Generator<string> {
-    let isOpen = false
-    let whole = ''
-    for (const piece of pieces) {
-      if (!isOpen) yield named('content_block_start', { index, content_block: start })
-      isOpen = true
-      if (last && sign) whole += piece
-      yield named('content_block_delta', { index, delta: { type, [field]: piece } })
-    }
-    if (isOpen && last) yield named('content_block_delta', { index, delta: last(whole) })
-    if (isOpen) yield named('content_block_stop', { index: index++ })
-  }
-
-  const signature = (whole: string): Wire => ({
-    type: 'signature_delta',
-    signature: sign?.(whole) ?? UNBOUND_SIGNATURE,
-  })
-  yield* block(
-    { type: 'thinking', thinking: '', signature: '' },
-    take.reasoning,
-    'thinking_delta',
-    'thinking',
-    signature,
-  )
-  yield* block({ type: 'text', text: '' }, take.text, 'text_delta', 'text')
-  for (const call of take.calls) {
-    const start = { type: 'tool_use', id: call.id, name: call.name, input: {} }
-    yield* block(start, halves(argumentsOf(call)), 'input_json_delta', 'partial_json')
-  }
-}
-
-function errorBody({ kind = '', message, retryable }: Failure): Wire {
-  const type = ERROR_TYPES[kind] ?? (retryable ? 'api_error' : 'invalid_request_error')
-  const prefix = kind === 'context_overflow' ? 'prompt is too long: ' : ''
-  return { type: 'error', error: { type, message: prefix + message } }
-}
-
 export const messagesProtocol: Protocol = {
   name: 'messages',
   path: '/messages',
@@ -145,29 +85,5 @@ export const messagesProtocol: Protocol = {
   decode,
   overflow: (prompt, _, window) =>
     prompt > window ? { message: `prompt is too long: ${prompt} tokens > ${window} maximum` } : undefined,
-  stream(take, { model }, stamps) {
-    const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens } = take.usage
-    const usage = {
-      input_tokens: inputTokens - (cacheReadTokens ?? 0) - (cacheWriteTokens ?? 0),
-      cache_read_input_tokens: cacheReadTokens,
-      cache_creation_input_tokens: cacheWriteTokens,
-      output_tokens: 0,
-    }
-    const details = reasoningTokens === undefined ? undefined : { thinking_tokens: reasoningTokens }
-    function* output(): Generator<string> {
-      const message = { id: 'msg_mock', type: 'message', role: 'assistant', model, content: [], usage }
-      yield named('message_start', { message: { ...message, stop_reason: null, stop_sequence: null } })
-      yield* blockEvents(take, stamps)
-    }
-    const ending = (): string[] => [
-      named('message_delta', {
-        delta: { stop_reason: STOP_REASONS[take.reason] ?? take.reason, stop_sequence: null },
-        usage: { output_tokens: outputTokens, output_tokens_details: details },
-      }),
-      named('message_stop'),
-    ]
-    return { output: output(), ending }
-  },
-  errorBody,
-  errorEvent: (failure) => named('error', errorBody(failure)),
+  encoding: messagesEncoding,
 }

@@ -2,10 +2,9 @@ import type { ModelRequest } from '../../core/request.ts'
 import { appendMessage, callsOf } from '../../frames/messages.ts'
 import type { ContentBlock, Message, ToolCallBlock, ToolResultBlock } from '../../frames/messages.ts'
 import type { Params } from '../../frames/params.ts'
-import type { Usage } from '../../frames/usage.ts'
+import type { Encoding } from '../../wire/reply.ts'
 import type { RequestProtocol } from '../requests/check-request.ts'
 import type { Refusal, Wire } from '../requests/rule.ts'
-import type { Failure, Take } from '../script.ts'
 
 export type { Wire }
 
@@ -24,16 +23,9 @@ export interface Protocol {
   rules: RequestProtocol
   /** Throws, in words for the client, where the provider would answer 400. */
   decode(body: Wire): ModelRequest
-  /** The events of a reply, up to where it would end. */
-  stream(
-    take: Take & { usage: Usage },
-    body: Wire,
-    stamps: Stamps,
-  ): { output: Iterable<string>; ending(): Iterable<string> }
   /** The refusal of a prompt and an output cap that do not fit the window. All are in tokens. */
   overflow(prompt: number, cap: number, window: number): Refusal | undefined
-  errorBody(failure: Failure & Refusal): Wire
-  errorEvent(failure: Failure): string
+  encoding: Encoding
 }
 
 export function demand(condition: unknown, problem: string): asserts condition {
@@ -45,18 +37,6 @@ export function demandToolNames(tools: { name: string }[] = []): void {
     demand(typeof name === 'string' && /^[\w-]{1,64}$/.test(name), `tools: ${name} is not a valid tool name`)
   }
   demand(new Set(tools.map(({ name }) => name)).size === tools.length, 'tools: names must be unique')
-}
-
-/** A server-sent event that is named after its type. */
-export function named(type: string, data: Wire = {}): string {
-  return `event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`
-}
-
-/** Arguments come in two pieces, so that a client has to join them. */
-export function halves(whole: string): string[] {
-  const characters = Array.from(whole)
-  const middle = characters.length >> 1
-  return [characters.slice(0, middle).join(''), characters.slice(middle).join('')]
 }
 
 export function toCall(id: string, name: string, json: string): ToolCallBlock {

@@ -10,6 +10,7 @@ import { chatProtocol } from './chat.ts'
 import { listen, type MockServer } from './listen.ts'
 import { messagesProtocol } from './messages.ts'
 import { demand, type Protocol, type Wire } from './protocol.ts'
+import { replyEvents, toWireFailure, type ReplyEvents } from './reply.ts'
 import { responsesProtocol } from './responses.ts'
 import { assertStrictOptions, fitTake, judge, providerAt, type StrictOptions, type Verdict } from './strict.ts'
 
@@ -86,8 +87,8 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
       return refuse(protocol, toFailure({ message: describeError(thrown), status: 400 }))
     }
     if (take.error && !take.hasOutput) return refuse(protocol, take.error)
-    const reply = protocol.stream(fitTake(take, verdict), request.body, verdict.stamps)
-    const body = toBody(eventsOf(protocol, take, reply, fault, connection.signal), connection)
+    const reply = replyEvents(protocol, fitTake(take, verdict), request.body, verdict.stamps)
+    const body = toBody(eventsOf(take, reply, fault, connection.signal), connection)
     return new Response(body, { headers: { 'content-type': 'text/event-stream' } })
   }
 
@@ -133,13 +134,12 @@ function refuse(protocol: Protocol, failure: Failure & Refusal): Response {
   const status = failure.status ?? STATUS_OF_KIND[kind] ?? (retryable ? 500 : 400)
   const headers =
     wait === undefined ? undefined : { 'retry-after': `${Math.ceil(wait / 1000)}`, 'retry-after-ms': `${wait}` }
-  return Response.json(protocol.errorBody(failure), { status, headers })
+  return Response.json(protocol.encoding.error(toWireFailure(protocol, failure)), { status, headers })
 }
 
 async function* eventsOf(
-  protocol: Protocol,
   take: Take,
-  { output, ending }: ReturnType<Protocol['stream']>,
+  { output, ending, failing }: ReplyEvents,
   fault: Fault | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
@@ -154,7 +154,7 @@ async function* eventsOf(
   if (fault?.kind === 'duplicate' && sent <= fault.after) yield last!
   const { hang, error, cut } = { ...take, ...(fault && FAULTY_ENDINGS[fault.kind]) }
   if (hang) await sleep(Infinity, signal)
-  if (error) yield protocol.errorEvent(error)
+  if (error) yield* failing(error)
   else if (cut === 'reset')
     throw new TypeError('terminated') // What Node's fetch says of a broken connection.
   else if (!cut) yield* ending()
