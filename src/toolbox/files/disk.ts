@@ -1,5 +1,5 @@
-import { realpathSync, statSync } from 'node:fs'
-import { lstat, readdir, readFile, realpath, rename, stat, unlink } from 'node:fs/promises'
+import { readdirSync, realpathSync, statSync } from 'node:fs'
+import { lstat, readFile, realpath, rename, stat, unlink } from 'node:fs/promises'
 import { dirname, isAbsolute, join, relative, sep } from 'node:path'
 import { makeFolder } from '../../storage/files.ts'
 import { replaceFile } from '../../storage/replace-file.ts'
@@ -13,6 +13,16 @@ export function directoryOf({ id }: FileStorage): string | undefined {
   return id?.startsWith(ID_PREFIX) ? id.slice(ID_PREFIX.length) : undefined
 }
 
+/** What `diskFiles` made, by its `read`. */
+const originals = new WeakMap<FileStorage['read'], FileStorage>()
+
+/** The directory whose files may be read without the storage: none, if a copy has replaced a method on the way. */
+export function readableDirectoryOf(storage: FileStorage): string | undefined {
+  const original = originals.get(storage.read)
+  const isPlain = original && (['stat', 'list', 'resolve'] as const).every((name) => storage[name] === original[name])
+  return isPlain ? directoryOf(original) : undefined
+}
+
 /** The files under a directory. A link is followed only while it stays inside. */
 export function diskFiles(root: string): FileStorage {
   if (typeof root !== 'string' || !statSync(root, { throwIfNoEntry: false })?.isDirectory()) {
@@ -24,7 +34,7 @@ export function diskFiles(root: string): FileStorage {
   async function locate(path: string): Promise<string> {
     const names = cleanPath(path).split('/')
     const direct = join(base, ...names)
-    if ((await realpath(direct).catch(() => undefined)) === direct) return direct // There is no link on the way.
+    if (hasNoLink(direct)) return direct
     let place = base
     for (const [depth, name] of names.entries()) {
       place = join(place, name)
@@ -45,7 +55,7 @@ export function diskFiles(root: string): FileStorage {
     return join(await locate(names.slice(0, -1).join('/')), names.at(-1)!)
   }
 
-  return {
+  const storage: FileStorage = {
     id: ID_PREFIX + base,
     resolve: explained(async (path) => relative(base, await locate(path)).replaceAll(sep, '/')),
     stat: explained(async (path) => {
@@ -55,7 +65,8 @@ export function diskFiles(root: string): FileStorage {
       return info && { type: info.isFile() ? 'file' : 'directory', size: info.size }
     }),
     list: explained(async (path) => {
-      const entries = await readdir(await locate(path), { withFileTypes: true })
+      // A walk lists thousands of directories, and a trip to the thread pool costs several times what a listing does.
+      const entries = readdirSync(await locate(path), { withFileTypes: true })
       return entries.flatMap((entry): FileEntry[] => {
         const { name } = entry
         if (entry.isSymbolicLink()) return [{ name, type: 'link' }]
@@ -78,11 +89,21 @@ export function diskFiles(root: string): FileStorage {
       await rename(source, destination)
     }),
   }
+  originals.set(storage.read, storage)
+  return { ...storage }
 }
 
 export function isInside(directory: string, place: string): boolean {
   const way = relative(directory, place)
   return way.split(sep)[0] !== '..' && !isAbsolute(way)
+}
+
+function hasNoLink(place: string): boolean {
+  try {
+    return realpathSync.native(place) === place
+  } catch {
+    return false
+  }
 }
 
 function ifMissing(thrown: NodeJS.ErrnoException): undefined {

@@ -16,6 +16,10 @@ export type FileToolsOptions = {
   hidePrivate?: boolean
   /** Hides and refuses all other files. Letter case does not matter. */
   allowedExtensions?: readonly string[]
+  /** Listings and searches leave out what `.gitignore` files name, unless this is false. */
+  gitignore?: boolean
+  /** `read_file` gives images and PDFs as attachments, unless this is false, as for a model that takes only text. */
+  attachments?: boolean
   /** The largest file written: 1 MiB by default. */
   maxFileBytes?: number
 } & ({ root: string; storage?: undefined } | { storage: FileStorage; root?: undefined })
@@ -25,7 +29,18 @@ const ALL = [...BASIC, 'grep', 'glob', 'edit_file', 'multi_edit', 'move_file']
 
 /** Tools to read, find and change the files under a directory, or in any storage. */
 export function fileTools(options: FileToolsOptions): Tool[] {
-  const { root, storage, readOnly, basic, hidePrivate, allowedExtensions, maxFileBytes, ...unknown } = options ?? {}
+  const {
+    root,
+    storage,
+    readOnly,
+    basic,
+    hidePrivate,
+    allowedExtensions,
+    maxFileBytes,
+    gitignore = true,
+    attachments = true,
+    ...unknown
+  } = options ?? {}
   // A misspelt restriction must not pass for one that holds.
   for (const key of Object.keys(unknown)) throw new TypeError(`fileTools: there is no option ${key}`)
   if ((root === undefined) === (storage === undefined)) throw new TypeError('fileTools: give either root or storage')
@@ -44,6 +59,9 @@ export function fileTools(options: FileToolsOptions): Tool[] {
     allowedExtensions,
     toRelative: (path) => (base && isAbsolute(path) && isInside(base, path) ? relative(base, path) : path),
   })
-  const tools = [...readingTools(workspace), ...(readOnly ? [] : writingTools(workspace, maxFileBytes ?? 1024 * 1024))]
+  const tools = [
+    ...readingTools(workspace, { gitignore, attachments }),
+    ...(readOnly ? [] : writingTools(workspace, maxFileBytes ?? 1024 * 1024)),
+  ]
   return (basic ? BASIC : ALL).flatMap((name) => tools.filter((each) => each.name === name))
 }

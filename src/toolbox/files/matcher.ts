@@ -1,6 +1,9 @@
 /** Runs a model's patterns in a worker thread, where one that never ends can be stopped and holds nothing up. */
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
+import { noop } from '../../streams/signals.ts'
+import { PROGRAM } from './matcher-program.ts'
+import { MAX_READ_BYTES } from './workspace.ts'
 
 export interface Match {
   /** From 1. */
@@ -10,71 +13,44 @@ export interface Match {
   column?: number
 }
 
-/** The first matches in the lines of a text, or in a list of lines. One call at a time. */
-export type Matcher = (pattern: RegExp, lines: string | string[], limit?: number) => Promise<Match[]>
+/** A text, a list of lines, or a file on disk, which the worker reads. A binary file has no matches. */
+export type Source = string | string[] | { file: string }
 
-/** A pattern has this long for one text, and a millisecond more for each 2,000 characters. */
-const PATTERN_MS = 2000
+/** The first matches in a source, or why it was passed over: `slow` is a pattern that ran out of time on long lines. */
+export type Finding = Match[] | 'slow' | 'unreadable'
 
-// Source text, since a worker's own file would be left behind by whatever bundles this module.
-const PROGRAM = String.raw`
-const { parentPort } = require('node:worker_threads')
-const WIDTH = 400
-parentPort.on('message', ({ pattern, lines, limit }) => {
-  const all = typeof lines === 'string' ? lines.replace(/\r?\n$/, '').split(/\r?\n/) : lines
-  const regex = new RegExp(pattern, pattern.flags + 'g')
-  const matches = []
-  for (let index = 0; index < all.length && matches.length < limit; index++) {
-    const text = all[index]
-    regex.lastIndex = 0
-    for (let found; matches.length < limit && (found = regex.exec(text)); ) {
-      if (text.length <= WIDTH) {
-        matches.push({ line: index + 1, text })
-        break
-      }
-      const from = Math.max(0, found.index - WIDTH / 4)
-      matches.push({ line: index + 1, column: from + 1, text: text.slice(from, from + WIDTH).toWellFormed() })
-      // What starts near the end of this piece may be cut in it, so it gets a piece of its own.
-      if (from + WIDTH >= text.length) break
-      regex.lastIndex = from + (WIDTH * 3) / 4
-    }
-  }
-  parentPort.postMessage(matches)
-})
-parentPort.postMessage('ready')`
+/**
+ * Gives a finding for each source, and may leave out those after `limit` matches. One call at a time.
+ * It rejects for a pattern that runs out of time even on short lines.
+ */
+export type Matcher = (pattern: RegExp, sources: Source[], limit?: number) => Promise<Finding[]>
 
 export async function withMatcher<Value>(signal: AbortSignal, use: (match: Matcher) => Promise<Value>): Promise<Value> {
   signal.throwIfAborted()
   const worker = new Worker(PROGRAM, { eval: true, execArgv: [], env: {} })
-  const giveUp = (): void =>
-    void worker.emit('error', new Error('The pattern took too long and was stopped. Avoid nested repetition.'))
-
-  const match: Matcher = async (pattern, lines, limit = Infinity) => {
-    if (lines.length === 0) return []
-    // An answer that waits behind a busy main thread is heard before the immediate.
-    let verdict: NodeJS.Immediate | undefined
-    const timer = setTimeout(() => (verdict = setImmediate(giveUp)), PATTERN_MS + lines.length / 2000)
-    try {
-      worker.postMessage({ pattern, lines, limit })
-      const [matches] = await once(worker, 'message', { signal })
-      return matches as Match[]
-    } finally {
-      clearTimeout(timer)
-      clearImmediate(verdict)
-    }
-  }
-
   try {
-    await once(worker, 'message', { signal })
-    return await use(match)
+    await once(worker, 'online', { signal })
+    return await use(async (pattern, sources, limit = Infinity) => {
+      worker.postMessage({ pattern, sources, limit, maxBytes: MAX_READ_BYTES })
+      const [findings] = await once(worker, 'message', { signal })
+      return findings as Finding[]
+    })
   } finally {
-    await worker.terminate()
+    await worker.on('error', noop).terminate()
   }
 }
 
-/** `\p{L}` needs the Unicode flag, and without it silently means something else. Other patterns may not allow it. */
+/** For a source that is the only one, and so cannot be passed over. */
+export function matchesOf([finding]: Finding[]): Match[] {
+  if (Array.isArray(finding)) return finding
+  throw new Error('The pattern took too long on very long lines and was stopped. Start it with plain text.')
+}
+
 export function compilePattern(source: string, ignoreCase = false): RegExp {
-  return new RegExp(source, `${ignoreCase ? 'i' : ''}${/\\[pPu]\{/.test(source) ? 'u' : ''}`)
+  // `\p{L}` needs the Unicode flag, and without it silently means something else. Other patterns may not allow it.
+  const { flags } = new RegExp(source, `${ignoreCase ? 'i' : ''}${/\\[pPu]\{/.test(source) ? 'u' : ''}`)
+  // A leading `.*` finds the same lines, in a time that grows with the square of their length.
+  return new RegExp(source.replace(/^(\.\*\??)+/, ''), flags)
 }
 
 /** A pattern that matches these very characters, in any letter case. */

@@ -2,27 +2,37 @@
 import picomatch from 'picomatch'
 import type { Tool } from '../../parts/tool.ts'
 import { tool } from '../../tools/tool.ts'
+import { toAttachment } from './attachments.ts'
 import { compilePattern, literal } from './matcher.ts'
 import { LINE_RANGE, OFFSET, pageOfText, type LineRange } from './paging.ts'
 import { cleanPath } from './paths.ts'
 import { pageOfResults, scan, walk, type Scope } from './scan.ts'
 import { object, PATH, PATTERN } from './schemas.ts'
-import { withoutBom, type Workspace } from './workspace.ts'
+import { toText, withoutBom, type Workspace } from './workspace.ts'
 
-const SCOPE = {
-  path: { ...PATH, description: 'Where to look, relative to the root; all of it by default' },
-  offset: OFFSET,
-}
 const UNENTERED = 'It goes into .git and node_modules only when path is in them.'
 
-export function readingTools(workspace: Workspace): Tool[] {
+export function readingTools(
+  workspace: Workspace,
+  { gitignore, attachments }: { gitignore: boolean; attachments: boolean },
+): Tool[] {
+  const SCOPE = {
+    path: { ...PATH, description: 'Where to look, relative to the root; all of it by default' },
+    offset: OFFSET,
+    ...(gitignore && { include_ignored: { type: 'boolean', description: 'Also look at what .gitignore names' } }),
+  }
+  const scopeOf = (input: Scope): Scope => (gitignore ? input : { ...input, include_ignored: true })
+
   return [
     tool({
       name: 'read_file',
-      description: 'Reads a text file, or a range of its lines.',
+      description: `Reads a text file, or a range of its lines.${attachments ? ' It also shows an image or a PDF.' : ''}`,
       inputSchema: object({ path: PATH }, LINE_RANGE),
-      execute: async ({ path, ...range }: { path: string } & LineRange) =>
-        pageOfText(withoutBom(await workspace.read(path)), range) || '[The file is empty.]',
+      async execute({ path: given, ...range }: { path: string } & LineRange) {
+        const { path, bytes } = await workspace.readBytes(given)
+        const attached = attachments && toAttachment(path, bytes)
+        return attached || pageOfText(withoutBom(toText(path, bytes)), range) || '[The file is empty.]'
+      },
     }),
     tool({
       name: 'list_files',
@@ -31,7 +41,9 @@ export function readingTools(workspace: Workspace): Tool[] {
       execute: (input: Scope & { recursive?: boolean }, { signal }) =>
         pageOfResults(input, 'The directory is empty.', async function* (onSkip) {
           const start = await workspace.require(input.path ?? '', 'directory')
-          for await (const entries of walk(workspace, start.path, signal, onSkip)) {
+          for await (const entries of walk(workspace, start.path, signal, onSkip, {
+            gitignore: !scopeOf(input).include_ignored,
+          })) {
             yield* entries.map(({ path, type }) => (type === 'directory' ? `${path}/` : path))
             if (!input.recursive) return
           }
@@ -42,14 +54,9 @@ export function readingTools(workspace: Workspace): Tool[] {
       description: `Finds plain text in the names and the lines of files, in any letter case. ${UNENTERED}`,
       inputSchema: object({ query: PATTERN }, SCOPE),
       execute: (input: Scope & { query: string }, { signal }) =>
-        scan(workspace, input, signal, async function* ({ files, linesIn }) {
+        scan(workspace, scopeOf(input), signal, async function* ({ files, linesIn }) {
           const pattern = literal(input.query)
-          for await (const paths of files()) {
-            for (const file of paths) {
-              if (pattern.test(file)) yield file
-              yield* await linesIn(file, pattern)
-            }
-          }
+          for await (const batch of files()) yield* linesIn(batch, pattern, (path) => pattern.test(path))
         }),
     }),
     tool({
@@ -64,8 +71,8 @@ export function readingTools(workspace: Workspace): Tool[] {
         const pattern = compilePattern(input.pattern, ignore_case)
         const filter =
           glob === undefined ? undefined : compileGlob(glob.includes('/') ? glob : glob.replace(/^!?/, '$&**/'))
-        return scan(workspace, input, signal, async function* ({ files, linesIn }) {
-          for await (const paths of files(filter)) for (const file of paths) yield* await linesIn(file, pattern)
+        return scan(workspace, scopeOf(input), signal, async function* ({ files, linesIn }) {
+          for await (const batch of files(filter)) yield* linesIn(batch, pattern)
         })
       },
     }),
@@ -75,8 +82,8 @@ export function readingTools(workspace: Workspace): Tool[] {
       inputSchema: object({ pattern: PATTERN }, SCOPE),
       execute(input: Scope & { pattern: string }, { signal }) {
         const filter = compileGlob(input.pattern)
-        return scan(workspace, input, signal, async function* ({ files }) {
-          for await (const paths of files(filter)) yield* paths
+        return scan(workspace, scopeOf(input), signal, async function* ({ files }) {
+          for await (const batch of files(filter)) yield* batch.map(({ path }) => path)
         })
       },
     }),

@@ -1,21 +1,33 @@
 /** Passes over the files below a path. */
-import { formatMatch, withMatcher } from './matcher.ts'
+import { sep } from 'node:path'
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import { readableDirectoryOf } from './disk.ts'
+import { admit, enter, isIgnored, rulesAbove } from './gitignore.ts'
+import { formatMatch, matchesOf, withMatcher, type Source } from './matcher.ts'
 import { MAX_PAGE_ITEMS, pageOfItems } from './paging.ts'
 import { BinaryFileError, withoutBom, type Entry, type Workspace } from './workspace.ts'
 
 export interface Scope {
   path?: string
   offset?: number
+  include_ignored?: boolean
 }
 
+export type OnSkip = (path: string, why: 'unreadable' | 'slow' | 'ignored') => void
+
 export interface Scan {
-  /** Paths, a directory at a time. `filter` is tried on the part of each that is below the scope's path. */
-  files(filter?: RegExp): AsyncGenerator<string[]>
-  /** The matches in a file, each as a line of output. */
-  linesIn(file: string, pattern: RegExp): Promise<string[]>
+  /** Files, many at a time. `filter` is tried on the part of each path that is below the scope's. */
+  files(filter?: RegExp): AsyncGenerator<Entry[]>
+  /** The matches in files, each as a line of output. The path of a file that `isNamed` takes comes before its lines. */
+  linesIn(files: Entry[], pattern: RegExp, isNamed?: (path: string) => boolean): AsyncGenerator<string>
 }
 
 const NOT_ENTERED = /(^|\/)(\.git|node_modules)$/
+/** A storage may list without waiting, so a walk lets other work run this often. */
+const TURN_MS = 10
+/** A message to the worker costs as much as to search several files, so each holds many. */
+const BATCH_FILES = 512
+const BATCH_CHARACTERS = 2 ** 20
 
 /**
  * The entries of a directory and then of those below it, a directory at a time.
@@ -23,36 +35,58 @@ const NOT_ENTERED = /(^|\/)(\.git|node_modules)$/
  */
 export async function* walk(
   workspace: Workspace,
-  directory: string,
+  start: string,
   signal: AbortSignal | undefined,
-  onSkip: (path: string) => void,
+  onSkip: OnSkip,
+  { gitignore = false } = {},
 ): AsyncGenerator<Entry[]> {
-  const waiting = [directory]
-  for (let next = waiting.pop(); next !== undefined; next = waiting.pop()) {
+  const { storage } = workspace
+  const waiting = [{ directory: start, above: gitignore ? await rulesAbove(storage, start) : [] }]
+  let lastTurn = performance.now()
+  for (let next = waiting.pop(); next; next = waiting.pop()) {
+    if (performance.now() - lastTurn > TURN_MS) lastTurn = await nextTurn().then(() => performance.now())
     signal?.throwIfAborted()
-    const entries = await workspace.list(next).catch((thrown: unknown) => {
-      if (next === directory) throw thrown
-      onSkip(next!)
+    const { directory, above } = next
+    const listed = await storage.list(directory).catch((thrown: unknown) => {
+      if (directory === start) throw thrown
+      onSkip(directory, 'unreadable')
       return []
     })
+    admit(above, directory)
+    const hasRules = gitignore && listed.some(({ name }) => name === '.gitignore')
+    const rules = hasRules ? await enter(storage, directory, above) : above
+    const entries: Entry[] = []
+    for (const entry of await workspace.visible(directory, listed)) {
+      if (isIgnored(rules, entry)) onSkip(entry.path, 'ignored')
+      else entries.push(entry)
+    }
     yield entries
     for (const { path, type, isLink } of entries.toReversed()) {
-      if (type === 'directory' && !isLink && !NOT_ENTERED.test(path)) waiting.push(path)
+      if (type === 'directory' && !isLink && !NOT_ENTERED.test(path)) waiting.push({ directory: path, above: rules })
     }
   }
 }
 
-/** A page of what `results` yields, with a note of what could not be read. */
+/** A page of what `results` yields, with notes of what was passed over. */
 export async function pageOfResults(
   { offset }: Scope,
   none: string,
-  results: (onSkip: (path: string) => void) => AsyncIterable<string>,
+  results: (onSkip: OnSkip) => AsyncIterable<string>,
 ): Promise<string> {
-  const skipped: string[] = []
-  const onSkip = (path: string): void => void skipped.push(path)
-  const page = await pageOfItems(results(onSkip), { offset, none })
-  if (skipped.length === 0) return page
-  return `${page}\n[${skipped.length} skipped as too large or unreadable, such as ${skipped[0]}.]`
+  const skipped: Record<Parameters<OnSkip>[1], string[]> = { unreadable: [], slow: [], ignored: [] }
+  const page = await pageOfItems(
+    results((path, why) => void skipped[why].push(path)),
+    { offset, none },
+  )
+  const note = (paths: string[], why: string): string =>
+    paths.length === 0 ? '' : `\n[${paths.length} skipped ${why}, such as ${paths[0]}.]`
+  const isAllIgnored = page === none && skipped.ignored.length > 0
+  return (
+    page +
+    note(skipped.unreadable, 'as too large or unreadable') +
+    note(skipped.slow, 'because the pattern took too long on very long lines') +
+    (isAllIgnored ? '\n[What .gitignore names was left out. To look there too, set include_ignored.]' : '')
+  )
 }
 
 /** A page of what `results` finds in the scope, which is a directory or one file. */
@@ -66,25 +100,63 @@ export async function scan(
   const only: Entry[] | undefined = info.type === 'file' ? [{ path: start, type: 'file' }] : undefined
   const prefixLength = (only || start === '' ? start : `${start}/`).lastIndexOf('/') + 1
   const limit = (scope.offset ?? 0) + MAX_PAGE_ITEMS + 1
+  const disk = only ? undefined : readableDirectoryOf(workspace.storage)
+
+  async function* batches(onSkip: OnSkip): AsyncGenerator<Entry[]> {
+    let batch: Entry[] = []
+    const gitignore = !scope.include_ignored
+    for await (const entries of only ? [only] : walk(workspace, start, signal, onSkip, { gitignore })) {
+      for (const entry of entries) {
+        if (entry.type !== 'file' || batch.push(entry) < BATCH_FILES) continue
+        yield batch
+        batch = []
+      }
+    }
+    yield batch
+  }
+
+  /** A source for each of the first files. Plain files on disk are left to the worker, which reads them far faster. */
+  async function sourcesOf(files: Entry[], onSkip: OnSkip): Promise<Source[]> {
+    const sources: Source[] = []
+    let size = 0
+    for (const { path, isLink } of files) {
+      signal.throwIfAborted()
+      if (size > BATCH_CHARACTERS) break
+      if (disk && !isLink) {
+        sources.push({ file: disk + sep + path })
+        continue
+      }
+      const text = await workspace.read(path).catch((thrown: unknown) => {
+        if (only) throw thrown
+        if (!(thrown instanceof BinaryFileError)) onSkip(path, 'unreadable')
+        return ''
+      })
+      sources.push(withoutBom(text))
+      size += text.length
+    }
+    return sources
+  }
 
   return withMatcher(signal, (match) =>
     pageOfResults(scope, 'No matches.', (onSkip) =>
       results({
         async *files(filter) {
-          for await (const entries of only ? [only] : walk(workspace, start, signal, onSkip)) {
-            const paths = entries.filter(({ type }) => type === 'file').map(({ path }) => path)
-            const names = paths.map((path) => path.slice(prefixLength))
-            yield filter ? [...new Set((await match(filter, names)).map(({ line }) => paths[line - 1]!))] : paths
+          for await (const batch of batches(onSkip)) {
+            const names = batch.map(({ path }) => path.slice(prefixLength))
+            const matches = filter && matchesOf(await match(filter, [names]))
+            yield matches ? [...new Set(matches.map(({ line }) => batch[line - 1]!))] : batch
           }
         },
-        async linesIn(file, pattern) {
-          signal.throwIfAborted()
-          const text = await workspace.read(file).catch((thrown: unknown) => {
-            if (only) throw thrown
-            if (!(thrown instanceof BinaryFileError)) onSkip(file)
-            return ''
-          })
-          return (await match(pattern, withoutBom(text), limit)).map((each) => `${file}:${formatMatch(each)}`)
+        async *linesIn(files, pattern, isNamed) {
+          for (let at = 0; at < files.length;) {
+            const findings = await match(pattern, await sourcesOf(files.slice(at), onSkip), limit)
+            for (const finding of only ? [matchesOf(findings)] : findings) {
+              const { path } = files[at++]!
+              if (isNamed?.(path)) yield path
+              if (typeof finding === 'string') onSkip(path, finding)
+              else for (const each of finding) yield `${path}:${formatMatch(each)}`
+            }
+          }
         },
       }),
     ),

@@ -3,8 +3,9 @@ import { isUtf8 } from 'node:buffer'
 import { join } from 'node:path'
 import type { TouchedPath } from '../../parts/tool.ts'
 import { directoryOf } from './disk.ts'
+import { skeleton, spellOut } from './look-alikes.ts'
 import { childPath, cleanPath } from './paths.ts'
-import type { FileInfo, FileStorage } from './storage.ts'
+import type { FileEntry, FileInfo, FileStorage } from './storage.ts'
 
 export interface Rules {
   /** Hides and refuses each path that has a segment starting with one of these characters. */
@@ -33,16 +34,21 @@ export interface Workspace {
   find(path: string, kind?: FileInfo['type']): Promise<Found>
   /** As `find`, for what has to exist. */
   require(path: string, kind?: FileInfo['type']): Promise<Found & { info: FileInfo }>
+  /** Throws if a path that does not exist differs only in look-alike characters from one that does. */
+  refuseLookAlike(path: string): Promise<void>
+  readBytes(path: string): Promise<{ path: string; bytes: Uint8Array }>
   /** The text of a file, with its BOM if it has one. */
   read(path: string): Promise<string>
   /** What may be seen in a directory that `require` gave, by name. */
   list(directory: string): Promise<Entry[]>
+  /** The same, from what the storage has listed. */
+  visible(directory: string, listed: FileEntry[]): Promise<Entry[]>
   /** A path as it is named and, if links take it elsewhere, where its entry is and where it leads. */
   touched(path: string, access: TouchedPath['access']): Promise<TouchedPath[]>
   place(path: string): Pick<TouchedPath, 'path' | 'absolutePath'>
 }
 
-const MAX_READ_BYTES = 64 * 1024 * 1024
+export const MAX_READ_BYTES = 64 * 1024 * 1024
 
 export class BinaryFileError extends Error {}
 
@@ -51,7 +57,7 @@ export function createWorkspace(storage: FileStorage, rules: Rules): Workspace {
   const extensions = rules.allowedExtensions?.map((each) => each.toLowerCase().replace(/^\*?\.?/, '.'))
 
   function objection(path: string, type: FileInfo['type'] | undefined): string | undefined {
-    if (path.split('/').some((name) => privatePrefixes.includes(name.charAt(0)))) {
+    if (privatePrefixes.length > 0 && path.split('/').some((name) => privatePrefixes.includes(name.charAt(0)))) {
       return `names that start with ${privatePrefixes.join(' or ')} are private`
     }
     if (type === 'file' && extensions && !extensions.some((each) => path.toLowerCase().endsWith(each))) {
@@ -78,29 +84,53 @@ export function createWorkspace(storage: FileStorage, rules: Rules): Workspace {
 
   const require: Workspace['require'] = async (given, kind) => {
     const { info, ...rest } = await find(given, kind)
-    if (!info) throw new Error(`${given} does not exist.`)
-    return { ...rest, info }
+    if (info) return { ...rest, info }
+    await refuseLookAlike(rest.path)
+    throw new Error(`${given} does not exist.`)
   }
 
-  async function read(given: string): Promise<string> {
+  /** It looks only at what the rules let a model see. */
+  async function refuseLookAlike(path: string): Promise<void> {
+    const names = path.split('/')
+    let alike = ['']
+    let depth = 0
+    for (; depth < names.length; depth++) {
+      const wanted = skeleton(names.slice(0, depth + 1).join('/'))
+      const entries = await Promise.all(alike.map((directory) => list(directory).catch(() => [])))
+      const next = entries.flat().flatMap((entry) => (skeleton(entry.path) === wanted ? entry.path : []))
+      if (next.length === 0) break
+      alike = next
+    }
+    const typed = names.slice(0, depth).join('/')
+    if (alike.includes(typed) || (await find(typed)).info) return // Some file systems take either name.
+    throw new Error(
+      `${path} does not exist. There is ${alike.map(spellOut).join(' and ')}, which differs only in ` +
+        'characters that look alike. Use that name.',
+    )
+  }
+
+  const readBytes: Workspace['readBytes'] = async (given) => {
     const { path, info } = await require(given, 'file')
     if (info.size > MAX_READ_BYTES) {
       throw new Error(`${path} has ${info.size} bytes, and the largest file that is read has ${MAX_READ_BYTES}.`)
     }
-    const bytes = await storage.read(path)
-    if (bytes.includes(0) || !isUtf8(bytes)) {
-      throw new BinaryFileError(`${path} is a binary file of ${info.size} bytes: it has a NUL or is not UTF-8.`)
-    }
-    return new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes)
+    return { path, bytes: await storage.read(path) }
   }
 
-  async function list(directory: string): Promise<Entry[]> {
+  async function read(given: string): Promise<string> {
+    const { path, bytes } = await readBytes(given)
+    return toText(path, bytes)
+  }
+
+  const list: Workspace['list'] = async (directory) => visible(directory, await storage.list(directory))
+
+  async function visible(directory: string, listed: FileEntry[]): Promise<Entry[]> {
     const entries: Entry[] = []
-    for (const { name, type } of await storage.list(directory)) {
+    for (const { name, type } of listed) {
       const path = childPath(directory, name)
       if (type === 'link') {
-        const target = await require(path).catch(() => undefined)
-        if (target) entries.push({ path, type: target.info.type, isLink: true })
+        const target = await find(path).catch(() => undefined)
+        if (target?.info) entries.push({ path, type: target.info.type, isLink: true })
       } else if (!objection(path, type)) entries.push({ path, type })
     }
     return entries.sort((a, b) => (a.path < b.path ? -1 : 1))
@@ -121,7 +151,16 @@ export function createWorkspace(storage: FileStorage, rules: Rules): Workspace {
     }))
   }
 
-  return { storage, find, require, read, list, touched, place }
+  return { storage, find, require, refuseLookAlike, readBytes, read, list, visible, touched, place }
+}
+
+export function isText(bytes: Uint8Array): boolean {
+  return !bytes.includes(0) && isUtf8(bytes)
+}
+
+export function toText(path: string, bytes: Uint8Array): string {
+  if (isText(bytes)) return new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes)
+  throw new BinaryFileError(`${path} is a binary file of ${bytes.length} bytes: it has a NUL or is not UTF-8.`)
 }
 
 export function withoutBom(text: string): string {

@@ -83,6 +83,7 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
 
   async function write({ path: given, content }: { path: string; content: string }): Promise<Rewrite> {
     const { path, info } = await workspace.find(given, 'file')
+    if (!info) await workspace.refuseLookAlike(path) // Otherwise a twin would be made, and the file itself left as it was.
     const oldText = info ? await workspace.read(path) : null // It refuses a binary file.
     return { path, oldText, newText: content, report: `Wrote ${Buffer.byteLength(content)} bytes to ${path}.` }
   }

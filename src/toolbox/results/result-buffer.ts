@@ -3,7 +3,7 @@ import { describeError } from '../../frames/errors.ts'
 import { event } from '../../frames/factories.ts'
 import type { ContentBlock } from '../../frames/messages.ts'
 import { MAX_RESULT_BYTES, renderOutput } from '../../frames/tool-output.ts'
-import { compilePattern, formatMatch, withMatcher } from '../files/matcher.ts'
+import { compilePattern, formatMatch, matchesOf, withMatcher } from '../files/matcher.ts'
 import {
   LINE_RANGE,
   MAX_PAGE_ITEMS,
@@ -94,8 +94,8 @@ function readTool(shelf: Shelf, maxBytes: number): Tool {
       if (whole === undefined) throw new Error(`No result with the id ${id} is kept. Call its tool again.`)
       if (pattern === undefined) return pageOfText(whole, input, maxBytes)
       const regex = compilePattern(pattern, true)
-      const matches = await withMatcher(signal, (match) => match(regex, whole, offset + MAX_PAGE_ITEMS + 1))
-      return pageOfItems(matches.map(formatMatch), { offset, none: 'No matches.', maxBytes })
+      const findings = await withMatcher(signal, (match) => match(regex, [whole], offset + MAX_PAGE_ITEMS + 1))
+      return pageOfItems(matchesOf(findings).map(formatMatch), { offset, none: 'No matches.', maxBytes })
     },
   })
 }
