@@ -59,6 +59,7 @@ export function createConnection(
     clock,
     onElicitation,
     probeMs: connectTimeoutMs / 6,
+    streamWaitMs: connectTimeoutMs / 30,
     createWire: () => createWire(maxResultBytes, secrets),
     authorized:
       oauth && signIn

@@ -12,6 +12,7 @@ import type { Wire } from './wire.ts'
 
 export interface DialOptions extends SessionOptions {
   probeMs: number
+  streamWaitMs: number
   createWire(): Wire
   authorized(send: FetchLike): FetchLike
 }
@@ -43,7 +44,13 @@ export async function dial(
     const wire = options.createWire()
     const transport =
       'url' in endpoint
-        ? httpTransport(sdk, endpoint, wire, options.authorized(attempt === 'probe' ? impatientFetch(options) : fetch))
+        ? httpTransport(
+            sdk,
+            endpoint,
+            wire,
+            options.authorized(attempt === 'probe' ? impatientFetch(options) : fetch),
+            options.streamWaitMs,
+          )
         : stdioTransport(sdk, endpoint, wire)
     return createSession(sdk, transport, attempt === 'legacy' ? 'legacy' : 'auto', options)
   }

@@ -9,10 +9,24 @@ import type { Sdk } from './sdk.ts'
 import { LEAVE_MS } from './stdio.ts'
 import { NotDelivered, type Wire } from './wire.ts'
 
-export function httpTransport(sdk: Sdk, { url, headers }: HttpEndpoint, wire: Wire, send: FetchLike): Transport {
+/**
+ * In 2025-11-25 a server may put its question on the stream that the client opens with GET, and drops it if that is not
+ * open yet. So calls wait for the stream, but at most `streamWaitMs`, since some servers send no headers until an event.
+ */
+export function httpTransport(
+  sdk: Sdk,
+  { url, headers }: HttpEndpoint,
+  wire: Wire,
+  send: FetchLike,
+  streamWaitMs: number,
+): Transport {
+  let streamOpened: Promise<unknown> | undefined
+
   async function throughWire(address: string | URL, init: RequestInit = {}): Promise<Response> {
     const body = typeof init.body === 'string' ? unquoteLongIntegers(init.body) : undefined
-    const response = await send(address, { ...init, body })
+    const responding = send(address, { ...init, body })
+    if (init.method === 'GET') streamOpened ??= waitAtMost(responding, streamWaitMs).catch(noop)
+    const response = await responding
     if (!response.body || (!response.ok && response.status < 400)) return response
     if (response.ok && /^text\/event-stream/i.test(response.headers.get('content-type') ?? '')) {
       return new Response(events(response.body, wire), response)
@@ -24,6 +38,11 @@ export function httpTransport(sdk: Sdk, { url, headers }: HttpEndpoint, wire: Wi
   }
 
   const transport = new sdk.StreamableHTTPClientTransport(url, { requestInit: { headers }, fetch: throughWire })
+  const post = transport.send.bind(transport)
+  transport.send = async (message, options) => {
+    if ('method' in message && message.method === 'tools/call') await streamOpened
+    return post(message, options)
+  }
   const closeStreams = transport.close.bind(transport)
   let closing: Promise<void> | undefined
   // The client also closes a transport by itself, on a failure. Either way there is one closing to wait for.

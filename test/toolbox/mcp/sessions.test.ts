@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises'
 import { agent } from 'it-harness/harnesses'
 import type { ElicitationRequest } from 'it-harness/mcp'
 import { fakeClock, scripted } from 'it-harness/testing'
@@ -132,6 +133,18 @@ test('a form is put to the callback in both revisions, and its defaults are fill
     assert.equal(JSON.parse(await ok(`${name}__ask`)), { action: 'accept', content: { a: `${name} form`, b: 2 } })
   }
   assert.match(await (await connect({ s: { url: newer.url } })).fails('s__ask'), 'onElicitation')
+})
+
+test('the first call waits for the stream on which a server may ask, but not for ever', async () => {
+  const server = await httpServer({ a: () => says(String(stream?.headersSent)) })
+  let stream: Exchange['response'] | undefined
+  server.onStream = (response) => (stream = response)
+  const calling = (await connect({ s: { url: server.url } }, { connectTimeoutMs: 900_000 })).ok('s__a')
+  await until(() => stream)
+  await delay(50) // Time enough for a call that does not wait.
+  stream!.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders()
+  assert.is(await calling, 'true')
+  await (await connect({ s: { url: server.url } }, { connectTimeoutMs: 3000, clock: fakeClock() })).ok('s__a')
 })
 
 test('a cancel withdraws the question', async () => {

@@ -57,6 +57,7 @@ export async function httpServer(handlers: Handlers, { revision = REVISIONS[0] a
     hello: { capabilities: { tools: {} } } as object,
     session: 'first',
     heard: [] as string[],
+    onStream: (response: ServerResponse): unknown => response.writeHead(405).end(),
     /** Says true when it has answered. */
     gate: (_exchange: Exchange): unknown => false,
   }
@@ -70,6 +71,7 @@ export async function httpServer(handlers: Handlers, { revision = REVISIONS[0] a
   }
 
   const { origin, close } = await listen(async (request, body, response) => {
+    if (request.method === 'GET') return state.onStream(response)
     if (request.method !== 'POST') return response.writeHead(405).end()
     const { id, method = 'response', params } = JSON.parse(body)
     const session = isModern ? {} : { 'mcp-session-id': state.session }
