@@ -115,7 +115,7 @@ export function* attachment(kind: MediaBlock['type'], url: unknown, param: strin
   const isRead = facts.modalities?.includes(kind) ?? (provider.media ? kind in provider.media : kind !== 'video')
   if (!isRead) return yield { message: `This model does not support ${kind} input.`, code: 'invalid_value', param }
   if (url === undefined || matches(url, /^https?:/)) return
-  const [head, type = ''] = (typeof url === 'string' && /^data:([^;,]*)[^,]*;base64,/.exec(url)) || []
+  const [head, type = ''] = (typeof url === 'string' && /^data:([^;,]*)(?:;[^,]*)?;base64,/.exec(url)) || []
   if (!head || !isBase64((url as string).slice(head.length))) {
     yield invalid(param, 'Expected a URL, or a base64-encoded data URL with a MIME type')
   } else if (kind === 'image' && isAtOpenAI(target) && !/^image\/(png|jpe?g|gif|webp)$/.test(type)) {
