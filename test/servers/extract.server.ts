@@ -16,8 +16,10 @@ for (const { name, connect } of targets('llama', 'ollama', 'strict')) {
   })
 
   test(`${name}: extract lets its tools run first`, async () => {
-    const { tools, places } = lookTool(() => 'There is a letter from Oslo. #json')
-    const { output, error } = await extract({ model: connect().model, schema, tools }).run('Which city is it? #look')
+    const { tools, places } = lookTool(() => 'There is a letter from Oslo. #submit')
+    const { output, error } = await extract({ model: connect().model, name: 'answer', schema, tools }).run(
+      'Which city is it? #look',
+    )
     assert.equal({ output, places }, { output: { city: 'Oslo' }, places: ['attic'] }, error?.message)
   })
 

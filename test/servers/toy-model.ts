@@ -16,6 +16,7 @@ const REPLIES: Record<string, string[]> = {
   '#think': ['<think>', 'Let me see.', '</think>', ...GREETING],
   '#ramble': [' and on', ' and on'],
   '#look': callOf('look', '{"place": "attic"}'),
+  '#submit': callOf('answer', '{"city": "Oslo"}'),
   '#json': ['{"city": "Oslo"}', END],
 }
 
