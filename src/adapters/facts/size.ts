@@ -13,7 +13,7 @@ const tokensIn = (text: string | undefined): number => Buffer.byteLength(text ??
 function sizeOfBlocks(blocks: string | Message['content']): number {
   if (typeof blocks === 'string') return tokensIn(blocks)
   let size = 0
-  for (const block of blocks) {
+  for (const block of Array.isArray(blocks) ? blocks : []) {
     if (block.type === 'tool_call') size += TURN_TOKENS + tokensIn(block.name + JSON.stringify(block.input))
     else if (block.type === 'tool_result') size += TURN_TOKENS + sizeOfBlocks(block.output)
     else if (block.type !== 'reasoning') size += block.text === undefined ? ATTACHMENT_TOKENS : tokensIn(block.text)
