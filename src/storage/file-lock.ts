@@ -7,7 +7,6 @@ import { randomUUID } from 'node:crypto'
 import { mkdir, readdir, readlink, rmdir, stat, utimes } from 'node:fs/promises'
 import { hostname } from 'node:os'
 import { dirname, join } from 'node:path'
-import { describeError, HarnessError } from '../frames/errors.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
 import { fileNameOf, ignoring, makeFolder, OWNER_ONLY } from './files.ts'
@@ -22,7 +21,7 @@ export interface FileLock {
   release(): Promise<void>
 }
 
-/** Waits while another holds the lock. Where no lock can be made, it rejects at once with a `storage` error. */
+/** Waits while another holds the lock. Where no lock can be made, it rejects at once with an error whose `kind` is `storage`. */
 export async function lockFile(path: string, signal?: AbortSignal): Promise<FileLock> {
   const folder = `${path}.lock`
   const scope = await pidScope()
@@ -53,10 +52,10 @@ export async function lockFile(path: string, signal?: AbortSignal): Promise<File
     return false
   }
 
-  async function refuse(cause: unknown): Promise<never> {
+  async function refuse(cause: NodeJS.ErrnoException): Promise<never> {
     await withdraw().catch(noop)
-    const message = `Cannot write in ${dirname(path)}: ${describeError(cause)}`
-    throw new HarnessError({ message, source: 'lock', kind: 'storage', retryable: false }, { cause })
+    const error = new Error(`Cannot write in ${dirname(path)}: ${cause.message}`, { cause })
+    throw Object.assign(error, { kind: 'storage', code: cause.code })
   }
 
   async function confirm(): Promise<void> {

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process'
 import { chmodSync, chownSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { HarnessError, textOf } from 'it-harness'
+import { textOf } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { fileFacts, fileSessions, readSession } from 'it-harness/sessions'
 import { scripted, traceTo } from 'it-harness/testing'
@@ -64,14 +64,13 @@ test('the longest name can be written, a device stays one, and no signal is list
 test('a folder that cannot be written is a storage error wherever a lock is taken', async () => {
   const folders = [join(scratch({ file: '' }), 'file/below')]
   if (process.platform === 'linux') folders.push('/proc/it-harness/sessions')
-  const isStorage = (thrown: unknown) => thrown instanceof HarnessError && thrown.content.kind === 'storage'
   for (const folder of folders) {
     const { error } = await agent({ model: scripted('Hi.'), sessions: fileSessions(folder) }).run('Hi', {
       session: 's',
     })
     assert.is(error?.kind, 'storage')
-    await rejects(fileSessions(folder).delete('s'), isStorage)
-    await rejects(fileFacts(folder).add('u', ['A fact.']), isStorage)
+    await rejects(fileSessions(folder).delete('s'), { kind: 'storage' })
+    await rejects(fileFacts(folder).add('u', ['A fact.']), { kind: 'storage' })
   }
 })
 
