@@ -53,7 +53,6 @@ function* strictProblems(schema: Wire, root: Wire): Generator<string> {
   if (format && hasType(schema, 'string') && !FORMATS.includes(format)) yield `'${format}' is not a valid format.`
   if (reference && resolve(root, reference) === undefined)
     yield `reference to component '${reference}' which was not found.`
-  if (reference && ('description' in schema || 'default' in schema)) yield '$ref cannot have keywords beside it.'
   if (!hasType(schema, 'object')) return
   if (schema.additionalProperties !== false) yield "'additionalProperties' is required to be supplied and to be false."
   const demand = "'required' is required to be supplied and to be an array including every key in properties."
