@@ -9,6 +9,8 @@ import {
   loop,
   mapRequest,
   requestFrames,
+  requireReply,
+  scopeKey,
   retry,
   withSystemPrompt,
   withTools,
@@ -20,19 +22,20 @@ import {
   type Params,
   type RetryOptions,
   type Stage,
+  type Tool,
 } from 'it-harness'
 import { hookLayers, type Parts } from 'it-harness/extensions'
 import { history, type History, type Locker } from 'it-harness/sessions'
 
-export interface AgentComposition extends Parts {
-  model: Stage
+export interface AgentComposition<Context = any> extends Parts<Context> {
+  model: Stage<Context>
   /** Model calls in one run: 25 by default. */
   maxIterations?: number
   /** Keeps the conversation of each run that names a `session`. */
   sessions?: History & Locker
   /** Settings for every run. A run's own go over them. */
   settings?: Params
-  /** The deadline of a run: 10 minutes by default. */
+  /** The deadline of a run. By default it is 10 minutes, not counting waits for an approval or a limiter. */
   timeoutMs?: number | false
   /** How long a provider may be silent: 5 minutes by default. */
   idleTimeoutMs?: number | false
@@ -47,7 +50,7 @@ export interface AgentComposition extends Parts {
   /** How much of a tool's result the model sees: 64 KiB by default. */
   maxResultBytes?: number
   /** Decides approvals as they come up. Without it, a run ends with such calls pending. */
-  approve?: Approver
+  approve?: Approver<Context>
   clock?: Clock
 }
 
@@ -55,6 +58,9 @@ export interface Host extends Omit<Parts, 'hooks' | 'system' | 'tools'> {
   /** Stands between the agent and its store. */
   sessions?(store: History & Locker): History & Locker
 }
+
+/** The tools that one run has in place of the agent's. */
+export const RUN_TOOLS = scopeKey<readonly Tool[]>('tools of a run')
 
 /** In each list the host's parts come first, then the hooks, the agent's own, and those of its extensions. */
 export function composeAgent(options: AgentComposition, extensions: readonly Parts[] = [], host: Host = {}): Stage {
@@ -64,21 +70,21 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
   const all = <Part>(pick: (parts: Parts) => readonly Part[] | undefined): Part[] =>
     everyPart.flatMap((parts) => pick(parts) ?? [])
 
-  const tools = withTools(
-    all((parts) => parts.tools),
-    {
-      layers: [...all((parts) => parts.toolLayers), ...(approve ? [askApproval(approve)] : [])],
-      concurrency: options.toolConcurrency,
-      timeoutMs: options.toolTimeoutMs,
-      maxResultBytes: options.maxResultBytes,
-      clock,
-    },
-  )
+  const own = ownTools(options, extensions)
+  const tools = withTools((run) => RUN_TOOLS.get(run) ?? own, {
+    layers: [...all((parts) => parts.toolLayers), ...(approve ? [askApproval(approve)] : [])],
+    concurrency: options.toolConcurrency,
+    timeoutMs: options.toolTimeoutMs,
+    maxResultBytes: options.maxResultBytes,
+    clock,
+  })
   const turn = wrap(
     model,
     tools,
     withSystemPrompt({ system, cache, additions: extensions.map((each) => each.system) }),
-    ...all((parts) => parts.modelLayers),
+    ...(host.modelLayers ?? []),
+    requireReply({ maxAttempts: options.retry === false ? 1 : undefined }),
+    ...all((parts) => (parts === host ? [] : parts.modelLayers)),
     ...retryLayers(options),
     ...all((parts) => parts.attemptLayers),
     ...(idleTimeoutMs === false ? [] : [idleTimeout(idleTimeoutMs, { clock })]),
@@ -87,7 +93,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     loop(chain(turn, ...all((parts) => parts.stages))),
     withDefaults(options),
     ...all((parts) => parts.layers),
-    ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock })]),
+    ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock, pauses: options.timeoutMs === undefined })]),
     sessions ? history(host.sessions?.(sessions) ?? sessions) : refuseSessions,
     ...all((parts) => parts.loopLayers),
     mapRequest(({ messages, params }) => ({
@@ -95,6 +101,14 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
       params,
     })),
   )
+}
+
+/** It throws for a list that `withTools` would refuse. */
+function ownTools(options: AgentComposition, extensions: readonly Parts[]): Tool[] {
+  const lists = [options, ...extensions].map(({ tools = [] }) => tools)
+  const tools = lists.flatMap((list) => list)
+  withTools(lists.find((list) => !Array.isArray(list)) ?? tools)
+  return tools
 }
 
 function retryLayers({ retry: choice, clock }: AgentComposition): Layer[] {

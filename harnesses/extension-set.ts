@@ -1,14 +1,21 @@
 import { describeError, type Stage } from 'it-harness'
 import type { Extension } from 'it-harness/extensions'
+import type { Host } from './compose-agent.ts'
 
 /** An agent's extensions, and the stage that they make. A run keeps the stage that it began with. */
 export interface ExtensionSet {
   list(): Extension[]
   add(extension: Extension): void
   remove(name: string): Promise<boolean>
-  lease(): Lease
+  /** With a `model` or a `host`, the stage is composed for that. */
+  lease(variant?: Variant): Lease
   /** Removes all, and waits for those that were removed earlier and are still closing. */
   close(): Promise<void>
+}
+
+export interface Variant {
+  model?: Stage
+  host?: Host
 }
 
 /** The present stage. Its extensions stay open until `release`. */
@@ -19,13 +26,16 @@ export interface Lease {
 
 export function createExtensionSet(
   initial: readonly Extension[],
-  compose: (extensions: Extension[]) => Stage,
+  compose: (extensions: Extension[], variant?: Variant) => Stage,
 ): ExtensionSet {
   const leases = new Set<{ extensions: Extension[] }>()
   const retired = new Set<Extension>()
   const closing = new Set<Promise<void>>()
   let extensions: Extension[] = []
   let stage: Stage
+  /** A stage is kept for as long as its model is, since its layers may hold state, such as a cache. */
+  let byModel = new WeakMap<Stage, Stage>()
+  let composedFrom: unknown[] = []
 
   /** A set that cannot be composed throws, and changes nothing. */
   function use(next: readonly Extension[]): void {
@@ -37,6 +47,16 @@ export function createExtensionSet(
     const sorted = next.toSorted((a, b) => (b.priority ?? 0) - (a.priority ?? 0))
     stage = compose(sorted)
     extensions = sorted
+    byModel = new WeakMap()
+    composedFrom = changingParts(sorted)
+  }
+
+  function stageFor({ model, host }: Variant): Stage {
+    const now = changingParts(extensions)
+    if (now.length !== composedFrom.length || now.some((part, at) => part !== composedFrom[at])) use(extensions)
+    if (host) return compose(extensions, { model, host })
+    if (model && !byModel.has(model)) byModel.set(model, compose(extensions, { model }))
+    return model ? byModel.get(model)! : stage
   }
 
   const isInUse = (extension: Extension): boolean => [...leases].some((lease) => lease.extensions.includes(extension))
@@ -70,7 +90,8 @@ export function createExtensionSet(
       retired.delete(extension)
     },
     remove,
-    lease() {
+    lease(variant = {}) {
+      const stage = stageFor(variant)
       const lease = { extensions }
       leases.add(lease)
       function release(): void {
@@ -83,6 +104,11 @@ export function createExtensionSet(
       await Promise.all([...closing, ...extensions.map(({ name }) => remove(name))])
     },
   }
+}
+
+/** An extension may give these through getters, as a server whose tools change does. */
+function changingParts(extensions: Extension[]): unknown[] {
+  return extensions.flatMap(({ tools, system }) => [tools ?? [], JSON.stringify(system)].flat())
 }
 
 function assertExtension(extension: Extension): void {

@@ -1,3 +1,4 @@
-export { agent, type Agent, type AgentOptions, type AgentResult, type RunOptions } from './agent.ts'
+export { agent, type Agent, type AgentOptions, type AgentResult, type RunArguments, type RunOptions } from './agent.ts'
+export type { AgentComposition, Host } from './compose-agent.ts'
 export * from './calls/index.ts'
 export * from './patterns/index.ts'

@@ -21,7 +21,9 @@ export function answerWith(
 
 /** The settings that a part takes from the run. Its system prompt, session and caps are its own. */
 export function inherited(params: Params): Frame[] {
-  return ['metadata', 'systemSuffix', 'subAgent'].flatMap((key) => (params[key] ? [param(key, params[key])] : []))
+  return ['metadata', 'systemSuffix', 'client', 'subAgent'].flatMap((key) =>
+    params[key] ? [param(key, params[key])] : [],
+  )
 }
 
 export function assertStages(stages: Record<string, unknown>, harness: string): void {

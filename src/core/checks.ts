@@ -2,8 +2,20 @@
 
 export function assertFunction(value: unknown, what: string): void {
   if (typeof value === 'function') return
-  const got = value instanceof Promise ? 'a promise (await it first)' : typeof value
-  throw new TypeError(`${what} must be a function, not ${got}`)
+  throw new TypeError(`${what} must be a function, not ${describeMistake(value)}`)
+}
+
+function describeMistake(value: unknown): string {
+  if (value instanceof Promise) return 'a promise (await it first)'
+  if ('doStream' in Object(value)) return 'an AI SDK model (give it to fromAiSdk first)'
+  return typeof value
+}
+
+export const UNCALLED_LAYER = 'was not called. Write it with its parentheses, as in wrap(model, retry())'
+
+/** For a function that makes a layer. Given as the layer itself, it gets a stage in place of its first argument. */
+export function assertCalled(firstArgument: unknown, name: string): void {
+  if (typeof firstArgument === 'function') throw new TypeError(`The layer ${name} ${UNCALLED_LAYER}`)
 }
 
 /** `Infinity` passes, as "no limit". */

@@ -5,7 +5,9 @@ import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-
 import { noop } from '../streams/signals.ts'
 import { assertFunction } from './checks.ts'
 import { createSink, createSource, READ_AHEAD_FRAMES, type Duplex } from './ports.ts'
-import { supervise, type Supervised } from './supervise.ts'
+import { childRun } from './scope.ts'
+import { withUntaken } from './steerable.ts'
+import { supervise, superviseRun, type Supervised } from './supervise.ts'
 import type { Layer, Stage } from './types.ts'
 
 interface Exchange {
@@ -18,20 +20,12 @@ interface Exchange {
   next?: Exchange
 }
 
-const wrappers = new WeakMap<object, (layer: Layer) => void>()
-
-/** Puts a layer around the stage of a `duplex()`, and says whether it was one. */
-export function wrapDuplex(target: object, layer: Layer): boolean {
-  wrappers.get(target)?.(layer)
-  return wrappers.has(target)
-}
-
 /**
  * Opens a stage for live traffic. Requests, each closed by END, are answered one after another.
  * Frames that arrive during an exchange, and that no END has closed, are its steering.
- * CANCEL ends the exchange in flight; ABORT closes the duplex.
+ * CANCEL ends the exchange in flight; ABORT closes the duplex. Each exchange is a run, and `context` is in its scope.
  */
-export function duplex(stage: Stage): Duplex {
+export function duplex<Context = unknown>(stage: Stage<Context>, { context }: { context?: Context } = {}): Duplex {
   assertFunction(stage, 'duplex: the stage')
   const closed = new AbortController()
   let first: Exchange | undefined
@@ -87,10 +81,15 @@ export function duplex(stage: Stage): Duplex {
     const input = createBoundedPushable({ maxBufferedFrames: null })
     // With a full buffer, the END that would make these frames a request may be waiting to be read.
     const inbox = { take: (): Frame[] => (buffered < READ_AHEAD_FRAMES ? takeSteering(exchange) : []) }
-    const output = supervise((signal) => stage(read(input), { signal, inbox }), {
-      catchErrors: true,
-      onFrame: (frame) => void (exchange.over ||= isTerminal(frame)),
-    })
+    const output = superviseRun(
+      (run) => stage(read(input), { ...run, inbox }),
+      childRun<Context>(undefined, { context }),
+      {
+        catchErrors: true,
+        ending: (terminal) => withUntaken(exchange.lastSteering?.splice(0) ?? [], terminal, false),
+        onFrame: (frame) => void (exchange.over ||= isTerminal(frame)),
+      },
+    )
     const exchange: Exchange = { input, output, over: false }
     if (first) last!.next = exchange
     else first = exchange
@@ -173,14 +172,14 @@ export function duplex(stage: Stage): Duplex {
   const port = {
     write,
     end,
+    takesSteering: true,
+    use: (layer: Layer): void => void (stage = layer(stage)),
     onDrain: (resume: () => void): void => void (drained = resume),
     get paused(): boolean {
       return buffered >= READ_AHEAD_FRAMES
     },
   }
-  const opened = { source: createSource(source), sink: createSink(port, closed.signal) }
-  wrappers.set(opened, (layer) => (stage = layer(stage)))
-  return opened
+  return { source: createSource(source), sink: createSink(port, closed.signal) }
 }
 
 function reports(terminal: Frame, failure: unknown): boolean {

@@ -1,86 +1,114 @@
 import { createHarnessErrorFrame, truncated } from '../frames/errors.ts'
 import { abort, cancel, end } from '../frames/factories.ts'
 import { isTerminal } from '../frames/guards.ts'
-import type { Frame, FrameInput, Frames } from '../frames/types.ts'
-import { abortable, iteratorOf } from '../streams/abortable.ts'
+import type { Frame, FrameInput } from '../frames/types.ts'
+import { abortable } from '../streams/abortable.ts'
 import { onAbort } from '../streams/signals.ts'
-import { assertFunction } from './checks.ts'
-import { assertDuplex, connect, createSink, framesOf, type DuplexLike } from './ports.ts'
-import { supervise } from './supervise.ts'
+import { connect, framesOf, toDuplexLike, type AnyDuplex } from './foreign.ts'
+import { createPeerSteering } from './peer-steering.ts'
+import { createSink } from './ports.ts'
+import { sharedDuplex, type SharedDuplexOptions } from './shared-duplex.ts'
+import { withUntaken } from './steerable.ts'
+import { superviseRun } from './supervise.ts'
 import type { Run, Stage } from './types.ts'
 
-/** How long a duplex has to answer a CANCEL with its last frames. */
-const GRACE_MS = 300
-
-/**
- * A stage from anyone's duplex. Each call opens one, sends the request and an END, and reads to the terminal.
- * A stop reaches the duplex through `run.signal`, as a frame if its sink has `write`, and by closing its source.
- */
-export function fromDuplex(open: (run: Run) => DuplexLike | Promise<DuplexLike>): Stage {
-  assertFunction(open, 'fromDuplex: open')
-
-  async function* exchange(input: FrameInput, run: Run): AsyncGenerator<Frame> {
-    const opened = await open(run)
-    assertDuplex(opened, 'fromDuplex: what open returns')
-    const source = framesOf(opened)
-    const over = new AbortController()
-    let failure: { thrown: unknown } | undefined
-    let terminal: Frame | undefined
-    let broken: Frame | undefined
-    let timer: NodeJS.Timeout | undefined
-
-    async function* request(): AsyncGenerator<Frame> {
-      try {
-        for await (const frame of input) {
-          yield frame
-          if (isTerminal(frame)) return
-        }
-        yield end()
-      } catch (thrown) {
-        failure = { thrown }
-        over.abort()
-      }
-    }
-
-    function report(thrown: unknown): void {
-      broken ??= createHarnessErrorFrame(thrown, 'duplex')
-      over.abort()
-    }
-
-    const port = connect(opened, report)
-    createSink(port, over.signal)(request())
-    const stopListening = onAbort(run.signal, () => {
-      port.write(cancel())
-      timer = setTimeout(() => over.abort(), GRACE_MS)
-    })
-    try {
-      for await (const frame of abortable(source, over.signal)) {
-        if (isTerminal(frame)) {
-          terminal = frame
-          break
-        }
-        yield frame
-      }
-    } catch (thrown) {
-      report(thrown)
-    } finally {
-      stopListening()
-      clearTimeout(timer)
-      if (!terminal) port.write(abort())
-      over.abort()
-    }
-    if (failure && !terminal) throw failure.thrown
-    yield terminal ?? broken ?? truncated('duplex')
-  }
-
-  return (input, run) => supervise((signal) => exchange(input, { ...run, signal }), { signal: run?.signal })
+export interface FromDuplexOptions extends SharedDuplexOptions {
+  /** Opens one duplex at the first call and keeps it for all, with a new one after a failure. False by default. */
+  keepOpen?: boolean
 }
 
-/** The frames of a duplex's next exchange, terminal included. The duplex stays open. */
-export async function* nextExchange({ source }: { source: Frames }): AsyncGenerator<Frame> {
-  const iterator = iteratorOf(source)
-  for (let next = await iterator.next(); !next.done; next = await iterator.next()) {
-    yield next.value
-    if (isTerminal(next.value)) return
+/** A stage whose calls share one duplex. */
+export type DuplexStage<Context = any> = Stage<Context> & {
+  /** Closes the duplex. Calls that are under way or waiting end with an ERROR. */
+  close(): void
+}
+
+type Open<Context> = (run: Run<Context>) => AnyDuplex | Promise<AnyDuplex>
+
+/**
+ * A stage from anyone's duplex. It sends each request and an END, and reads to the terminal. A stop reaches the duplex
+ * through `run.signal`, and as a CANCEL frame if its sink can take one.
+ *
+ * Given a function, it opens a duplex for each call. Given a duplex, or with `keepOpen`, one serves all calls: they take
+ * turns, and the rest of a cancelled or abandoned reply is drained before the next begins.
+ */
+export function fromDuplex<Context = any>(
+  open: Open<Context>,
+  options: FromDuplexOptions & { keepOpen: true },
+): DuplexStage<Context>
+export function fromDuplex(duplex: AnyDuplex, options?: SharedDuplexOptions): DuplexStage
+export function fromDuplex<Context = any>(open: Open<Context>, options?: FromDuplexOptions): Stage<Context>
+export function fromDuplex(given: Open<unknown> | AnyDuplex, options: FromDuplexOptions = {}): Stage {
+  if (typeof given === 'function')
+    return options.keepOpen ? sharedDuplex(given, options) : oneForEachCall(given, options)
+  const unused = [toDuplexLike(given, 'fromDuplex: its argument, unless it is a function,')]
+  return sharedDuplex(() => unused.pop(), options)
+}
+
+function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage {
+  return (input, outer) => {
+    const over = new AbortController()
+    const steering = createPeerSteering()
+
+    async function* exchange(run: Run): AsyncGenerator<Frame> {
+      const opened = toDuplexLike(await open(run), 'fromDuplex: what open returns')
+      const source = framesOf(opened)
+      let failure: { thrown: unknown } | undefined
+      let terminal: Frame | undefined
+      let broken: Frame | undefined
+
+      function report(thrown: unknown): void {
+        broken ??= createHarnessErrorFrame(thrown, 'duplex')
+        over.abort()
+      }
+
+      async function* request(): AsyncGenerator<Frame> {
+        try {
+          if ((yield* closed(input)) !== 'END' || !(options.steering ?? port.takesSteering) || !run.inbox?.watch) return
+          steering.begin(run, port, report)
+          await new Promise<void>((resolve) => onAbort(over.signal, resolve))
+        } catch (thrown) {
+          failure = { thrown }
+          over.abort()
+        }
+      }
+
+      const port = connect(opened, report)
+      createSink(port, over.signal)(request())
+      const stopListening = onAbort(run.signal, () => port.write(cancel()))
+      try {
+        for await (const frame of abortable(source, over.signal)) {
+          if (isTerminal(frame)) {
+            terminal = frame
+            break
+          }
+          steering.add(frame)
+          yield frame
+        }
+      } catch (thrown) {
+        report(thrown)
+      } finally {
+        stopListening()
+        if (!terminal) port.write(abort())
+        over.abort()
+      }
+      if (failure && !terminal) throw failure.thrown
+      yield terminal ?? broken ?? truncated('duplex')
+    }
+
+    return superviseRun(exchange, outer, {
+      ending: (terminal) => withUntaken(steering.end(), terminal, false),
+      onClose: () => over.abort(),
+    })
   }
+}
+
+/** A request up to its terminal, whose type it returns. */
+async function* closed(input: FrameInput): AsyncGenerator<Frame, string> {
+  for await (const frame of input) {
+    yield frame
+    if (isTerminal(frame)) return frame.type
+  }
+  yield end()
+  return 'END'
 }

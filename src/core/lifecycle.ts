@@ -1,29 +1,33 @@
+/** A lifecycle as a duplex. */
 import { crashed } from '../frames/errors.ts'
 import { abort as abortFrame, cancel as cancelFrame } from '../frames/factories.ts'
 import { isControl } from '../frames/guards.ts'
 import type { Frame, LifecycleState } from '../frames/types.ts'
 import { abortable, closeQuietly, iteratorOf } from '../streams/abortable.ts'
-import { isCount } from './checks.ts'
-import { duplex, wrapDuplex } from './duplex.ts'
-import { assertDuplex, connect, createSink, createSource, framesOf, type Duplex, type DuplexLike } from './ports.ts'
+import { duplex } from './duplex.ts'
+import { connect, framesOf, toDuplexLike, type AnyDuplex } from './foreign.ts'
+import { createOwner, type OwnerOptions } from './owner.ts'
+import { createSink, createSource, type Duplex } from './ports.ts'
+import { isPushed, relay } from './relay.ts'
+import { withScope } from './scope.ts'
 import { supervise } from './supervise.ts'
 import type { Stage } from './types.ts'
 
-export interface LifecycleOptions {
+export interface LifecycleOptions<Context = unknown> extends OwnerOptions {
   /** 10 by default. A `maxIterations` PARAM changes it. */
   maxIterations?: number
-  onMaxIterations?(state: LifecycleState): void
-  onAbort?(reason: string): void
   /** Names this lifecycle in its STATE frames and errors. */
   name?: string
+  /** Your own object, which stages, tools and hooks find in the scope of each run. */
+  context?: Context
 }
 
 export interface Lifecycle extends Duplex {
   readonly signal: AbortSignal
   getState(): LifecycleState
-  /** A request starts a run by itself. Call this to start one by hand. */
+  /** A request starts a run by itself. Call this to start one by hand: nothing else then sets its count back. */
   startRun(): void
-  /** A loop and a STEP count by themselves. Call this to count by hand. */
+  /** Model calls count by themselves. Call this to count by hand. A call that is counted both ways counts once. */
   incrementIteration(): void
   abort(reason?: string): void
   isMaxIterations(): boolean
@@ -34,82 +38,45 @@ export interface Lifecycle extends Duplex {
 /**
  * Owns a run: counts its iterations, and turns CANCEL and ABORT frames into an abort signal.
  * Its source never throws. A failure inside leaves as an ABORT frame that carries the error.
+ *
+ * @example
+ * const { source, sink } = createLifecycleWrapper(loop(model), { maxIterations: 5 })
  */
-export function createLifecycleWrapper(inner: DuplexLike | Stage, options: LifecycleOptions = {}): Lifecycle {
-  const { maxIterations = 10, name } = options
-  if (!isCount(maxIterations))
-    throw new RangeError(`maxIterations must be a whole number, not ${String(maxIterations)}`)
-  const target = typeof inner === 'function' ? duplex(inner) : inner
-  assertDuplex(target, 'createLifecycleWrapper: inner, unless it is a stage,')
-
-  const source = framesOf(target)
-  const state: LifecycleState = { iteration: 0, running: false, aborted: false, completed: false, maxIterations }
+export function createLifecycleWrapper<Context = unknown>(
+  inner: AnyDuplex | Stage<Context>,
+  options: LifecycleOptions<Context> = {},
+): Lifecycle {
+  const { maxIterations = 10, name, context } = options
+  const owner = createOwner({ ...options, maxIterations }, { onChange: show, onFailure: fail })
+  const target = toDuplexLike(
+    typeof inner === 'function' ? duplex(inner) : inner,
+    'createLifecycleWrapper: inner, unless it is a stage,',
+  )
   const closed = new AbortController()
   const silenced = new AbortController()
   let controller = new AbortController()
-  let steps = 0
-  let isWatching = false
-  /** The last exchange ended in tool calls, so the next one belongs to the same run. */
-  let midRun = false
+  let phase: 'unread' | 'watching' | 'cancelled' = 'unread'
+  const isAborted = (): boolean => owner.getState().aborted
 
-  const getState = (): LifecycleState => ({ ...state })
-  const isMaxIterations = (): boolean => state.iteration >= state.maxIterations
-
-  function update(change: Partial<LifecycleState>): void {
-    Object.assign(state, change)
+  function show(state: LifecycleState): void {
     // JSON has no Infinity.
     const shown = { ...state, maxIterations: Math.min(state.maxIterations, Number.MAX_SAFE_INTEGER) }
     output.emit({ type: 'STATE', content: { ...shown, ...(name !== undefined && { name }) } })
   }
 
-  function startRun(): void {
-    if (controller.signal.aborted) controller = new AbortController()
-    steps = 0
-    update({ running: true, aborted: false, completed: false, iteration: 0 })
-  }
-
-  function beginExchange(): void {
-    if (state.running || state.aborted) return
-    if (midRun) update({ running: true })
-    else startRun()
-  }
-
-  function incrementIteration(): void {
-    update({ iteration: state.iteration + 1 })
-    if (!isMaxIterations()) return
-    try {
-      options.onMaxIterations?.(getState())
-    } catch (thrown) {
-      fail(thrown)
-    }
-  }
-
-  function gate(): boolean {
-    if (isMaxIterations() || state.aborted) return false
-    incrementIteration()
-    return true
-  }
-
-  /** Sets the flags, fires the signal and calls back. It says whether this was the first stop. */
   function markAborted(reason: string): boolean {
-    if (state.aborted) return false
-    update({ aborted: true, running: false })
-    controller.abort(new DOMException(reason, 'AbortError'))
-    try {
-      options.onAbort?.(reason)
-    } catch {
-      // The run is stopping already, and nothing may keep it from that.
-    }
-    return true
+    return owner.markAborted(reason, () => controller.abort(new DOMException(reason, 'AbortError')))
   }
 
   function cancel(reason: string): void {
     if (!markAborted(reason)) return
     port.write(cancelFrame(reason))
     port.end()
+    phase = 'cancelled'
     output.cancel(reason)
+    pushed?.release()
     // Someone else's duplex may never answer a CANCEL, so only what it has ready before any timer is read.
-    if (!isOurs) queueMicrotask(() => process.nextTick(() => silenced.abort()))
+    if (!port.use) queueMicrotask(() => process.nextTick(() => silenced.abort()))
   }
 
   function abort(reason = 'aborted'): void {
@@ -121,19 +88,19 @@ export function createLifecycleWrapper(inner: DuplexLike | Stage, options: Lifec
     if (markAborted(terminal.content.reason!)) output.end(terminal)
   }
 
+  /** Sees a frame on its way out, and says whether it is still to be passed on. */
+  function see(frame: Frame): boolean {
+    owner.seeOutput(frame)
+    if (frame.type !== 'ABORT' || !markAborted(frame.content?.reason ?? 'aborted')) return true
+    output.end(frame)
+    return false
+  }
+
   async function* watch(): AsyncGenerator<Frame> {
-    isWatching = true
+    if (phase === 'unread') phase = 'watching'
     try {
-      for await (const frame of isOurs ? source : abortable(source, silenced.signal)) {
-        if (frame.type === 'STEP' && ++steps > state.iteration) incrementIteration()
-        if (frame.type === 'ERROR' || frame.type === 'END') {
-          midRun = frame.type === 'END' && ['tool_use', 'pause'].includes(frame.content?.reason)
-          update({ running: false, completed: state.completed || frame.type === 'ERROR' })
-        }
-        if (frame.type === 'ABORT' && markAborted(frame.content?.reason ?? 'aborted')) return output.end(frame)
-        yield frame
-      }
-      state.running = false
+      for await (const frame of port.use ? source : abortable(source, silenced.signal)) if (see(frame)) yield frame
+      owner.markIdle()
     } catch (thrown) {
       fail(thrown)
     }
@@ -141,36 +108,42 @@ export function createLifecycleWrapper(inner: DuplexLike | Stage, options: Lifec
 
   function write(frame: Frame): void {
     if (frame && isControl(frame)) return (frame.type === 'CANCEL' ? cancel : abort)(`aborted via ${frame.type}`)
-    if (state.aborted) return
-    if (frame?.type === 'PARAM' && frame.content?.key === 'maxIterations') {
-      const { value } = frame.content
-      if (!isCount(value))
-        return fail(new RangeError(`maxIterations must be a whole number, not ${JSON.stringify(value)}`))
-      update({ maxIterations: value })
+    if (isAborted()) return
+    try {
+      owner.seeInput(frame)
+    } catch (thrown) {
+      return fail(thrown)
     }
-    if (!isOurs && ['TEXT', 'MESSAGE', 'TOOL'].includes(frame?.type)) beginExchange()
+    if (!port.use && ['TEXT', 'MESSAGE', 'TOOL'].includes(frame?.type)) owner.beginExchange()
     port.write(frame)
   }
 
   const output = supervise(watch, {
     manyExchanges: true,
     onClose() {
-      if (state.running) markAborted('The reader left')
-      if (isOurs || controller.signal.aborted) port.write(abortFrame(controller.signal.reason?.message))
+      if (owner.getState().running) markAborted('The reader left')
+      const mustTell = port.use !== undefined || (controller.signal.aborted && phase !== 'cancelled')
+      if (mustTell) port.write(abortFrame(controller.signal.reason?.message))
       port.end()
       closed.abort()
       silenced.abort()
-      if (!isWatching) void closeQuietly(iteratorOf(source))
+      pushed?.close()
+      if (phase === 'unread') void closeQuietly(iteratorOf(source))
     },
   })
-  const isOurs = wrapDuplex(target, (stage) => (input, run) => {
-    beginExchange()
-    return stage(input, { ...run!, gate })
-  })
+  const pushed = isPushed(target.source)
+    ? relay(target.source, output, (frame) => see(frame) && output.emit(frame))
+    : undefined
+  const source = pushed?.rest ?? framesOf(target)
   const port = connect(target, fail)
+  port.use?.((stage) => (input, run) => {
+    owner.beginExchange()
+    return stage(input, owner.own(withScope(run, () => (context === undefined ? {} : { context }))))
+  })
   const sink = {
     write,
-    end: (error?: Error): void => (error && !isOurs ? fail(error) : port.end(error)),
+    end: (error?: Error): void => (error && !port.use ? fail(error) : port.end(error)),
+    takesSteering: port.takesSteering,
     onDrain: port.onDrain,
     get paused(): boolean {
       return port.paused
@@ -178,17 +151,20 @@ export function createLifecycleWrapper(inner: DuplexLike | Stage, options: Lifec
   }
 
   return {
-    source: createSource(output),
+    source: createSource(pushed?.output ?? output),
     sink: createSink(sink, closed.signal),
     get signal() {
       return controller.signal
     },
-    getState,
-    startRun,
-    incrementIteration,
+    getState: owner.getState,
+    startRun() {
+      if (controller.signal.aborted) controller = new AbortController()
+      owner.startRun()
+    },
+    incrementIteration: owner.incrementIteration,
     abort,
-    isMaxIterations,
-    isAborted: () => state.aborted,
-    isRunning: () => state.running,
+    isMaxIterations: owner.isMaxIterations,
+    isAborted,
+    isRunning: () => owner.getState().running,
   }
 }

@@ -1,12 +1,15 @@
 import { aborted } from '../frames/errors.ts'
+import { isPrivateEvent } from '../frames/events.ts'
 import { end, error, message, step, toolResult } from '../frames/factories.ts'
 import { createFold } from '../frames/fold.ts'
 import { appendMessage, openCalls } from '../frames/messages.ts'
 import { toResultBlock } from '../frames/tool-output.ts'
 import type { Frame, Terminal, ToolResult } from '../frames/types.ts'
+import { followsUser, isSubstance, UNUSABLE } from '../frames/usable.ts'
 import { assertFunction, isCount } from './checks.ts'
 import { withInfo } from './compose.ts'
-import { answer, createRequestReader, forward, requestFrames, type ModelRequest } from './request.ts'
+import { openExchange } from './exchange.ts'
+import { answer, forward, readSteering, requestFrames, type ModelRequest } from './request.ts'
 import type { Run, Stage } from './types.ts'
 
 /** The cap of a loop that has neither a gate nor a `maxIterations` setting. */
@@ -16,23 +19,37 @@ const CAN_GO_ON = new Set(['end', 'tool_use', 'max_tokens', 'pause'])
 
 /**
  * Calls `body` with the conversation so far, again and again: while its tools have results for the
- * model, the model has paused, or steering has arrived. Only the last terminal leaves.
+ * model, the model has paused, or steering has arrived. Only the last terminal leaves. It stops after 25 calls,
+ * unless a `maxIterations` setting or a lifecycle gives another cap. A first reply with nothing in it is an ERROR.
+ *
+ * @example
+ * const harness = loop(wrap(model, withTools(tools), retry()))
  */
-export function loop(body: Stage): Stage {
+export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
   assertFunction(body, 'loop: the body')
 
-  const looping = answer(async function* (first, run) {
+  const looping = answer<Context>(async function* (first, run) {
     const request: ModelRequest = { messages: [...first.messages], params: first.params }
     const fold = createFold((added) => appendMessage(request.messages, added))
+    // Steering that comes during a call waits for the next one, so the body is not told when it arrives.
+    const inner = run?.inbox?.watch ? { ...run, inbox: { take: (last: boolean) => run.inbox!.take(last) } } : run
     let terminal: Terminal | undefined
+    let isEmpty = followsUser(first.messages)
+
+    function add(frame: Frame): void {
+      fold.add(frame)
+      // A stage may have turned the reply into events, or into frames of its own.
+      isEmpty &&= !isSubstance(frame) && !(frame.type === 'EVENT' && !isPrivateEvent(frame) && !frame.content.usage)
+    }
 
     for (let iteration = 0; !(terminal = refusalToStart(iteration, request, run)); iteration++) {
       const before = request.messages.at(-1)
-      terminal = yield* forward(body(requestFrames(request), run), fold.add)
+      const input = requestFrames(request)
+      terminal = yield* forward(body(input, openExchange(inner, input)), add)
       const reason = terminal.type === 'END' ? (terminal.content?.reason ?? 'end') : undefined
       // A simple model sends no STEP, and its END stays in here.
       if (reason && fold.hasDraft()) yield step(reason)
-      fold.add(terminal)
+      add(terminal)
       if (!reason || !CAN_GO_ON.has(reason)) break
 
       const wantsMore = reason === 'pause' || (reason === 'tool_use' && request.messages.at(-1) !== before)
@@ -43,7 +60,8 @@ export function loop(body: Stage): Stage {
 
     // Steering that came too late to be answered is still part of the conversation.
     while (yield* takeSteering(request, run, true));
-    yield terminal
+    const isFalseSuccess = isEmpty && terminal.type === 'END' && (terminal.content?.reason ?? 'end') === 'end'
+    yield isFalseSuccess ? error({ ...UNUSABLE.empty, source: 'loop', ...usageIn(terminal) }) : terminal
   })
   return withInfo(looping, body.info)
 }
@@ -55,7 +73,19 @@ function refusalToStart(iteration: number, { params }: ModelRequest, run: Run | 
     const problem = `maxIterations must be a whole number, not ${JSON.stringify(cap)}`
     return error({ message: problem, source: 'loop', kind: 'invalid_request', retryable: false })
   }
-  return iteration >= cap || run?.gate?.() === false ? end('max_iterations') : undefined
+  if (iteration >= cap) return reachedCap(cap)
+  // Without a gate, a lifecycle may still be counting.
+  return (run?.gate ? run.gate() : run?.scope?.count?.begin(cap)) === false ? reachedCap() : undefined
+}
+
+/** The terminal of a run that may make no more model calls. */
+export function reachedCap(cap?: number): Frame<'END'> {
+  const limit = cap === undefined ? 'model calls' : `${cap} model call${cap === 1 ? '' : 's'}`
+  return end('max_iterations', { detail: `The run stopped unfinished, at its limit of ${limit} (maxIterations)` })
+}
+
+function usageIn({ content }: Terminal): Pick<Terminal['content'], 'usage'> {
+  return content?.usage ? { usage: content.usage } : {}
 }
 
 /** Moves the inbox into the request, echoes its messages, and says whether there were any. */
@@ -67,11 +97,7 @@ async function* takeSteering(
   for (;;) {
     const frames = await run?.inbox?.take(last)
     if (!frames?.length) return false
-    const reader = createRequestReader()
-    for (const frame of frames) {
-      reader.add(frame)
-      reader.add(end()) // Each TEXT is a message of its own.
-    }
+    const reader = readSteering(frames)
     const { messages, params } = reader.request
     request.params = { ...request.params, ...params }
     yield* reader.unhandled

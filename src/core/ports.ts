@@ -1,12 +1,12 @@
 /** The two ends of a duplex, each usable by pushing and by pulling. */
 import { abort } from '../frames/factories.ts'
-import { isControl } from '../frames/guards.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
 import { abortable } from '../streams/abortable.ts'
 import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-pushable.ts'
-import type { PushSink } from '../streams/push-sink.ts'
+import type { AnySink, PushSink } from '../streams/push-sink.ts'
 import { noop, onAbort } from '../streams/signals.ts'
 import type { Supervised } from './supervise.ts'
+import type { Layer } from './types.ts'
 
 /** How far a sink reads ahead of its stage. Within this it sees a CANCEL while the reader is stalled. */
 export const READ_AHEAD_FRAMES = 256
@@ -21,10 +21,15 @@ export interface Sink {
   abort(error?: Error): void
   readonly paused: boolean
   onDrain(resume: () => void): void
+  /** Frames written during an exchange steer it, and each message that is taken comes back as a MESSAGE frame. */
+  readonly takesSteering?: boolean
+  /** Puts a layer around the stage that answers later requests. Only a duplex whose stage is at hand has this. */
+  use?(layer: Layer): void
 }
 
 export interface Source extends AsyncIterableIterator<Frame> {
-  pipe<Target extends PushSink>(sink: Target): Target
+  /** Delivers to a push sink, a Node `Writable` in object mode or a web `WritableStream`, at its pace. */
+  pipe<Target extends AnySink>(sink: Target): Target
   /** Goes on delivering to a push sink that was paused. */
   resume(): void
 }
@@ -34,14 +39,8 @@ export interface Duplex {
   sink: Sink
 }
 
-/** Anyone's duplex. Its sink either reads an iterable or is written to. */
-export interface DuplexLike {
-  source: FrameInput | { pipe(sink: PushSink): unknown; resume?(): void }
-  sink: { read(input: Frames): unknown }['read'] | PushSink
-}
-
 /** The push side of a sink, which says when it has room again. */
-export type Port = Required<Omit<PushSink, 'abort'>>
+export type Port = Required<Omit<PushSink, 'abort'>> & Pick<Sink, 'takesSteering' | 'use'>
 
 /** Makes a port readable from an iterable too. When `closed` fires, the iterable is closed. */
 export function createSink(port: Port, closed: AbortSignal): Sink {
@@ -78,12 +77,12 @@ export function createSource(frames: Pick<Supervised, 'next' | 'pull' | 'return'
     if (next.done) return outlet!.end()
     outlet!.write(next.value)
     isWaiting = false
-    // Only a sink that threw has ended the outlet.
-    if (outlet!.ended) void frames.return()
-    else pump()
+    pump()
   }
 
   function pump(): void {
+    // Only a sink that has failed or closed ends the outlet early.
+    if (outlet!.ended) return void frames.return()
     if (isPumping) return
     isPumping = true
     while (!isWaiting && !outlet!.paused) {
@@ -106,50 +105,4 @@ export function createSource(frames: Pick<Supervised, 'next' | 'pull' | 'return'
     },
   }
   return source
-}
-
-/** The frames of anyone's source, be it one that can only be piped. */
-export function framesOf({ source }: DuplexLike): FrameInput {
-  if (Symbol.asyncIterator in source || Symbol.iterator in source) return source
-  const queue = createBoundedPushable({ maxBufferedFrames: null })
-  source.pipe(queue)
-  queue.onDrain(() => source.resume?.())
-  return queue
-}
-
-/** A port to the sink of anyone's duplex. `onFailure` hears when that sink throws or rejects. */
-export function connect({ sink }: DuplexLike, onFailure: (thrown: unknown) => void): Port {
-  if (typeof sink === 'function' && 'onDrain' in sink) return sink as Sink
-  const queue = createBoundedPushable({ maxBufferedFrames: null })
-  const attempt = (action: () => unknown): void => void new Promise((resolve) => resolve(action())).catch(onFailure)
-  const direct = typeof sink === 'function' ? (sink as Partial<PushSink>) : sink
-
-  if (typeof sink === 'function') attempt(() => sink(queue))
-  else {
-    queue.pipe({
-      write: (frame) => attempt(() => sink.write(frame)),
-      end: (error) => attempt(() => sink.end(error)),
-      onDrain: (resume) => sink.onDrain?.(resume),
-      // A sink that cannot say when to resume would hold its input back for ever.
-      get paused() {
-        return sink.onDrain !== undefined && sink.paused
-      },
-    })
-  }
-
-  return {
-    write: (frame) => (isControl(frame) && direct.write ? attempt(() => direct.write!(frame)) : queue.write(frame)),
-    end: queue.end,
-    onDrain: queue.onDrain,
-    get paused() {
-      return queue.getBufferedFrameCount() >= READ_AHEAD_FRAMES
-    },
-  }
-}
-
-export function assertDuplex(value: unknown, what: string): asserts value is DuplexLike {
-  const { source, sink } = (value ?? {}) as Partial<DuplexLike>
-  if (typeof source !== 'object' || !(typeof sink === 'function' || typeof sink?.write === 'function')) {
-    throw new TypeError(`${what} must be a duplex: { source, sink }`)
-  }
 }

@@ -1,3 +1,4 @@
+import { traitsOf } from '../frames/declared.ts'
 import { aborted, describeError, truncated } from '../frames/errors.ts'
 import { abort, end, error, message, param, text } from '../frames/factories.ts'
 import { isFrame, isTerminal } from '../frames/guards.ts'
@@ -8,6 +9,8 @@ import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
 import { abortable, iteratorOf } from '../streams/abortable.ts'
 import { handOver } from '../streams/hand-over.ts'
 import { toFrames } from './compose.ts'
+import { noteRequest, underOffer } from './exchange.ts'
+import { warnIfMisspelt } from './spelling.ts'
 import type { Layer, Run, Stage } from './types.ts'
 
 /** A whole request. Treat it as frozen: to change it, make a copy. */
@@ -29,10 +32,19 @@ export function promptFrames(prompt: Prompt): Frame[] {
 /** A request as frames again. They can be read any number of times. */
 export function requestFrames({ messages, params }: ModelRequest): Frames {
   const frames: Frame[] = []
-  for (const [key, value] of Object.entries(params)) if (value !== undefined) frames.push(param(key, value))
+  const own = isRequestFrames(params.frames) ? params.frames : undefined
+  for (const [key, value] of Object.entries(params)) {
+    if (value !== undefined && value !== own) frames.push(param(key, value))
+  }
   for (const content of messages) frames.push({ type: 'MESSAGE', content })
+  for (const frame of own ?? []) frames.push(frame)
   frames.push(end())
   return toFrames(frames)
+}
+
+/** Anything else under that key is a program's own setting. */
+function isRequestFrames(value: unknown): value is Frame[] {
+  return Array.isArray(value) && value.every((each) => isFrame(each) && traitsOf(each.type)?.inRequest)
 }
 
 export interface RequestReader {
@@ -48,11 +60,17 @@ export function createRequestReader(): RequestReader {
   const request: ModelRequest = { messages: [], params: {} }
   const unhandled: Frame[] = []
   let words = ''
+  let own: Frame[] | undefined
 
   function append(next?: Message): void {
     if (words !== '') request.messages.push({ role: 'user', content: [{ type: 'text', text: words }] })
     words = ''
     if (next) appendMessage(request.messages, next)
+  }
+
+  function ownFrames(): Frame[] {
+    if (!own) request.params = { ...request.params, frames: (own = []) }
+    return own
   }
 
   function read(frame: Frame): Terminal | undefined {
@@ -65,6 +83,7 @@ export function createRequestReader(): RequestReader {
         append(toMessage(frame.content))
         return
       case 'PARAM':
+        warnIfMisspelt(frame.content.key)
         request.params = { ...request.params, [frame.content.key]: frame.content.value }
         return
       case 'TOOL':
@@ -87,6 +106,7 @@ export function createRequestReader(): RequestReader {
         break
       default:
         if (!isFrame(frame)) throw new TypeError('A frame needs a type and a content')
+        if (traitsOf((frame as Frame).type)?.inRequest) return void ownFrames().push(frame)
     }
     return void unhandled.push(frame)
   }
@@ -102,12 +122,35 @@ export function createRequestReader(): RequestReader {
   return { request, unhandled, add }
 }
 
+/** Frames that are at hand, as a request. It throws a TypeError for one that is not valid. */
+export function readRequest(frames: Iterable<Frame>): ModelRequest {
+  const { request, add } = createRequestReader()
+  for (const frame of [...frames, end()]) {
+    const terminal = add(frame)
+    if (terminal?.type === 'ERROR') throw new TypeError(terminal.content.message)
+    if (terminal) break
+  }
+  return request
+}
+
+/** What an inbox gave, as a request. Each TEXT is a message of its own. */
+export function readSteering(frames: readonly Frame[]): Omit<RequestReader, 'add'> {
+  const reader = createRequestReader()
+  for (const frame of frames) {
+    reader.add(frame)
+    reader.add(end())
+  }
+  return reader
+}
+
 /**
  * A stage that reads a whole request and then answers it: the start of most models and layers.
  * Frames that are no part of a request pass. A failed or cancelled request is never answered.
  */
-export function answer(respond: (request: ModelRequest, run: Run | undefined) => FrameInput): Stage {
-  async function* read(input: FrameInput, run: Run | undefined): AsyncGenerator<Frame, FrameInput> {
+export function answer<Context = any>(
+  respond: (request: ModelRequest, run: Run<Context> | undefined) => FrameInput,
+): Stage<Context> {
+  async function* read(input: FrameInput, run: Run<Context> | undefined): AsyncGenerator<Frame, FrameInput> {
     const { request, unhandled, add } = createRequestReader()
     let terminal: Terminal | undefined
     if (typeof input === 'string') throw new TypeError('A stage takes frames. For words, give [text(words)]')
@@ -123,7 +166,10 @@ export function answer(respond: (request: ModelRequest, run: Run | undefined) =>
     terminal ??= add(end())!
     if (terminal.type !== 'END') return [terminal]
     if (run?.signal?.aborted) return [aborted(run.signal)]
-    const reply = respond(request, run)
+    noteRequest(run, request)
+    const reply = underOffer(run, request.params, () => respond(request, run))
+    if (typeof reply === 'string')
+      throw new TypeError('answer: a reply is frames. For words, give [text(words), end()]')
     // A run's handle is also a promise, which `return` would await.
     return 'then' in reply && Symbol.asyncIterator in reply
       ? { [Symbol.asyncIterator]: () => iteratorOf(reply) }

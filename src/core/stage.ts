@@ -1,46 +1,118 @@
-import { isFrame } from '../frames/guards.ts'
-import { FrameType, type Frame, type FrameInput } from '../frames/types.ts'
+import { frameTypes } from '../frames/declared.ts'
+import { end, step } from '../frames/factories.ts'
+import { CANCELLED_OUTPUT } from '../frames/fold.ts'
+import { isFrame, isTerminal, usageOf } from '../frames/guards.ts'
+import type { Frame, FrameInput, FrameType, Terminal } from '../frames/types.ts'
 import { assertFunction } from './checks.ts'
-import { supervise } from './supervise.ts'
+import { followCalls, type OpenCalls } from './finished-calls.ts'
+import { likelyMeant } from './spelling.ts'
+import { superviseRun } from './supervise.ts'
 import type { Run, Stage } from './types.ts'
 
 /** What takes a frame's place: one frame, several, none (`null` or `[]`), or itself (nothing returned). */
 export type Replacement = Frame | FrameInput | null | undefined | void
 
-export type Handlers = {
-  [Type in FrameType]?: (frame: Frame<Type>, run: Run | undefined) => Replacement | Promise<Replacement>
+export type Handlers<Context = any> = {
+  [Type in FrameType]?: (frame: Frame<Type>, run: Run<Context> | undefined) => Replacement | Promise<Replacement>
 }
 
+type Handler = (frame: Frame, run: Run | undefined) => Replacement | Promise<Replacement>
+
 /**
- * A transform from handlers by frame type. Other frames pass.
+ * A transform from handlers by frame type. Other frames pass. A terminal that a handler gives ends the stream and
+ * closes upstream. The END handler also runs when the input ends without a terminal, so it can flush what was held back.
  * For state, give a function that makes the handlers: it runs once per call.
+ *
+ * @example
+ * const shout = stage({ TEXT: ({ content }) => text(content.text.toUpperCase()) })
  */
-export function stage(handlers: Handlers | ((run: Run | undefined) => Handlers)): Stage {
+export function stage<Context = any>(
+  handlers: Handlers<Context> | ((run: Run<Context> | undefined) => Handlers<Context>),
+): Stage<Context> {
   if (typeof handlers !== 'function') assertHandlers(handlers)
 
-  async function* transform(input: FrameInput, run?: Run): AsyncGenerator<Frame> {
-    const table = typeof handlers === 'function' ? assertHandlers(handlers(run)) : handlers
-    for await (const frame of input) {
-      const handler = table[frame.type] as ((frame: Frame, run?: Run) => Replacement | Promise<Replacement>) | undefined
-      const returned = handler?.(frame, run)
+  async function* transform(input: FrameInput, run?: Run<Context>): AsyncGenerator<Frame> {
+    const table = (typeof handlers === 'function' ? assertHandlers(handlers(run)) : handlers) as Record<string, Handler>
+    const calls = followCalls(run)
+    let isOpen = true
+    let last: Frame[] | undefined
+
+    reading: for await (const frame of input) {
+      isOpen = !isTerminal(frame) && frame.type !== 'CANCEL'
+      const returned = table[frame.type]?.(frame, run)
       const replacement = returned instanceof Promise ? await returned : returned
-      if (replacement === undefined) yield frame
-      else if (isFrame(replacement)) yield replacement
-      else if (typeof replacement !== 'object') throw new TypeError(`The ${frame.type} handler must return frames`)
-      else if (replacement !== null) yield* replacement
+      if (replacement === undefined || isFrame(replacement)) {
+        const given = replacement ?? frame
+        if (isOpen && isTerminal(given)) {
+          last = endEarly(given, usageOf(frame) && frame, calls)
+          break
+        }
+        calls.add(given)
+        yield given
+        continue
+      }
+      let unbilled = usageOf(frame) && frame
+      for await (const given of framesFrom(replacement, frame.type)) {
+        if (isOpen && isTerminal(given)) {
+          last = endEarly(given, unbilled, calls)
+          break reading
+        }
+        if (usageOf(given)) unbilled = undefined
+        calls.add(given)
+        yield given
+        // The input's own terminal may be one of many, as from a duplex, so it does not close the input.
+        if (isTerminal(given)) break
+      }
+    }
+
+    // Upstream is closed by now, so nothing of it runs on while the reader takes its time.
+    if (last) return yield* last
+    if (!isOpen || !table.END || run?.signal?.aborted) return
+    // An END that the input never gave stays out, or a reply that was cut short would pass for a whole one.
+    for await (const given of framesFrom(await table.END(end(), run), 'END')) {
+      if (given.type !== 'END') yield given
+      if (isTerminal(given)) return
     }
   }
 
-  return (input, run) =>
-    run?.signal
-      ? supervise((signal) => transform(input, { ...run, signal }), { signal: run.signal })
-      : transform(input, run)
+  return (input, run) => (run?.signal ? superviseRun((own) => transform(input, own), run) : transform(input, run))
 }
 
-function assertHandlers(handlers: Handlers): Handlers {
+/** The last frames of a reply that a handler cuts short. It keeps the usage of the frame that it replaces. */
+function endEarly(terminal: Terminal, replaced: Frame | undefined, calls: OpenCalls): Frame[] {
+  const usage = usageOf(terminal) ?? (replaced && usageOf(replaced))
+  const last = usage ? ({ ...terminal, content: { ...terminal.content, usage } } as Terminal) : terminal
+  if (terminal.type !== 'END' || terminal.content?.reason === 'tool_use') return [last]
+  // After an END, a stage further on would run the calls that have no result, or leave them pending.
+  const closing = calls.hasDraft() ? [step(terminal.content?.reason ?? 'end')] : []
+  closing.forEach(calls.add)
+  return [...closing, ...calls.close(CANCELLED_OUTPUT), last]
+}
+
+async function* framesFrom(replacement: Replacement, type: string): AsyncGenerator<Frame> {
+  if (replacement === null || replacement === undefined) return
+  const isMany =
+    typeof replacement === 'object' && (Symbol.iterator in replacement || Symbol.asyncIterator in replacement)
+  for await (const given of isMany ? replacement : [replacement]) {
+    // A terminal or a CANCEL may be written with no content.
+    if (typeof (given as Frame | undefined)?.type === 'string' && (isFrame(given) || !('text' in given))) yield given
+    else throw new TypeError(`The ${type} handler must return frames, not ${describeMistake(given)}`)
+  }
+}
+
+function describeMistake(given: unknown): string {
+  if (typeof given === 'string') return 'a bare string. Write text(words)'
+  if ('text' in Object(given)) return "a frame's content, { text }. Write text(words)"
+  return `${given === null ? 'null' : typeof given}. A frame has a type and a content`
+}
+
+function assertHandlers<Context>(handlers: Handlers<Context>): Handlers<Context> {
+  const types = frameTypes()
   for (const [type, handler] of Object.entries(handlers)) {
-    if (!(type in FrameType)) {
-      throw new TypeError(`stage: ${type} is not a frame type. Use one of ${Object.keys(FrameType).join(', ')}`)
+    if (!types.includes(type)) {
+      const meant = likelyMeant(type, types)
+      const advice = meant ? `Did you mean ${meant}?` : 'Declare a type of your own with declareFrame.'
+      throw new TypeError(`stage: ${type} is not a frame type. Use one of ${types.join(', ')}. ${advice}`)
     }
     if (handler !== undefined) assertFunction(handler, `stage: the ${type} handler`)
   }

@@ -1,23 +1,29 @@
-import { isTerminal } from '../frames/guards.ts'
-import type { Frame, FrameInput } from '../frames/types.ts'
-import { promptFrames, type Prompt } from './request.ts'
-import { supervise, type Supervised, type SuperviseOptions } from './supervise.ts'
-import type { Inbox, Run } from './types.ts'
+import { step } from '../frames/factories.ts'
+import { isProvisional, isTerminal } from '../frames/guards.ts'
+import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
+import { promptFrames, readSteering, type Prompt } from './request.ts'
+import { superviseRun, type Supervised, type SuperviseOptions } from './supervise.ts'
+import type { Inbox, Run, ScopedRun } from './types.ts'
 
 export interface Steerable extends Supervised {
   /** Adds words, a message or a PARAM before the next model call. False means that the run is already ending. */
   steer(input: Prompt): boolean
 }
 
-/** Supervises a stage under a signal and an inbox of its own. Those of the outer run still reach it. */
-export function steerable(
-  open: (run: Run) => FrameInput,
-  outer: Partial<Run> | undefined,
-  options: Omit<SuperviseOptions, 'signal'> = {},
+/**
+ * Supervises a stage under a signal and an inbox of its own. Those of the outer run still reach it.
+ * Steering that the stage never takes goes out as MESSAGE frames before the terminal, so that the result holds it.
+ */
+export function steerable<Context = unknown>(
+  open: (run: ScopedRun<Context>) => FrameInput,
+  outer: Partial<Run<Context>> | undefined,
+  options: Omit<SuperviseOptions, 'signal' | 'ending'> = {},
 ): Steerable {
   const waiting: Frame[] = []
+  const watchers = new Set<() => void>()
   let accepting = true
   let over = false
+  let hasDraft = false
   let ownSignal: AbortSignal | undefined
 
   const inbox: Inbox = {
@@ -27,14 +33,23 @@ export function steerable(
       accepting = !last || taken.length > 0
       return taken
     },
+    watch(onArrival) {
+      const stopWatching = outer?.inbox?.watch?.(onArrival)
+      watchers.add(onArrival)
+      return () => (stopWatching?.(), void watchers.delete(onArrival))
+    },
   }
 
-  const frames = supervise((signal) => open({ ...outer, signal: (ownSignal = signal), inbox }), {
+  const frames = superviseRun((run) => ((ownSignal = run.signal), open({ ...run, inbox })), outer, {
     ...options,
-    signal: outer?.signal,
     onFrame(frame) {
       over ||= isTerminal(frame)
+      hasDraft = isProvisional(frame) || (hasDraft && frame.type !== 'STEP' && frame.type !== 'RESET')
       options.onFrame?.(frame)
+    },
+    ending(terminal) {
+      over = true
+      return withUntaken(waiting.splice(0), terminal, hasDraft)
     },
     onClose() {
       over = true
@@ -45,8 +60,19 @@ export function steerable(
   function steer(input: Prompt): boolean {
     if (!accepting || over || ownSignal?.aborted || outer?.signal?.aborted) return false
     waiting.push(...promptFrames(input))
+    watchers.forEach((each) => each())
     return true
   }
 
   return Object.assign(frames, { steer })
+}
+
+/** The end of a reply, with the steering that no model got. */
+export function withUntaken(steering: Frame[], terminal: Terminal | undefined, hasDraft: boolean): Frame[] {
+  const echoes = readSteering(steering).request.messages.map((content): Frame => ({ type: 'MESSAGE', content }))
+  if (!terminal) return echoes
+  if (echoes.length === 0 || terminal.type !== 'END') return [...echoes, terminal]
+  // A message closes the calls that were pending, and would mark output that no STEP made final as interrupted.
+  const { pending: _, ...content } = terminal.content ?? { reason: 'end' }
+  return [...(hasDraft ? [step(content.reason)] : []), ...echoes, { type: 'END', content }]
 }

@@ -1,5 +1,5 @@
 import type { ModelInfo } from './model-info.ts'
-import { event } from '../frames/factories.ts'
+import { privateEvent, type EventData } from '../frames/events.ts'
 import { usageOf } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
 
@@ -7,16 +7,7 @@ import type { Frame } from '../frames/types.ts'
 export interface SubAgentEvent extends Frame<'EVENT'> {
   content: Frame<'EVENT'>['content'] & {
     name: 'subagent'
-    data: {
-      /** The ids of the calls that lead to the sub-agent, outermost first. */
-      path: string[]
-      /** The name of the sub-agent whose frame this is. */
-      agent: string
-      frame: Frame
-      /** Who billed the event's usage, where that is known. */
-      model?: string
-      provider?: string
-    }
+    data: EventData['subagent']
   }
 }
 
@@ -27,7 +18,7 @@ export function isSubAgentEvent(frame: Frame): frame is SubAgentEvent {
 /** A descendant's event gets a longer path, not a second wrapping. */
 export function toSubAgentEvent(frame: Frame, id: string, agent: string, info?: ModelInfo): Frame<'EVENT'> {
   const inner = isSubAgentEvent(frame) ? frame.content.data : { path: [], agent, frame, ...billedBy(frame, info) }
-  return event('subagent', { ...inner, path: [id, ...inner.path] }, usageOf(frame))
+  return privateEvent('subagent', { ...inner, path: [id, ...inner.path] }, usageOf(frame))
 }
 
 function billedBy(frame: Frame, info: ModelInfo | undefined): Partial<ModelInfo> {

@@ -1,21 +1,21 @@
 import Queue from 'yocto-queue'
 import { aborted, crashed } from '../frames/errors.ts'
 import { isProvisional, isTerminal, usageOf } from '../frames/guards.ts'
-import type { Frame, FrameInput } from '../frames/types.ts'
+import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
 import { closeQuietly, DONE, iteratorOf } from '../streams/abortable.ts'
-import { noop, onAbort, waitAtMost } from '../streams/signals.ts'
+import { noop, onAbort } from '../streams/signals.ts'
+import { followCalls } from './finished-calls.ts'
+import { withScope } from './scope.ts'
+import { createStop, SETTLE_MS } from './stop.ts'
+import type { Run, ScopedRun } from './types.ts'
 
-/** How long, and for how many frames, a cancelled stage may go on settling. */
-const GRACE_MS = 500
+/** For how many frames a cancelled stage may go on settling. */
 const MAX_SETTLING_FRAMES = 10_000
-
-/** Signals that an abort fired. What is supervised under one stops now, where it would otherwise settle. */
-const discarded = new WeakSet<AbortSignal>()
 
 export interface SuperviseOptions {
   /** Cancels when it fires. If it has fired by the first read, nothing is opened. */
   signal?: AbortSignal
-  /** Always real time, since a cancel must settle under a stopped clock too. */
+  /** How long a cancelled stage may settle, in real time. By default it has until the run's deadline for that. */
   graceMs?: number
   /** Reports a throw as an ABORT frame that carries the error. */
   catchErrors?: boolean
@@ -23,6 +23,8 @@ export interface SuperviseOptions {
   manyExchanges?: boolean
   /** Sees each frame when it is produced, which after a cancel can be before it is read. */
   onFrame?(frame: Frame): void
+  /** The last frames to give in place of the terminal, itself among them. There is none after a throw or a cut. */
+  ending?(terminal: Terminal | undefined): Frame[]
   /** Called once, when nothing more will be produced. */
   onClose?(): void
 }
@@ -41,19 +43,34 @@ export interface Supervised extends AsyncIterableIterator<Frame> {
   abort(reason?: unknown): void
   /** Puts a frame of the owner's between those of the stage. */
   emit(frame: Frame): void
-  /** Ends with a terminal of the owner's, and closes the stage. */
+  /** Ends with a terminal of the owner's, and stops the stage now. */
   end(terminal: Frame): void
   /** Fires the signal, even in the middle of a read, and waits a bounded time for the stage to clean up. */
   return(): Promise<IteratorResult<Frame>>
 }
 
-/**
- * Runs a stage under a signal of its own, and guarantees that it can be stopped whatever it does.
- * Until then it adds nothing: it opens on the first read and never reads ahead.
- */
+/** `superviseRun` for frames that are no part of a run. */
 export function supervise(open: (signal: AbortSignal) => FrameInput, options: SuperviseOptions = {}): Supervised {
-  const { signal: parent, graceMs = GRACE_MS } = options
+  return superviseRun(({ signal }) => open(signal), { signal: options.signal }, options)
+}
+
+/**
+ * Runs a stage under a signal of its own, and guarantees that it can be stopped whatever it does. It stops when and as
+ * the outer run does. Until then it adds nothing: it opens on the first read and never reads ahead.
+ *
+ * @example
+ * const reply = superviseRun((own) => inner(input, own), run)
+ */
+export function superviseRun<Context = unknown>(
+  open: (run: ScopedRun<Context>) => FrameInput,
+  outer: Partial<Run<Context>> | undefined,
+  options: Omit<SuperviseOptions, 'signal'> = {},
+): Supervised {
+  const parent = outer?.signal
   const controller = new AbortController()
+  const stop = createStop(outer?.scope?.stop)
+  const run = withScope({ ...outer, signal: controller.signal }, () => ({ stop }))
+  const calls = options.manyExchanges ? undefined : followCalls(run)
   const unread = new Queue<Frame>()
   const readers = new Queue<Reader>()
   let state: 'running' | 'settling' | 'closed' = 'running'
@@ -63,14 +80,27 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
   let terminated = false
   let failure: { thrown: unknown } | undefined
   let stopListening = noop
-  let graceTimer: NodeJS.Timeout | undefined
+  let endGrace = noop
   let cleanup: Promise<void> | undefined
   // Output after a cancel counts only if the stage then settles. From one that just runs on, it is noise.
   let late: Frame[] = []
   let settlingFrames = 0
 
   function emit(frame: Frame): void {
+    if (calls && isTerminal(frame) && !terminated) finish(frame)
+    else deliver(frame)
+  }
+
+  /** Before the end go the results of finished tools that never got this far. A reply that awaits results is whole. */
+  function finish(terminal?: Terminal): void {
+    if (terminated || state === 'closed') return
+    if (terminal?.type !== 'END' || terminal.content?.reason !== 'tool_use') calls?.close().forEach(deliver)
+    for (const frame of options.ending?.(terminal) ?? (terminal ? [terminal] : [])) deliver(frame)
+  }
+
+  function deliver(frame: Frame): void {
     if (state === 'closed') return
+    calls?.add(frame)
     options.onFrame?.(frame)
     terminated ||= !options.manyExchanges && isTerminal(frame)
     const reader = readers.dequeue()
@@ -82,7 +112,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     if (state === 'closed') return
     state = 'closed'
     stopListening()
-    clearTimeout(graceTimer)
+    endGrace()
     cleanup = closeQuietly(upstream)
     options.onClose?.()
     for (const reader of readers.drain()) pull(reader)
@@ -92,7 +122,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     if (reading || state === 'closed') return
     reading = true
     try {
-      upstream ??= iteratorOf(open(controller.signal))
+      upstream ??= iteratorOf(open(run))
       Promise.resolve(upstream.next()).then(onRead, onThrow)
     } catch (thrown) {
       onThrow(thrown)
@@ -103,7 +133,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     reading = false
     try {
       if (state === 'settling') return settle(result.done ? undefined : result.value)
-      if (result.done) return close()
+      if (result.done) return (finish(), close())
       emit(result.value)
       if (readers.size > 0) read()
     } catch (thrown) {
@@ -115,7 +145,10 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     if (state === 'settling') return stopWith(aborted(controller.signal))
     if (state === 'closed') return
     if (options.catchErrors) emit(crashed(thrown))
-    else failure = { thrown }
+    else {
+      finish()
+      failure = { thrown }
+    }
     controller.abort(thrown)
     close()
   }
@@ -144,18 +177,18 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
   function cancel(reason?: unknown): void {
     if (state !== 'running') return
     state = 'settling'
+    stop.begin('cancel')
     controller.abort(reason)
     if (terminated) return close()
     if (state !== 'settling') return
-    // Set after the signal has fired, so that the timers of stages further in run out first.
-    graceTimer = setTimeout(() => stopWith(aborted(controller.signal)), graceMs)
+    endGrace = stop.startGrace(() => stopWith(aborted(controller.signal)), options.graceMs)
     read()
   }
 
   function abort(reason?: unknown): void {
     if (state === 'closed') return
     state = 'settling'
-    discarded.add(controller.signal)
+    stop.begin('abort')
     controller.abort(reason)
     if (!terminated) unread.clear()
     stopWith(aborted(controller.signal))
@@ -165,7 +198,7 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     if (!started && state === 'running') {
       started = true
       if (parent?.aborted) abort(parent.reason)
-      else stopListening = onAbort(parent, () => (discarded.has(parent!) ? abort : cancel)(parent!.reason))
+      else stopListening = onAbort(parent, () => (stop.how === 'abort' ? abort : cancel)(parent!.reason))
     }
     if (unread.size > 0) return reader.resolve({ done: false, value: unread.dequeue()! })
     if (state === 'closed') {
@@ -182,7 +215,10 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     if (terminated) close()
     else abort(new DOMException('The reader left', 'AbortError'))
     unread.clear()
-    await waitAtMost(cleanup, graceMs).catch(noop)
+    await new Promise<void>((resolve) => {
+      const endWait = stop.startGrace(() => (endWait(), resolve()), options.graceMs ?? SETTLE_MS)
+      void cleanup!.then(() => (endWait(), resolve()))
+    })
     return DONE
   }
 
@@ -193,7 +229,13 @@ export function supervise(open: (signal: AbortSignal) => FrameInput, options: Su
     cancel,
     abort,
     emit,
-    end: stopWith,
+    end(terminal) {
+      if (state === 'closed') return
+      state = 'settling'
+      stop.begin('abort')
+      controller.abort(new DOMException('The reply was ended', 'AbortError'))
+      stopWith(terminal)
+    },
     [Symbol.asyncIterator]: () => supervised,
   }
   return supervised

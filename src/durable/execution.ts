@@ -1,8 +1,8 @@
 /** One worker's attempt at one leg: the agent runs from the start, and the journal answers for finished steps. */
 import type { Pool } from 'pg'
 import { forward, requestFrames, type ModelRequest } from '../core/request.ts'
-import { supervise } from '../core/supervise.ts'
-import type { Inbox, Stage } from '../core/types.ts'
+import { superviseRun } from '../core/supervise.ts'
+import type { Inbox, Run, Stage } from '../core/types.ts'
 import type { Parts } from '../parts/extension.ts'
 import { abort, error } from '../frames/factories.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
@@ -68,21 +68,19 @@ async function* newFrames(
     return yield failure('crash_loop', `${fruitlessClaims} workers in a row stopped at the same step of this run`)
   }
   const published = await ownership.published()
-  const reply = supervise((signal) => runAgent(worker, execution, ownership, signal), {
-    signal: execution.cancel.signal,
-    catchErrors: true,
-    onFrame: assertStorable,
-  })
+  const reply = superviseRun(
+    (run) => runAgent(worker, execution, ownership, run),
+    { signal: execution.cancel.signal },
+    {
+      catchErrors: true,
+      onFrame: assertStorable,
+    },
+  )
   // The terminal waits until the agent has cleaned up.
   yield yield* forward(unpublished(abortable(reply, execution.giveUp.signal), published))
 }
 
-function runAgent(
-  worker: WorkerContext,
-  { id, giveUp }: Execution,
-  ownership: Ownership,
-  signal: AbortSignal,
-): FrameInput {
+function runAgent(worker: WorkerContext, { id, giveUp }: Execution, ownership: Ownership, run: Run): FrameInput {
   const { row, journal } = ownership
   const agent = worker.agents.get(JSON.parse(row.agent) as string)
   if (!agent) {
@@ -103,7 +101,7 @@ function runAgent(
     toolLayers: [toolLayer, withRunId(id)],
     sessions: (store) => replayedSessions(store, journal, `run ${id}`),
   })
-  return stage(requestFrames(JSON.parse(row.leg_request ?? row.request) as ModelRequest), { signal, inbox })
+  return stage(requestFrames(JSON.parse(row.leg_request ?? row.request) as ModelRequest), { ...run, inbox })
 }
 
 /** A call's id is unique within its run. With the run's id it makes a key that is unique everywhere. */

@@ -3,8 +3,9 @@ import { answer, requestFrames } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
-import { toPlain } from '../tools/call-runner.ts'
-import { failure } from '../tools/handler.ts'
+import { notesFor, type SessionNotes } from '../parts/scope-keys.ts'
+import { lostOutcome } from '../tools/handler.ts'
+import { toPlainOutput } from '../tools/output.ts'
 import type { ToolLayer, ToolOutcome } from '../parts/tool.ts'
 
 /** The finished steps of a run, by name, so that the order in which parallel steps finish does not matter. */
@@ -36,7 +37,12 @@ export function journalLayers(journal: Journal): { modelLayer: Layer; toolLayer:
     answer(async function* (request, run) {
       const name = `model ${++modelCalls}`
       const recorded = journal.recall<Frame[]>(name)
-      if (recorded) return yield* recorded
+      const offered = run?.scope?.exchange.offers?.byCall
+      if (recorded) {
+        for (const [id, wasOffered] of journal.recall<[string, boolean][]>(`${name} offers`) ?? [])
+          offered?.set(id, wasOffered)
+        return yield* withoutNotes(recorded, notesFor(request, run))
+      }
 
       await journal.confirm()
       const reply: Frame[] = []
@@ -47,6 +53,8 @@ export function journalLayers(journal: Journal): { modelLayer: Layer; toolLayer:
         if (held.length > 0 || frame.type === 'STEP' || isTerminal(frame)) held.push(frame)
         else yield frame
       }
+      // The layers that took tools out of the request do not run again, and those tools must still not run.
+      if (offered?.size) await journal.record(`${name} offers`, [...offered])
       await journal.record(name, reply)
       yield* held
     })
@@ -60,10 +68,20 @@ export function journalLayers(journal: Journal): { modelLayer: Layer; toolLayer:
     if (isOnce && journal.recall(`${name} started`)) return { output: INTERRUPTED_OUTPUT, isError: true }
     if (isOnce) await journal.record(`${name} started`, true)
     await journal.confirm()
-    const outcome = await next(call, context).catch((thrown: unknown) => failure(thrown, context.signal))
-    await journal.record(name, outcome.pending ? { pending: outcome.pending } : toPlain(outcome))
+    const outcome = await next(call, context).catch((thrown: unknown) => lostOutcome(call, thrown, context))
+    await journal.record(name, outcome.pending ? { pending: outcome.pending } : toPlainOutput(outcome))
     return outcome
   }
 
   return { modelLayer, toolLayer }
+}
+
+/** Release 0.1.0 recorded a session's note as an EVENT in the reply. */
+function* withoutNotes(recorded: Frame[], notes: SessionNotes | undefined): Generator<Frame> {
+  for (const frame of recorded) {
+    const note =
+      frame.type === 'EVENT' && frame.content.name === 'note' && (Object(frame.content.data) as Record<string, unknown>)
+    if (note && typeof note.name === 'string') notes?.set(note.name, note.data)
+    else yield frame
+  }
 }

@@ -1,5 +1,5 @@
 import type { Pool } from 'pg'
-import { event } from '../frames/factories.ts'
+import { privateEvent } from '../frames/events.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
 import { sleep } from '../streams/clock.ts'
@@ -52,7 +52,7 @@ export function createReader(pool: Pool): Reader {
       for (const frame of frames) {
         signal.throwIfAborted()
         // Where the run waited and has since gone on, its END is history.
-        yield ++offset < length && isTerminal(frame) ? event('run.waited', frame.content, usageOf(frame)) : frame
+        yield ++offset < length && isTerminal(frame) ? privateEvent('run.waited', frame.content, usageOf(frame)) : frame
       }
       if (offset < length) continue
       if (state === 'waiting' || state === 'ended') return

@@ -5,9 +5,9 @@ import { listHooks } from './hooks.ts'
 import { contextHooks, turnHooks } from './run-hooks.ts'
 
 /** Hooks as the layers that they stand for. Those of one name run in the order given. */
-export function hookLayers(
-  ...sets: Hooks[]
-): Required<Pick<Parts, 'layers' | 'loopLayers' | 'modelLayers' | 'toolLayers'>> {
+export function hookLayers<Context = any>(
+  ...sets: Hooks<Context>[]
+): Required<Pick<Parts<Context>, 'layers' | 'loopLayers' | 'modelLayers' | 'toolLayers'>> {
   const hooks = listHooks(sets)
   const any = (...names: (keyof Hooks)[]): boolean => names.some((name) => hooks[name].length > 0)
   return {

@@ -1,4 +1,5 @@
 import { assertFunction } from '../core/checks.ts'
+import { scopeKey } from '../core/scope.ts'
 import type { Run } from '../core/types.ts'
 import type { Hook, HookContext, Hooks } from '../parts/hooks.ts'
 
@@ -57,15 +58,22 @@ function checked(set: Hooks, name: keyof Hooks): Hook<never, unknown> {
   }
 }
 
-const CONTEXT = Symbol('hook context')
+/** What the hooks of one run share. */
+export interface HookState {
+  context: HookContext
+  /** The `onError` hooks have heard of the run's error, so the outer layer does not tell them again. */
+  hasHeardError: boolean
+}
 
-/** The outermost hook layer makes the context, and the run carries it to those further in. */
-export function withContext(run: Run, context: HookContext): Run {
-  return { ...run, [CONTEXT]: context } as Run
+/** The outermost hook layer provides it to those further in. */
+export const HOOK_STATE = scopeKey<HookState>('hooks')
+
+export function hookStateOf(run: Run | undefined): HookState {
+  const state = HOOK_STATE.get(run)
+  if (!state) throw new TypeError('Hooks need the run: each layer must pass it on, as inner(input, { ...run })')
+  return state
 }
 
 export function contextOf(run: Run | undefined): HookContext {
-  const context = (run as { [CONTEXT]?: HookContext } | undefined)?.[CONTEXT]
-  if (!context) throw new TypeError('Hooks need the run: each layer must pass it on, as inner(input, { ...run })')
-  return context
+  return hookStateOf(run).context
 }

@@ -1,4 +1,4 @@
-import { readFile, stat } from 'node:fs/promises'
+import { readdir, readFile, stat } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describeError } from '../frames/errors.ts'
@@ -9,11 +9,15 @@ type Loaded = Extension | null | undefined | false
 /** Returns nothing to opt out. */
 export type ExtensionFactory<Config> = (config: Config) => Loaded | Promise<Loaded>
 
-/** A path names a folder with an `extension.json`, or a module whose default export is one of the others. */
+/**
+ * A path names a module whose default export is one of the others, a folder with an `extension.json`,
+ * or a folder of such modules and folders, which load in the order of their names.
+ */
 export type ExtensionSource<Config> = Extension | ExtensionFactory<Config> | string
 
 const MANIFEST = 'extension.json'
 const MANIFEST_VERSION = 1
+const MODULE = /(?<!\.d|\.test|\.spec)\.[cm]?[jt]s$/
 
 interface Manifest extends Pick<Extension, 'name' | 'priority' | 'system'> {
   manifestVersion?: number
@@ -27,12 +31,15 @@ export async function loadExtensions<Config = Record<string, unknown>>(
   config: Config = {} as Config,
 ): Promise<Extension[]> {
   const loaded: Extension[] = []
-  for (const [index, source] of sources.entries()) {
+  for (const [index, given] of sources.entries()) {
+    let source = given
     try {
-      const extension = await (typeof source === 'string' ? loadPath(source, config) : build(source, config))
-      if (!extension) continue
-      loaded.push(extension)
-      if (typeof extension.name !== 'string' || extension.name === '') throw new TypeError('it needs a name')
+      for (source of typeof given === 'string' ? await findIn(given) : [given]) {
+        const extension = await (typeof source === 'string' ? loadPath(source, config) : build(source, config))
+        if (!extension) continue
+        loaded.push(extension)
+        if (typeof extension.name !== 'string' || extension.name === '') throw new TypeError('it needs a name')
+      }
     } catch (thrown) {
       await Promise.allSettled(loaded.map(async (each) => each.close?.()))
       const which = typeof source === 'string' ? source : index + 1
@@ -40,6 +47,23 @@ export async function loadExtensions<Config = Record<string, unknown>>(
     }
   }
   return loaded
+}
+
+/** The extensions that a path stands for: itself, or what it holds. Hidden files, and other kinds, are passed over. */
+async function findIn(path: string): Promise<string[]> {
+  if (!(await stat(path)).isDirectory()) return [path]
+  const names = await readdir(path)
+  if (names.includes(MANIFEST)) return [path]
+  const found: string[] = []
+  for (const name of names.filter((each) => !each.startsWith('.')).sort()) {
+    const inside = join(path, name)
+    const isFolder = (await stat(inside)).isDirectory()
+    if (isFolder ? (await readdir(inside)).includes(MANIFEST) : MODULE.test(name)) found.push(inside)
+  }
+  if (found.length === 0 && names.some((each) => !each.startsWith('.'))) {
+    throw new TypeError(`it holds no ${MANIFEST}, no folder with one, and no module`)
+  }
+  return found
 }
 
 async function build<Config>(source: unknown, config: Config): Promise<Loaded> {

@@ -1,9 +1,11 @@
 /** The hooks that go around a whole run. */
-import { spent } from '../core/concurrent/parallel.ts'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
-import { steerable } from '../core/steerable.ts'
-import { supervise } from '../core/supervise.ts'
+import { settle } from '../core/settle.ts'
+import { steerable, type Steerable } from '../core/steerable.ts'
+import { CALL_GRACE_MS } from '../core/stop.ts'
+import { superviseRun } from '../core/supervise.ts'
 import type { Layer, Run } from '../core/types.ts'
+import { usageEvents } from '../core/usage-frames.ts'
 import { crashed } from '../frames/errors.ts'
 import { end, reset, step, text, toolResult } from '../frames/factories.ts'
 import { createFold, type Result } from '../frames/fold.ts'
@@ -12,10 +14,7 @@ import { openCalls } from '../frames/messages.ts'
 import type { Frame, Frames } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
 import type { HookContext } from '../parts/hooks.ts'
-import { contextOf, withContext, type HookLists } from './hooks.ts'
-
-/** How long a cancelled run waits for `afterTurn`, in real time. */
-const AFTER_TURN_GRACE_MS = 100
+import { contextOf, HOOK_STATE, hookStateOf, type HookLists } from './hooks.ts'
 
 /** `beforeTurn` and `afterTurn`. It goes outside all other hooks, since it makes their context. */
 export function turnHooks({ beforeTurn, afterTurn, onError }: HookLists): Layer {
@@ -29,11 +28,13 @@ export function turnHooks({ beforeTurn, afterTurn, onError }: HookLists): Layer 
         yield* inner(requestFrames(await changed(request, beforeTurn, contextOf(run))), run)
       }
 
-      const frames = steerable(
-        (run) => {
+      const frames: Steerable = steerable(
+        (own) => {
           const { metadata = {}, session } = request.params
-          context = { metadata, session, signal: run.signal, steer: frames.steer, cancel: frames.cancel }
-          return recover(turn(withContext(run, context)), onError, context)
+          const { steer, cancel } = frames
+          context = { context: own.scope.context, metadata, session, signal: own.signal, steer, cancel }
+          const run = HOOK_STATE.provide(own, { context, hasHeardError: false })
+          return recover(turn(run), onError, run)
         },
         outer,
         { onFrame: fold.add },
@@ -44,9 +45,11 @@ export function turnHooks({ beforeTurn, afterTurn, onError }: HookLists): Layer 
       try {
         for await (const frame of frames) {
           if (isTerminal(frame)) {
-            await raceSignal(report(), context?.signal, AFTER_TURN_GRACE_MS).catch((thrown: unknown) => {
-              if (!context?.signal.aborted) throw thrown
-            })
+            await settle(report, context && { ...outer, signal: context.signal }, { graceMs: CALL_GRACE_MS }).catch(
+              (thrown: unknown) => {
+                if (!context?.signal.aborted) throw thrown
+              },
+            )
           }
           yield frame
         }
@@ -70,11 +73,10 @@ async function tell(hooks: HookLists['afterTurn'], result: Result, context: Hook
 export function contextHooks({ beforeContext, onError }: HookLists): Layer {
   return (inner) =>
     answer((request, run) => {
-      const context = contextOf(run)
       async function* conversation(): AsyncGenerator<Frame> {
-        yield* inner(requestFrames(await changed(request, beforeContext, context)), run)
+        yield* inner(requestFrames(await changed(request, beforeContext, contextOf(run))), run)
       }
-      return recover(conversation(), onError, context)
+      return recover(conversation(), onError, run)
     })
 }
 
@@ -87,25 +89,24 @@ async function changed(
   return request
 }
 
-/** The runs whose error the hooks have heard, so that the outer layer does not tell them again. */
-const heard = new WeakSet<HookContext>()
-
-function recover(frames: Frames, hooks: HookLists['onError'], context: HookContext): Frames {
-  return hooks.length > 0 ? recovering(frames, hooks, context) : frames
+function recover(frames: Frames, hooks: HookLists['onError'], run: Run | undefined): Frames {
+  return hooks.length > 0 ? recovering(frames, hooks, run) : frames
 }
 
-async function* recovering(frames: Frames, hooks: HookLists['onError'], context: HookContext): AsyncGenerator<Frame> {
+async function* recovering(frames: Frames, hooks: HookLists['onError'], run: Run | undefined): AsyncGenerator<Frame> {
+  const state = hookStateOf(run)
+  const { context } = state
   const fold = createFold()
-  for await (const frame of supervise(() => frames, { catchErrors: true })) {
+  for await (const frame of superviseRun(() => frames, { scope: run?.scope }, { catchErrors: true })) {
     const failure = frame.type === 'ERROR' ? frame.content : frame.type === 'ABORT' ? frame.content.error : undefined
-    if (failure && !heard.has(context) && !context.signal.aborted) {
-      heard.add(context)
+    if (failure && !state.hasHeardError && !context.signal.aborted) {
+      state.hasHeardError = true
       for (const hook of hooks) {
         let recovered: string | void
         try {
           recovered = await raceSignal(hook(failure, context), context.signal)
         } catch (thrown) {
-          yield* spent(frame)
+          yield* usageEvents(frame)
           throw thrown
         }
         if (recovered === undefined) continue

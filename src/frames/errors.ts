@@ -33,13 +33,14 @@ export function describeError(thrown: unknown): string {
   }
 }
 
-export function createHarnessErrorFrame(thrown: unknown, source = 'harness'): Frame<'ERROR'> {
+/** An ERROR frame for anything that was thrown. Without a `source`, it is a HarnessError's own, or `'harness'`. */
+export function createHarnessErrorFrame(thrown: unknown, source?: string): Frame<'ERROR'> {
   try {
-    if (thrown instanceof HarnessError) return error(thrown.content)
+    if (thrown instanceof HarnessError) return error({ ...thrown.content, source: source ?? thrown.content.source })
   } catch {
     // Even `instanceof` throws on a revoked proxy.
   }
-  return error({ message: describeError(thrown), source })
+  return error({ message: describeError(thrown), source: source ?? 'harness' })
 }
 
 /** The terminal of a stage that stops because its signal fired. */

@@ -1,7 +1,13 @@
+import { traitsOf } from './declared.ts'
+import type { Params } from './params.ts'
 import type { Frame, FrameContent, Terminal } from './types.ts'
 import type { Usage } from './usage.ts'
 
-type ToolFrame<Phase> = { type: 'TOOL'; content: Extract<FrameContent['TOOL'], { phase: Phase }> }
+/** A TOOL frame of one phase. */
+export type ToolFrame<Phase> = { type: 'TOOL'; content: Extract<FrameContent['TOOL'], { phase: Phase }> }
+
+/** A PARAM frame of one key. */
+export type ParamFrame<Key extends string> = { type: 'PARAM'; content: { key: Key; value: Params[Key] } }
 
 /** Whether a value has the shape of a frame. Its type may be one of your own. */
 export function isFrame(value: unknown): value is Frame {
@@ -21,6 +27,11 @@ export function isToolResult(frame: Frame): frame is ToolFrame<'result'> {
   return frame.type === 'TOOL' && frame.content.phase === 'result'
 }
 
+/** Whether a frame is the PARAM of this key. Its `value` then has that setting's type. */
+export function isParam<Key extends string>(frame: Frame, key: Key): frame is ParamFrame<Key> {
+  return frame.type === 'PARAM' && frame.content.key === key
+}
+
 export function isTerminal(frame: Frame): frame is Terminal {
   return frame.type === 'END' || frame.type === 'ERROR' || frame.type === 'ABORT'
 }
@@ -31,7 +42,8 @@ export function isControl(frame: Frame): frame is Frame<'CANCEL' | 'ABORT'> {
 
 /** Model output that a RESET retracts and a STEP makes final. */
 export function isProvisional(frame: Frame): boolean {
-  return frame.type === 'TOOL' ? frame.content.phase !== 'result' : isText(frame) || frame.type === 'REASONING'
+  if (frame.type === 'TOOL') return frame.content.phase !== 'result'
+  return frame.type === 'TEXT' || frame.type === 'REASONING' || traitsOf(frame.type)?.provisional === true
 }
 
 /** The usage that a frame reports, if any. No other frame repeats it. */

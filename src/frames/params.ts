@@ -1,4 +1,5 @@
 import type { TextBlock, ToolCall } from './messages.ts'
+import type { Frame } from './types.ts'
 
 export type JsonSchema = Record<string, unknown>
 
@@ -69,6 +70,8 @@ export interface Params {
   /** The calls that an earlier run left open, to resume them. */
   pending?: PendingCall[]
   decisions?: Decision[]
+  /** The request's frames of types that were declared `inRequest`. They follow its messages. */
+  frames?: Frame[]
   [key: string]: unknown
 }
 

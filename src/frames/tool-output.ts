@@ -1,4 +1,5 @@
 /** From a tool's full output to the part that a model sees. */
+import { toJsonText } from './json-value.ts'
 import type { ContentBlock, ToolResultBlock } from './messages.ts'
 import type { ToolResult } from './types.ts'
 
@@ -25,7 +26,7 @@ export function renderOutput(output: unknown): string | ContentBlock[] {
   if (Array.isArray(output) && output.length > 0 && output.every((item) => isMedia(item) || isTextBlock(item))) {
     return output as ContentBlock[]
   }
-  return JSON.stringify(output) ?? ''
+  return toJsonText(output) ?? ''
 }
 
 /** The longest start of `text` that fits in `bytes` of UTF-8, cut between characters. */

@@ -18,7 +18,8 @@ export const FrameType = {
   EVENT: 'EVENT',
 } as const
 
-export type FrameType = keyof typeof FrameType
+/** The built-in types, and those that a program has added with `declareFrame`. */
+export type FrameType = keyof FrameContent
 
 /** Stages may add reasons of their own. A loop stops at any that it does not know. */
 export type StopReason =
@@ -117,8 +118,11 @@ export interface FrameContent {
   CANCEL: { reason?: string }
   ABORT: { reason?: string; error?: ErrorContent; usage?: Usage }
   STATE: LifecycleState & { name?: string }
-  /** A fact for observers, such as progress or a sub-agent's frame. It never becomes a message. */
-  EVENT: { name: string; data?: unknown; usage?: Usage }
+  /**
+   * A fact for observers, such as progress or a sub-agent's frame. It never becomes a message.
+   * A server keeps a `private` one from its clients.
+   */
+  EVENT: { name: string; data?: unknown; usage?: Usage; private?: true }
 }
 
 /** `Frame` is any frame, and `Frame<'TEXT'>` one of that type. */

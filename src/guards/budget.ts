@@ -1,5 +1,6 @@
 import { assertPositive } from '../core/checks.ts'
 import { answer, requestFrames } from '../core/request.ts'
+import { scopeKey } from '../core/scope.ts'
 import type { Layer, Run } from '../core/types.ts'
 import type { Extension } from '../parts/extension.ts'
 import { reset, step } from '../frames/factories.ts'
@@ -32,10 +33,10 @@ export function budget({ tokens = Infinity, cost, prices }: BudgetOptions = {}):
   if (cost !== undefined && cost !== 0) assertPositive(cost, 'budget: cost')
   if (cost !== undefined && !prices) throw new TypeError('budget: a cost needs prices, or await genaiPrices()')
   const limits = { tokens, cost, pricing: prices && toPricing(prices) }
-  const key = Symbol('budget')
+  const key = scopeKey<Account>('budget')
 
   function accountOf(run: Run | undefined): Account {
-    const account = (run as { [key]?: Account } | undefined)?.[key]
+    const account = key.get(run)
     if (!account) throw new TypeError('budget: put its `layers` around the run, and pass `run` on to what they wrap')
     return account
   }
@@ -43,8 +44,7 @@ export function budget({ tokens = Infinity, cost, prices }: BudgetOptions = {}):
   const aroundRun: Layer = (inner) =>
     async function* (input, run) {
       const account = openAccount(limits)
-      const signal = run?.signal ?? new AbortController().signal
-      for await (const frame of inner(input, { ...run, signal, [key]: account } as Run)) {
+      for await (const frame of inner(input, key.provide(run, account))) {
         account.charge('exit', frame, inner.info)
         yield frame
       }

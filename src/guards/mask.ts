@@ -1,10 +1,11 @@
-import { assertFunction } from '../core/checks.ts'
+import { assertCalled, assertFunction } from '../core/checks.ts'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
-import type { Layer } from '../core/types.ts'
+import type { Layer, Run } from '../core/types.ts'
 import { aborted, createHarnessErrorFrame } from '../frames/errors.ts'
 import type { Message } from '../frames/messages.ts'
 import { systemBlocks } from '../frames/params.ts'
-import { mapContent, type TextChange } from '../stages/map-text.ts'
+import { SESSION_NOTES } from '../parts/scope-keys.ts'
+import { mapContent, mapData, type TextChange } from '../stages/map-text.ts'
 import { rewrite } from '../stages/rewrite.ts'
 import { literalSource, toRule } from '../stages/scanner.ts'
 import { raceSignal } from '../streams/signals.ts'
@@ -21,6 +22,7 @@ type Placeholders = Map<string, { placeholder: string; since: number }>
  * They are numbered in order of appearance, so a conversation gives the same ones each time, and nothing is stored.
  */
 export function mask(detectors: Readonly<Record<string, Detector>> = personalData): Layer {
+  assertCalled(detectors, 'mask')
   const finders = Object.entries(detectors).map(([name, detector]) => toFinder(name, detector))
   const shape = new RegExp(`\\[(?:${['LITERAL', ...finders.map(([kind]) => kind)].join('|')})_\\d{1,9}\\]`)
   // Text that already looks like a placeholder is masked too, or it would come back as someone else's value.
@@ -64,7 +66,7 @@ export function mask(detectors: Readonly<Record<string, Detector>> = personalDat
       }
       if (placeholders.size === 0) return yield* inner(requestFrames(request), run)
       const values = new Map(Array.from(placeholders, ([value, { placeholder }]) => [placeholder, value]))
-      const reply = inner(requestFrames(hide(request, placeholders)), run)
+      const reply = inner(requestFrames(hide(request, placeholders)), withMaskedNotes(run, placeholders))
       yield* rewrite(reply, { rules, replace: (match) => values.get(match) ?? match, reversible: true })
     })
 }
@@ -80,10 +82,31 @@ function toFinder(name: string, detector: Detector): [kind: string, find: Finder
   return [name.toUpperCase(), (text) => text.match(everywhere) ?? []]
 }
 
+function anyOf(values: string[]): RegExp {
+  return new RegExp(
+    values
+      .toSorted((a, b) => b.length - a.length)
+      .map(literalSource)
+      .join('|'),
+    'g',
+  )
+}
+
+/** A note, such as a summary, may have been stored with real values, and a layer inside may send it to the model. */
+function withMaskedNotes(run: Run | undefined, placeholders: Placeholders): Run | undefined {
+  const notes = SESSION_NOTES.get(run)
+  // Text that looks like a placeholder is one here, since a layer inside wrote it.
+  const values = [...placeholders].flatMap(([value, { placeholder }]) =>
+    placeholder.startsWith('[LITERAL_') ? [] : value,
+  )
+  if (!notes || values.length === 0) return run
+  const change: TextChange = (text) => text.replace(anyOf(values), (value) => placeholders.get(value)!.placeholder)
+  return SESSION_NOTES.provide(run, { ...notes, get: (name) => mapData(notes.get(name), change) })
+}
+
 /** A value that was found once is hidden everywhere, also where its detector would not know it. */
 function hide({ messages, params }: ModelRequest, placeholders: Placeholders): ModelRequest {
-  const longestFirst = [...placeholders.keys()].sort((a, b) => b.length - a.length)
-  const anyValue = new RegExp(longestFirst.map(literalSource).join('|'), 'g')
+  const anyValue = anyOf([...placeholders.keys()])
   const knownBefore =
     (index: number): TextChange =>
     (text) =>

@@ -1,15 +1,17 @@
 import { inspect } from 'node:util'
 import { chain } from '../core/compose.ts'
-import { answer, requestFrames } from '../core/request.ts'
-import type { Layer, Stage } from '../core/types.ts'
+import { mapInput } from '../core/map-input.ts'
+import type { Stage } from '../core/types.ts'
 import type { Extension } from '../parts/extension.ts'
 import { describeError } from '../frames/errors.ts'
+import { param } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
-import { mapData, mapFrame } from '../stages/map-text.ts'
+import { mapContent, mapData, mapFrame } from '../stages/map-text.ts'
 import { toRewriting, type RedactOptions } from '../stages/redact.ts'
 import { rewrite } from '../stages/rewrite.ts'
 import { replaceAll, type Pattern } from '../stages/scanner.ts'
 import type { ToolLayer } from '../parts/tool.ts'
+import { toPlainOutput } from '../tools/output.ts'
 
 /**
  * `redact` at every door of an agent: the input and steering, the prompt, each reply and each tool's outcome.
@@ -20,13 +22,15 @@ export function redaction(patterns: Pattern | readonly Pattern[], options: Redac
   const stage: Stage = (frames) => rewrite(frames, rewriting)
   const change = (text: string): string => replaceAll(text, rewriting.rules, rewriting.replace)
 
-  const requests: Layer = (inner) =>
-    answer((request, run) => {
-      const inbox = run?.inbox
-      const take = async (last: boolean): Promise<Frame[]> =>
-        (await inbox!.take(last)).map((frame) => mapFrame(frame, change))
-      return inner(stage(requestFrames(request)), inbox ? { ...run, inbox: { take } } : run)
-    })
+  const requests = mapInput(({ messages, params }) => ({
+    messages: messages.map((each) => mapContent(each, change)),
+    params: Object.fromEntries(
+      Object.entries(params).map(([key, value]) => [
+        key,
+        (mapFrame(param(key, value), change) as Frame<'PARAM'>).content.value,
+      ]),
+    ),
+  }))
 
   /** An error can hold a secret anywhere, as in a cause or a request that it carries. Then only its words are kept. */
   function cleanError(thrown: unknown): unknown {
@@ -38,8 +42,13 @@ export function redaction(patterns: Pattern | readonly Pattern[], options: Redac
   const outcomes: ToolLayer = (next) => async (call, context) => {
     const outcome = await next(call, context)
     if (outcome.pending) return outcome
-    const output = mapData(asData(outcome.output), change)
-    return { ...outcome, output, ...('error' in outcome && { error: cleanError(outcome.error) }) }
+    const plain = toPlainOutput(outcome)
+    return {
+      ...outcome,
+      ...plain,
+      output: mapData(plain.output, change),
+      ...('error' in outcome && { error: cleanError(outcome.error) }),
+    }
   }
 
   return {
@@ -51,9 +60,4 @@ export function redaction(patterns: Pattern | readonly Pattern[], options: Redac
     toolLayers: [outcomes],
     stages: [stage],
   }
-}
-
-/** An output as a frame will carry it. One that is not JSON throws here, and so becomes an error result. */
-function asData(output: unknown): unknown {
-  return typeof output === 'object' ? JSON.parse(JSON.stringify(output) ?? 'null') : output
 }

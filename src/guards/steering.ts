@@ -39,6 +39,7 @@ export function autoSteer(...rules: SteeringRule[]): Layer {
       }
 
       const inbox: Inbox = {
+        ...run?.inbox,
         async take(last) {
           const frames = (await run?.inbox?.take(last)) ?? []
           for (const { type, content } of frames)

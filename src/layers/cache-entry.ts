@@ -5,6 +5,7 @@ import type { AssistantBlock } from '../frames/messages.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
 
 const VERSION = 1
+const NO_PART_OF_KEY = new Set(['label', 'session', 'notes', 'maxIterations', 'subAgent'])
 
 export interface CacheEntry {
   /** Milliseconds since the epoch. */
@@ -18,8 +19,9 @@ export interface CacheEntry {
 
 /** A hash of all that can change the reply. */
 export function cacheKey(scope: unknown, { messages, params }: ModelRequest): string {
-  const { label: _label, session: _session, notes: _notes, maxIterations: _maxIterations, ...settings } = params
-  const sorted = Object.entries(settings).sort(([a], [b]) => (a < b ? -1 : 1))
+  const sorted = Object.entries(params)
+    .filter(([key]) => !NO_PART_OF_KEY.has(key))
+    .sort(([a], [b]) => (a < b ? -1 : 1))
   // Loaded here, since an import would add to the start of every program that uses the package.
   const { createHash } = process.getBuiltinModule('node:crypto')
   return createHash('sha256')

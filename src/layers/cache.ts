@@ -1,12 +1,14 @@
-import { assertFunction, assertPositive } from '../core/checks.ts'
+import { assertCalled, assertFunction, assertPositive } from '../core/checks.ts'
 import { answer, forward, requestFrames } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted, describeError } from '../frames/errors.ts'
+import { privateEvent } from '../frames/events.ts'
 import { event } from '../frames/factories.ts'
 import { createFold, type Result } from '../frames/fold.ts'
 import { usageOf } from '../frames/guards.ts'
 import type { AssistantBlock } from '../frames/messages.ts'
 import type { Frame, FrameContent } from '../frames/types.ts'
+import { clientOf, notesFor } from '../parts/scope-keys.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { cacheKey, decodeEntry, encodeEntry, entryFrames } from './cache-entry.ts'
@@ -36,6 +38,7 @@ export interface ResponseCacheOptions {
  * A store that fails is reported in a `cache.error` EVENT, and the model is called as if there were no cache.
  */
 export function responseCache(options: ResponseCacheOptions = {}): Layer {
+  assertCalled(options, 'responseCache')
   const { maxEntries = 1000, ttlMs = Infinity, namespace, clock = systemClock } = options
   assertAtLeastOne(maxEntries, 'responseCache: maxEntries')
   assertPositive(ttlMs, 'responseCache: ttlMs')
@@ -55,12 +58,16 @@ export function responseCache(options: ResponseCacheOptions = {}): Layer {
     }
 
     return answer(async function* (request, run) {
-      // `history` adds the notes. Without them the conversation is still to come, and the key would not hold it.
-      const { session, notes } = request.params
+      // Outside `history` the conversation is still to come, and the key would not hold it.
+      const { session, notes = notesFor(request, run) } = request.params
       if (session !== undefined && notes === undefined) return yield* inner(requestFrames(request), run)
 
       const signal = run?.signal
-      const key = cacheKey(scope, request)
+      const client = clientOf(request, run)
+      const key = cacheKey(
+        scope,
+        client === undefined ? request : { ...request, params: { ...request.params, client } },
+      )
       const hit = yield* tolerate(() => lookUp(key), signal)
       for (const frame of hit ?? []) {
         if (signal?.aborted) break
@@ -100,7 +107,7 @@ async function* tolerate<T>(work: () => T, signal: AbortSignal | undefined): Asy
   try {
     return await raceSignal(work(), signal)
   } catch (thrown) {
-    if (!signal?.aborted) yield event('cache.error', { message: describeError(thrown) })
+    if (!signal?.aborted) yield privateEvent('cache.error', { message: describeError(thrown) })
   }
 }
 

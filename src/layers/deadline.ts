@@ -1,30 +1,41 @@
-import { assertPositive } from '../core/checks.ts'
-import { supervise } from '../core/supervise.ts'
+import { assertCalled, assertPositive } from '../core/checks.ts'
+import { superviseRun } from '../core/supervise.ts'
 import type { Layer } from '../core/types.ts'
+import { listenForWaits, type WaitListener } from '../core/waits.ts'
 import { error } from '../frames/factories.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { isFinal } from './shared.ts'
 
-/** Caps the whole time of a model call or a run. At the deadline it is cancelled, and ends with a `timeout` ERROR. */
-export function deadline(ms: number, { clock = systemClock }: { clock?: Clock } = {}): Layer {
+export interface DeadlineOptions {
+  /** The clock stands still while the run waits for an approval or in a limiter's queue. False by default. */
+  pauses?: boolean
+  clock?: Clock
+}
+
+/**
+ * Caps the whole time of a model call or a run. At the deadline it is cancelled, and ends with a `timeout` ERROR,
+ * which says what the run was waiting for.
+ */
+export function deadline(ms: number, { pauses = false, clock = systemClock }: DeadlineOptions = {}): Layer {
+  assertCalled(ms, 'deadline')
   assertPositive(ms, 'deadline: ms')
-  const message = `The deadline of ${ms} ms passed`
 
   return (inner) =>
     async function* (input, run) {
-      let isExpired = false
+      let message: string | undefined
       let retryable = true
       let retries = 0
-      const callOff = clock.after(ms, () => {
-        isExpired = !run?.signal?.aborted
-        if (isExpired) reply.cancel(new DOMException(message, 'TimeoutError'))
+      const { onWait, callOff } = countDown(ms, { pauses, clock }, (waits) => {
+        if (run?.signal?.aborted) return
+        message = `The deadline of ${ms} ms passed${waits.length > 0 ? ` while waiting for ${waits.join(' and ')}` : ''}`
+        reply.cancel(new DOMException(message, 'TimeoutError'))
       })
-      const reply = supervise((signal) => inner(input, { ...run, signal }), { signal: run?.signal, onClose: callOff })
+      const reply = superviseRun((own) => inner(input, own), listenForWaits(run, onWait), { onClose: callOff })
       for await (const frame of reply) {
         if (isFinal(frame)) [retryable, retries] = [false, 0]
         else if (frame.type === 'RESET' && frame.content.reason === 'retry') retries++
         else if (frame.type === 'END' || frame.type === 'ERROR') callOff()
-        if (!isExpired || frame.type !== 'ABORT') {
+        if (message === undefined || frame.type !== 'ABORT') {
           yield frame
           continue
         }
@@ -38,4 +49,40 @@ export function deadline(ms: number, { clock = systemClock }: { clock?: Clock } 
         yield error({ message, source: 'deadline', kind: 'timeout', retryable, ...known })
       }
     }
+}
+
+function countDown(
+  ms: number,
+  { pauses, clock }: Required<DeadlineOptions>,
+  onExpiry: (waits: string[]) => void,
+): { onWait: WaitListener; callOff(): void } {
+  const waits = new Set<{ what: string }>()
+  const expire = (): void => onExpiry([...new Set(Array.from(waits, ({ what }) => what))])
+  let dueAt = clock.now() + ms
+  let stopTimer = clock.after(ms, expire)
+  let pausedAt = 0
+  let pausing = 0
+  let isOver = false
+
+  return {
+    onWait(what, { counts }) {
+      const wait = { what }
+      const isPausing = pauses && !counts
+      waits.add(wait)
+      if (isPausing && pausing++ === 0) {
+        pausedAt = clock.now()
+        stopTimer()
+      }
+      return () => {
+        waits.delete(wait)
+        if (!isPausing || --pausing > 0 || isOver) return
+        dueAt += clock.now() - pausedAt
+        stopTimer = clock.after(Math.max(0, dueAt - clock.now()), expire)
+      }
+    },
+    callOff() {
+      isOver = true
+      stopTimer()
+    },
+  }
 }

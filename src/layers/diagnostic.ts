@@ -1,6 +1,6 @@
 import { answer, forward, requestFrames, type ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
-import { event } from '../frames/factories.ts'
+import { privateEvent } from '../frames/events.ts'
 import { createFold, type Result } from '../frames/fold.ts'
 import { SHOWN_PARAMS } from '../frames/params.ts'
 import type { Frame, FrameContent, StopReason } from '../frames/types.ts'
@@ -35,7 +35,7 @@ export function diagnostic(
   }
   const response = { text, reasoning, toolCalls }
   const data = { ...facts, label: params.label, provider, model, reason, usage, request, response }
-  return event('diagnostic', JSON.parse(JSON.stringify(data)))
+  return privateEvent('diagnostic', JSON.parse(JSON.stringify(data)))
 }
 
 export function isDiagnostic(frame: Frame): boolean {

@@ -5,7 +5,7 @@ import type { Layer, Stage } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
 import { error, reset } from '../frames/factories.ts'
 import type { ErrorContent } from '../frames/types.ts'
-import { takeOverIdleTimeouts } from './idle-timeout.ts'
+import { beginAttempts } from './attempts.ts'
 import { commonInfo, isFinal } from './shared.ts'
 
 /**
@@ -21,7 +21,7 @@ export function fallback(...models: Stage[]): Layer {
     const all = [inner, ...models]
     const stage = answer(async function* (request, run) {
       const failures: ErrorContent[] = []
-      const { call, release } = takeOverIdleTimeouts(run)
+      const { call, release } = beginAttempts(run)
       try {
         for (const model of all) {
           let isKept = false

@@ -1,28 +1,15 @@
-import { assertPositive } from '../core/checks.ts'
-import { wrap } from '../core/compose.ts'
-import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
-import { supervise } from '../core/supervise.ts'
-import type { Layer, Run, Stage } from '../core/types.ts'
+import { assertCalled, assertPositive } from '../core/checks.ts'
+import { answer, requestFrames } from '../core/request.ts'
+import { CALL_GRACE_MS } from '../core/stop.ts'
+import { superviseRun } from '../core/supervise.ts'
+import type { Layer } from '../core/types.ts'
 import { error } from '../frames/factories.ts'
 import { isProvisional, isTerminal, usageOf } from '../frames/guards.ts'
-import type { Frame, Frames } from '../frames/types.ts'
+import type { Frame } from '../frames/types.ts'
 import { addUsage, type Usage } from '../frames/usage.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
-
-/** How long a stopped model call has to report its usage. */
-const MODEL_GRACE_MS = 100
-
-/** An idle timeout that is in force, as the layers inside it see it. */
-interface Watch {
-  layer: Layer
-  /** Stops its timer, until the function that it returns is called. */
-  pause(): () => void
-}
-
-const WATCHES = Symbol('idle timeouts')
-
-type WatchedRun = Run & { [WATCHES]?: Watch[] }
+import { PER_ATTEMPT } from './attempts.ts'
 
 /**
  * Fails a model call, retryably, when its provider has been silent for `ms` (5 minutes by default).
@@ -30,11 +17,12 @@ type WatchedRun = Run & { [WATCHES]?: Watch[] }
  * Around `retry`, `fallback` or `limiter`, it times each of their calls and none of their waits.
  */
 export function idleTimeout(ms = 300_000, { clock = systemClock }: { clock?: Clock } = {}): Layer {
+  assertCalled(ms, 'idleTimeout')
   assertPositive(ms, 'idleTimeout: ms')
   const message = `The model was silent for ${ms} ms`
 
   const layer: Layer = (inner) =>
-    answer(async function* (request, run: WatchedRun | undefined) {
+    answer(async function* (request, run) {
       let waitingSince: number | undefined
       let callOff: (() => void) | undefined
       let pauses = 0
@@ -73,10 +61,9 @@ export function idleTimeout(ms = 300_000, { clock = systemClock }: { clock?: Clo
         }
       }
 
-      const watched = { ...run, keepAlive, [WATCHES]: [...(run?.[WATCHES] ?? []), { layer, pause }] }
-      const reply = supervise((signal) => inner(requestFrames(request), { ...watched, signal }), {
-        signal: run?.signal,
-        graceMs: MODEL_GRACE_MS,
+      const watched = PER_ATTEMPT.provide(run, [...(PER_ATTEMPT.get(run) ?? []), { layer, pause }])
+      const reply = superviseRun((own) => inner(requestFrames(request), { ...own, keepAlive }), watched, {
+        graceMs: CALL_GRACE_MS,
         onClose: stopTimer,
       })
       try {
@@ -100,24 +87,4 @@ export function idleTimeout(ms = 300_000, { clock = systemClock }: { clock?: Clo
       }
     })
   return layer
-}
-
-export interface Caller {
-  call(model: Stage, request: ModelRequest): Frames
-  release(): void
-}
-
-/**
- * For a layer that waits, or makes several calls. Until `release`, the idle timeouts around it time each `call`
- * instead. So a stall fails one attempt and not the whole layer, which would start again from its first attempt.
- */
-export function takeOverIdleTimeouts(run: WatchedRun | undefined): Caller {
-  const watches = run?.[WATCHES] ?? []
-  const resumes = watches.map((watch) => watch.pause())
-  const layers = watches.map(({ layer }) => layer)
-  const unwatched = watches.length > 0 ? { ...run!, [WATCHES]: [] } : run
-  return {
-    call: (model, request) => (layers.length > 0 ? wrap(model, ...layers) : model)(requestFrames(request), unwatched),
-    release: () => resumes.forEach((resume) => resume()),
-  }
 }

@@ -1,11 +1,12 @@
 import PQueue from 'p-queue'
-import { assertPositive } from '../core/checks.ts'
+import { assertCalled, assertPositive } from '../core/checks.ts'
 import { answer, forward } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
+import { whileWaiting } from '../core/waits.ts'
 import { aborted } from '../frames/errors.ts'
 import type { Terminal } from '../frames/types.ts'
 import { noop, onAbort } from '../streams/signals.ts'
-import { takeOverIdleTimeouts } from './idle-timeout.ts'
+import { beginAttempts } from './attempts.ts'
 import { assertAtLeastOne } from './shared.ts'
 
 export interface LimiterOptions {
@@ -21,7 +22,9 @@ export interface LimiterOptions {
  * Makes model calls wait their turn, first come first served. Every model and run that uses this one layer shares
  * its limits. A call holds its place until its stream ends, its reader leaves or its run is cancelled.
  */
-export function limiter({ concurrency, requests, intervalMs = 60_000 }: LimiterOptions = {}): Layer {
+export function limiter(options: LimiterOptions = {}): Layer {
+  assertCalled(options, 'limiter')
+  const { concurrency, requests, intervalMs = 60_000 } = options
   if (concurrency === undefined && requests === undefined) throw new TypeError('limiter: give concurrency or requests')
   assertAtLeastOne(concurrency ?? Infinity, 'limiter: concurrency')
   assertAtLeastOne(requests ?? Infinity, 'limiter: requests')
@@ -43,10 +46,12 @@ export function limiter({ concurrency, requests, intervalMs = 60_000 }: LimiterO
     answer(async function* (request, run) {
       const place = new AbortController()
       const stopListening = onAbort(run?.signal, () => place.abort())
-      const { call, release } = takeOverIdleTimeouts(run)
+      const { call, release } = beginAttempts(run)
       let terminal: Terminal
       try {
-        const hasTurn = (await waitForTurn(place.signal)) && !place.signal.aborted
+        const hasTurn =
+          (await whileWaiting(run, "a place in a limiter's queue", () => waitForTurn(place.signal))) &&
+          !place.signal.aborted
         terminal = hasTurn ? yield* forward(call(inner, request)) : aborted(run!.signal)
       } finally {
         place.abort()

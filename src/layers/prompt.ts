@@ -1,3 +1,4 @@
+import { assertCalled } from '../core/checks.ts'
 import { mapRequest, type ModelRequest } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import type { Message } from '../frames/messages.ts'
@@ -13,7 +14,9 @@ export interface SystemPromptOptions {
 }
 
 /** Builds the prompt of each model call. It changes the request alone, so none of this is stored. */
-export function withSystemPrompt({ system, additions = [], cache = true }: SystemPromptOptions = {}): Layer {
+export function withSystemPrompt(options: SystemPromptOptions = {}): Layer {
+  assertCalled(options, 'withSystemPrompt')
+  const { system, additions = [], cache = true } = options
   return mapRequest(({ messages, params: { systemSuffix, ...params } }) => {
     const blocks = [params.system ?? system, ...additions].flatMap(systemBlocks)
     const plain = { messages, params: { ...params, system: blocks } }

@@ -1,11 +1,11 @@
-import { assertFunction } from '../core/checks.ts'
+import { assertCalled, assertFunction } from '../core/checks.ts'
 import { answer, forward } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
 import { error, reset } from '../frames/factories.ts'
 import type { ErrorContent } from '../frames/types.ts'
 import { sleep, systemClock, type Clock } from '../streams/clock.ts'
-import { takeOverIdleTimeouts } from './idle-timeout.ts'
+import { beginAttempts } from './attempts.ts'
 import { assertAtLeastOne, isFinal } from './shared.ts'
 
 export interface RetryOptions {
@@ -28,6 +28,7 @@ export interface RetryOptions {
  * It goes upstream of the tools, and never repeats what a STEP has made final.
  */
 export function retry(options: RetryOptions = {}): Layer {
+  assertCalled(options, 'retry')
   const { maxAttempts = 8, baseDelayMs = 500, maxDelayMs = 30_000, maxRetryAfterMs = 60_000 } = options
   const { shouldRetry, clock = systemClock, random = Math.random } = options
   assertAtLeastOne(maxAttempts, 'retry: maxAttempts')
@@ -43,7 +44,7 @@ export function retry(options: RetryOptions = {}): Layer {
 
   return (inner) =>
     answer(async function* (request, run) {
-      const { call, release } = takeOverIdleTimeouts(run)
+      const { call, release } = beginAttempts(run)
       try {
         for (let attempt = 1; ; attempt++) {
           let isKept = false

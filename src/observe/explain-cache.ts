@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
-import type { Inbox, Layer } from '../core/types.ts'
+import { scopeKey } from '../core/scope.ts'
+import type { Layer } from '../core/types.ts'
 import { systemBlocks } from '../frames/params.ts'
 import { defined, type Listener } from './events.ts'
 import { harmless } from './harmless.ts'
@@ -28,15 +29,15 @@ const NOUNS = { tools: 'Tool', system: 'System block', message: 'Message' }
 export function explainCache(listener: Listener<CacheBreak>): Layer {
   const report = harmless(listener, 'explainCache: the listener')
   const bySession = new Map<string | undefined, Fingerprint>()
-  // A run has one inbox from start to end, which tells concurrent runs apart.
-  const byRun = new WeakMap<Inbox, Fingerprint>()
+  const ofRun = scopeKey<{ latest?: Fingerprint }>('explainCache')
 
   return (inner) =>
     answer((request, run) => {
       const { session } = request.params
       const now = fingerprint(request)
-      const before = (run?.inbox && byRun.get(run.inbox)) ?? bySession.get(session)
-      if (run?.inbox) byRun.set(run.inbox, now)
+      const own = ofRun.state(run, () => ({})) ?? {}
+      const before = own.latest ?? bySession.get(session)
+      own.latest = now
       remember(bySession, session, now)
       const found = before && firstBreak(before, now)
       if (found) report(defined({ ...found, session }))

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { answer, requestFrames } from '../core/request.ts'
-import { supervise } from '../core/supervise.ts'
-import type { Layer } from '../core/types.ts'
+import { superviseRun } from '../core/supervise.ts'
+import type { Layer, Run } from '../core/types.ts'
 import { HarnessError } from '../frames/errors.ts'
 import { end } from '../frames/factories.ts'
 import { createFold } from '../frames/fold.ts'
@@ -26,11 +26,11 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
       let firstTokenMs: number | undefined
       let previous: Frame | undefined
 
-      function open(signal: AbortSignal): AsyncIterable<Frame> {
-        started = { time: clock.now(), signal }
+      function open(own: Run): AsyncIterable<Frame> {
+        started = { time: clock.now(), signal: own.signal }
         const content = capture && snapshot(defined({ messages: request.messages, tools, system }))
         report({ type: 'llm.request', ...about, time: started.time, ...content })
-        return inner(requestFrames(request), { ...run, signal })
+        return inner(requestFrames(request), own)
       }
 
       function onFrame(frame: Frame): void {
@@ -67,7 +67,7 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
         }
       }
 
-      return supervise(open, { signal: run?.signal, onFrame, onClose: finish })
+      return superviseRun(open, run, { onFrame, onClose: finish })
     })
 }
 

@@ -1,5 +1,5 @@
 import { answer, requestFrames } from '../core/request.ts'
-import { supervise } from '../core/supervise.ts'
+import { superviseRun } from '../core/supervise.ts'
 import type { Layer } from '../core/types.ts'
 import type { Extension } from '../parts/extension.ts'
 import { isProvisional, isTerminal, isToolResult } from '../frames/guards.ts'
@@ -95,8 +95,7 @@ export function statistics({ prices, onRun = noop, clock = systemClock }: Statis
         report(defined({ ...numbers, reason, session, metadata }))
       }
 
-      const open = (signal: AbortSignal): AsyncIterable<Frame> => inner(requestFrames(request), { ...run, signal })
-      return supervise(open, { signal: run?.signal, onFrame, onClose: () => finish('error') })
+      return superviseRun((own) => inner(requestFrames(request), own), run, { onFrame, onClose: () => finish('error') })
     })
 
   return { name: 'statistics', layers: [layer], layer, session: (id) => structuredClone(sessions.get(id)?.total) }

@@ -4,26 +4,26 @@ import type { Hooks } from './hooks.ts'
 import type { Tool, ToolLayer } from './tool.ts'
 
 /** What an agent is made of, by where it goes. In each list of layers the first is outermost. */
-export interface Parts {
-  tools?: readonly Tool[]
+export interface Parts<Context = any> {
+  tools?: readonly Tool<unknown, Context>[]
   system?: Params['system']
-  hooks?: Hooks
+  hooks?: Hooks<Context>
   /** Around the whole run, outside its history: they see the new input alone, before it is stored. */
-  layers?: readonly Layer[]
+  layers?: readonly Layer<Context>[]
   /** Around the loop, inside its history: they see the whole conversation, and what they give is stored. */
-  loopLayers?: readonly Layer[]
+  loopLayers?: readonly Layer<Context>[]
   /** Around each model call, outside its retries. */
-  modelLayers?: readonly Layer[]
+  modelLayers?: readonly Layer<Context>[]
   /** Around each attempt of a model call. */
-  attemptLayers?: readonly Layer[]
+  attemptLayers?: readonly Layer<Context>[]
   /** Around each tool call. */
-  toolLayers?: readonly ToolLayer[]
+  toolLayers?: readonly ToolLayer<Context>[]
   /** After the model and the tools, inside the loop: what they give is shown, stored and sent back. */
-  stages?: readonly Stage[]
+  stages?: readonly Stage<Context>[]
 }
 
-/** A named bundle of parts that an agent can add and remove. */
-export interface Extension extends Parts {
+/** A named bundle of parts that an agent can add and remove. Each run reads its `tools` and `system` afresh. */
+export interface Extension<Context = any> extends Parts<Context> {
   name: string
   /** Higher goes first, and ties keep their order. 0 by default. */
   priority?: number

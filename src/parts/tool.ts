@@ -1,10 +1,13 @@
 import type { ModelRequest } from '../core/request.ts'
-import type { Run } from '../core/types.ts'
+import type { Run, WithContext } from '../core/types.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall, ToolSpec } from '../frames/params.ts'
 import type { Frame } from '../frames/types.ts'
 
-export interface ToolContext {
+/** What a call gets beside its input. `context` is the run's: your own object, which the model never sees. */
+export type ToolContext<Context = unknown> = CallContext<Context> & WithContext<Context>
+
+export interface CallContext<Context = unknown> {
   /** Fires on cancel, and at the call's deadline. */
   signal: AbortSignal
   /** The call's id. It stays the same when the call resumes, so it serves as an idempotency key. */
@@ -12,7 +15,7 @@ export interface ToolContext {
   /** The request that the model was answering. The run's metadata is in `request.params`. */
   request: ModelRequest
   /** The run that the call is part of, for layers. Use `signal` above, which is the call's own. */
-  run?: Run
+  run?: Run<Context>
   /** Sends an EVENT to the run's reader. It waits while the reader is behind. */
   emit(frame: Frame<'EVENT'>): Promise<void>
   /** How this call was left, when it is being resumed. */
@@ -21,12 +24,15 @@ export interface ToolContext {
   decisions: Decision[]
 }
 
-export interface ToolBehaviour<Input> {
-  /** Returns a string, any JSON value, content blocks, or an `outcome()`. */
-  execute?(input: Input, context: ToolContext): unknown
+export interface ToolBehaviour<Input, Context = unknown> {
+  /**
+   * Returns a string, any JSON value, content blocks, or an `outcome()`.
+   * As an async generator, each value that it yields is a `progress` EVENT, and the last is the result.
+   */
+  execute?(input: Input, context: ToolContext<Context>): unknown
   /** The caller runs it: the run ends with the call pending, and goes on when it is given the result. */
   external?: boolean
-  needsApproval?: boolean | { ask(input: Input, context: ToolContext): boolean | Promise<boolean> }['ask']
+  needsApproval?: boolean | { ask(input: Input, context: ToolContext<Context>): boolean | Promise<boolean> }['ask']
   /** Overrides the deadline for calls of this tool. */
   timeoutMs?: number
   /** Safe to run again with the same id when a worker died in the middle of it. */
@@ -69,7 +75,7 @@ export interface ToolAnnotations {
 
 export type Validation<Value> = { value: Value; problems?: undefined } | { problems: string[] }
 
-export interface Tool<Input = unknown> extends ToolSpec, ToolBehaviour<Input> {
+export interface Tool<Input = unknown, Context = any> extends ToolSpec, ToolBehaviour<Input, Context> {
   validate(input: unknown): Promise<Validation<Input>>
 }
 
@@ -78,8 +84,11 @@ export type ToolOutcome =
   | { output: unknown; isError?: boolean; error?: unknown; pending?: undefined }
   | { pending: Pick<PendingCall, 'awaiting' | 'children' | 'state'> }
 
-/** Runs one call. `tool` is absent when the model named one that does not exist. */
-export type ToolHandler = (call: ToolCall, context: ToolContext & { tool?: Tool }) => Promise<ToolOutcome>
+/** Runs one call. `tool` is absent when the model named one that does not exist, or that it was not offered. */
+export type ToolHandler<Context = any> = (
+  call: ToolCall,
+  context: CallContext<Context> & { context?: Context; tool?: Tool },
+) => Promise<ToolOutcome>
 
 /** Goes around every call: to observe, change, skip or journal it. */
-export type ToolLayer = (next: ToolHandler) => ToolHandler
+export type ToolLayer<Context = any> = (next: ToolHandler<Context>) => ToolHandler<Context>

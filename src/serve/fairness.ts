@@ -3,7 +3,7 @@
  * while another client's run is kept waiting, the runs of a stalled client are read ahead into a bounded buffer.
  */
 import Queue from 'yocto-queue'
-import { supervise } from '../core/supervise.ts'
+import { superviseRun } from '../core/supervise.ts'
 import type { Layer } from '../core/types.ts'
 import { error } from '../frames/factories.ts'
 import { isTerminal } from '../frames/guards.ts'
@@ -67,8 +67,7 @@ export function createFairness(clock: Clock): (client: string) => Layer {
       let mode: 'pulled' | 'ahead' | 'ended' = 'pulled'
       let wake = noop
       const watched: Watched = { client, waitsFor: 'agent', checks: { agent: 0, client: 0 }, readAhead }
-      const frames = supervise((signal) => agent(input, { ...run, signal }), {
-        signal: run?.signal,
+      const frames = superviseRun((own) => agent(input, own), run, {
         catchErrors: true,
         onClose: () => forget(watched),
       })

@@ -1,6 +1,6 @@
 /** One HTTP request as one run. */
 import { requestFrames } from '../core/request.ts'
-import { supervise } from '../core/supervise.ts'
+import { superviseRun } from '../core/supervise.ts'
 import type { Stage } from '../core/types.ts'
 import { HarnessError } from '../frames/errors.ts'
 import { error } from '../frames/factories.ts'
@@ -37,7 +37,7 @@ export async function readBody(request: Request, maxBytes: number, stopping: Abo
  */
 export function runCall(agent: Stage, { request }: HttpCall, signals: AbortSignal[], onClose: () => void): Frames {
   let listeners = [noop]
-  const run = supervise((signal) => agent(requestFrames(request), { signal }), {
+  const run = superviseRun((own) => agent(requestFrames(request), own), undefined, {
     catchErrors: true,
     onClose() {
       listeners.forEach((stopListening) => stopListening())

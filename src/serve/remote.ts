@@ -128,6 +128,7 @@ export function remote({ url, model, apiKey }: RemoteOptions): Duplex {
       }
     },
     end: (failure?: Error): void => send({ link: 'end', ...(failure && { failure: describeError(failure) }) }),
+    takesSteering: true,
     onDrain: (resume: () => void): void => void (drained = resume),
     get paused(): boolean {
       return unreported >= READ_AHEAD_FRAMES

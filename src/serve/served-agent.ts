@@ -1,8 +1,9 @@
 import { answer, requestFrames } from '../core/request.ts'
-import { supervise } from '../core/supervise.ts'
+import { superviseRun } from '../core/supervise.ts'
 import type { Stage } from '../core/types.ts'
 import { createFold } from '../frames/fold.ts'
 import type { ErrorContent, Frame } from '../frames/types.ts'
+import { CLIENT } from '../parts/scope-keys.ts'
 import type { RestoreTurns } from './hidden-turns.ts'
 import { confineToolChoice } from './settings.ts'
 import { unrepeatable, watchToolUse, type ToolUse } from './tool-use.ts'
@@ -36,8 +37,7 @@ export function servedAgent(agent: Stage, { model, client, showWork, restoreTurn
       if (failure) onError(failure)
     }
 
-    const frames = supervise((signal) => agent(requestFrames({ messages, params }), { ...run, signal }), {
-      signal: run?.signal,
+    const frames = superviseRun((own) => agent(requestFrames({ messages, params }), own), CLIENT.provide(run, client), {
       catchErrors: true,
       onFrame: watch,
     })

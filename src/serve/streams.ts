@@ -4,19 +4,13 @@ import { ReadableStream as WebStream } from 'node:stream/web'
 import { supervise, type Supervised } from '../core/supervise.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
 import { closeQuietly, iteratorOf } from '../streams/abortable.ts'
-import { noop } from '../streams/signals.ts'
-
-function closable(open: () => FrameInput, onClose: () => void): Supervised {
-  return supervise(open, { manyExchanges: true, onClose })
-}
+import { readStream } from '../streams/stream-source.ts'
 
 /** The source is closed even if it was never read, since a run may hold something from the moment it is made. */
 function owned(frames: FrameInput): Supervised {
   const iterator = iteratorOf(frames)
-  return closable(
-    () => ({ [Symbol.asyncIterator]: () => iterator }),
-    () => void closeQuietly(iterator),
-  )
+  const onClose = (): void => void closeQuietly(iterator)
+  return supervise(() => ({ [Symbol.asyncIterator]: () => iterator }), { manyExchanges: true, onClose })
 }
 
 /** A web stream of what `convert` makes of the frames. It reads nothing ahead. */
@@ -39,18 +33,10 @@ export function toNodeStream(frames: FrameInput): Readable {
 }
 
 export function fromWebStream(stream: ReadableStream<Frame>): Frames {
-  const reader = stream.getReader()
-  const next = (): Promise<IteratorResult<Frame>> => reader.read() as Promise<IteratorResult<Frame>>
-  return closable(
-    () => ({ [Symbol.asyncIterator]: () => ({ next }) }),
-    () => void reader.cancel().catch(noop),
-  )
+  return owned(readStream(stream))
 }
 
 export function fromNodeStream(stream: Readable): Frames {
   if (!stream.readableObjectMode) throw new TypeError('fromNodeStream: the stream must be in object mode')
-  return closable(
-    () => stream,
-    () => stream.destroy(),
-  )
+  return owned(readStream<Frame>(stream))
 }

@@ -1,4 +1,5 @@
 /** A run as a client sees it. */
+import { isPrivateEvent } from '../frames/events.ts'
 import { forward } from '../core/request.ts'
 import { end, error, event, step, toolCall } from '../frames/factories.ts'
 import { isToolCall, isToolResult, usageOf } from '../frames/guards.ts'
@@ -14,9 +15,6 @@ const STUCK = clientError(
   'The agent waits for an approval or a result that this client cannot give.',
 )
 const RETRACTED = clientError(502, 'interrupted', 'The answer was interrupted after it had begun.', { retryable: true })
-
-/** The toolkit's own events that hold a prompt, stored data, a sub-agent's whole run or the words of a failure. */
-const PRIVATE_EVENT = /^(diagnostic|note|subagent|result_not_kept|run\.waited|memory\..*|.*\.(error|failed|usage))$/
 
 export function failureOf({ type, content }: Frame): ErrorContent | undefined {
   return type === 'ERROR' ? content : type === 'ABORT' ? content?.error : undefined
@@ -43,7 +41,7 @@ export function limitNotice({ content }: Frame<'END'>): string | undefined {
 /** Leaves out private events, and puts the server's words in place of each error's. It ends with one terminal. */
 export async function* withoutInternals(frames: FrameInput): AsyncGenerator<Frame> {
   for await (const frame of terminated(frames)) {
-    if (frame.type === 'EVENT' && PRIVATE_EVENT.test(frame.content.name)) yield* usageAlone(frame)
+    if (isPrivateEvent(frame)) yield* usageAlone(frame)
     else yield censor(frame)
   }
 }

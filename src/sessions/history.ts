@@ -1,11 +1,14 @@
-import { assertFunction } from '../core/checks.ts'
+import { assertCalled, assertFunction } from '../core/checks.ts'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
-import { supervise } from '../core/supervise.ts'
+import { settle } from '../core/settle.ts'
+import { superviseRun } from '../core/supervise.ts'
 import type { Layer, Run, Stage } from '../core/types.ts'
+import { whileWaiting } from '../core/waits.ts'
 import { aborted, describeError, HarnessError, truncated } from '../frames/errors.ts'
 import { abort, error } from '../frames/factories.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
+import { SESSION_NOTES, type SessionNotes } from '../parts/scope-keys.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { admit, refuse } from './admit.ts'
 import { replay, withoutInterrupted, type Conversation } from './conversation.ts'
@@ -14,11 +17,6 @@ import { readAheadWhile } from './read-ahead.ts'
 import { omitRefused } from './refusals.ts'
 import type { History, Locker, SessionEntry } from './store.ts'
 import { awaitTurn } from './turns.ts'
-
-/** After a cancel, how long the inner stage has to settle. Less than a run has, to leave time for the last write. */
-const SETTLE_MS = 300
-/** After a cancel, how long a reader waits for the store. The write goes on, and the lock is held until it ends. */
-const STORE_GRACE_MS = 500
 
 /** A session that is locked and read, with the request taken in but not yet stored. */
 interface Turn {
@@ -34,6 +32,7 @@ interface Turn {
  * as it happens. It goes outside the loop. Runs of one session take turns.
  */
 export function history(store: History & Locker): Layer {
+  assertCalled(store, 'history')
   for (const method of ['append', 'read', 'lock'] as const) {
     assertFunction(store?.[method], `The session store's ${method}`)
   }
@@ -42,7 +41,7 @@ export function history(store: History & Locker): Layer {
       if (request.params.session === undefined) return yield* inner(requestFrames(request), run)
       let turn: Turn
       try {
-        turn = await beginTurn(store, request, run?.signal)
+        turn = await beginTurn(store, request, run)
       } catch (thrown) {
         return yield run?.signal?.aborted ? aborted(run.signal) : error(storeFailure('opened', thrown))
       }
@@ -50,10 +49,16 @@ export function history(store: History & Locker): Layer {
     })
 }
 
-async function beginTurn(store: History & Locker, request: ModelRequest, signal?: AbortSignal): Promise<Turn> {
+async function beginTurn(store: History & Locker, request: ModelRequest, run: Run | undefined): Promise<Turn> {
+  const signal = run?.signal
   const { session } = request.params
   if (typeof session !== 'string' || session === '') refuse('A session id must be a string that is not empty')
-  const release = await awaitTurn(store.lock(session, { signal }), signal)
+  const release = await whileWaiting(
+    run,
+    "the session's lock",
+    () => awaitTurn(store.lock(session, { signal }), signal),
+    { counts: true },
+  )
   try {
     const stored = await raceSignal(store.read(session), signal)
     const conversation = replay(stored)
@@ -67,9 +72,9 @@ async function beginTurn(store: History & Locker, request: ModelRequest, signal?
 
 async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: Run): AsyncGenerator<Frame> {
   const { stored, admitted, conversation } = turn
-  const { pending, notes } = conversation
+  const { pending } = conversation
   const messages = request.messages.length > 0 ? conversation.messages : withoutInterrupted(conversation.messages)
-  const params = { ...request.params, notes, ...(pending.length > 0 && { pending }) }
+  const params = { ...request.params, ...(pending.length > 0 && { pending }) }
   let failure: ErrorContent | undefined
   let terminal: Terminal | undefined
   let released: Promise<void> | undefined
@@ -82,16 +87,22 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
     if (run?.signal?.aborted || hasReaderLeft) process.emitWarning(failure.message, 'SessionWarning')
     reply.cancel(failure.message)
   })
+  const notes: SessionNotes = {
+    session: request.params.session!,
+    get: (name) => (Object.hasOwn(conversation.notes, name) ? conversation.notes[name] : undefined),
+    set: journal.note,
+  }
   // The supervisor feeds the journal, so a cancelled run is saved and unlocked whether or not anyone reads on.
-  const reply = supervise(
-    (signal) =>
+  const reply = superviseRun(
+    (own) =>
       omitRefused({
         stored,
         admitted,
-        ask: (fewer) => inner(requestFrames({ messages: fewer ?? messages, params }), { ...run, signal }),
+        ask: (fewer) => inner(requestFrames({ messages: fewer ?? messages, params }), own),
         onOmit: (omission) => journal.write([omission]),
       }),
-    { signal: run?.signal, graceMs: SETTLE_MS, onFrame: journal.add, onClose: () => void (released = endTurn()) },
+    SESSION_NOTES.provide(run, notes),
+    { onFrame: journal.add, onClose: () => void (released = endTurn()) },
   )
 
   async function endTurn(): Promise<void> {
@@ -104,8 +115,9 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
     }
   }
 
+  /** After a cancel a slow write goes on without the reader, and the lock is held until it ends. */
   async function waitFor(work: Promise<void> | undefined): Promise<void> {
-    if (!isStoreStuck) await raceSignal(work, run?.signal, STORE_GRACE_MS).catch(() => (isStoreStuck = true))
+    if (!isStoreStuck) await settle(() => work, run).catch(() => (isStoreStuck = true))
   }
 
   try {

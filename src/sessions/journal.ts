@@ -1,6 +1,5 @@
 /** From a run's frames to a session's entries. */
 import { isDeepStrictEqual } from 'node:util'
-import { event } from '../frames/factories.ts'
 import { CANCELLED_OUTPUT, createFold } from '../frames/fold.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Message } from '../frames/messages.ts'
@@ -12,13 +11,10 @@ import type { SessionEntry } from './store.ts'
 export interface Journal {
   add(frame: Frame): void
   write(entries: readonly SessionEntry[]): void
+  /** Once the reply has ended, the session may be another run's, so a note is no longer stored. */
+  note(name: string, data: unknown): void
   /** Resolves when all that was written so far is stored, or has failed. Absent when there is nothing to wait for. */
   readonly saving: Promise<void> | undefined
-}
-
-/** An EVENT that `history` stores. Later runs of the session get the latest data as `params.notes[name]`. */
-export function note(name: string, data: unknown): Frame<'EVENT'> {
-  return event('note', { name, data })
 }
 
 /** Writes go one at a time, and what comes meanwhile goes in the next. After a failure none goes, to leave no gap. */
@@ -79,15 +75,13 @@ export function createJournal(
     if (isTerminal(frame)) {
       hasEnded = true
       settleCalls(frame)
-    } else if (frame.type === 'EVENT' && frame.content.name === 'note') {
-      const { name, data } = (frame.content.data ?? {}) as { name?: unknown; data?: unknown }
-      if (typeof name === 'string') record({ type: 'note', name, data })
     }
   }
 
   return {
     add,
     write,
+    note: (name, data) => void (hasEnded || record({ type: 'note', name, data })),
     get saving() {
       return saving
     },

@@ -1,6 +1,7 @@
 import Queue from 'yocto-queue'
 import type { Frame } from '../frames/types.ts'
-import { createPullReader, type PushSink } from './push-sink.ts'
+import { createPullReader, type PullReader } from './pull-reader.ts'
+import { toPushSink, type AnySink, type PushSink } from './push-sink.ts'
 import { noop, onAbort } from './signals.ts'
 
 const STRATEGIES = ['drop-oldest', 'drop-newest', 'error'] as const
@@ -25,7 +26,10 @@ export interface BoundedPushable<T = Frame> extends AsyncIterable<T> {
   end(error?: Error): void
   /** Discards the buffer and aborts the reader. */
   abort(error?: Error): void
-  pipe<Sink extends PushSink<T>>(sink: Sink): Sink
+  /** Delivers to a push sink, a Node `Writable` in object mode or a web `WritableStream`, at its pace. */
+  pipe<Sink extends AnySink<T>>(sink: Sink): Sink
+  /** Reads one frame, and leaves the source open. */
+  next(): Promise<IteratorResult<T>>
   /** Delivers what is buffered, after a sink has stopped being paused. */
   resume(): void
   /** Calls back whenever the reader has taken everything and wants more. */
@@ -41,6 +45,7 @@ interface WaitingPush<T> {
   release?: (accepted: boolean) => void
 }
 
+/** A source that you write to. It buffers 100 frames by default, and then `push` waits and `write` drops the oldest. */
 export function createBoundedPushable<T = Frame>(options: BoundedPushableOptions = {}): BoundedPushable<T> {
   const { maxBufferedFrames = 100, overflowStrategy: strategy = 'drop-oldest' } = options
   const max = maxBufferedFrames ?? Infinity
@@ -51,16 +56,20 @@ export function createBoundedPushable<T = Frame>(options: BoundedPushableOptions
     throw new RangeError(`overflowStrategy must be one of ${STRATEGIES.join(', ')}, not ${strategy}`)
   }
 
+  /** For an absent reader or a paused sink, which it-pushable cannot serve: it gives nothing synchronously. */
   const buffer = new Queue<T>()
   const waiting = new Queue<WaitingPush<T>>()
   let reader: PushSink<T> | undefined
+  let puller: PullReader<T> | undefined
   let ending: { error?: Error; aborted: boolean } | undefined
   let closed = false
   let flushing = false
   let drained = noop
 
-  const isReady = (): boolean => reader !== undefined && !reader.paused && !closed
-  const hasRoom = (): boolean => buffer.size < max || (buffer.size === 0 && isReady())
+  const size = (): number => buffer.size + (puller?.size ?? 0)
+  const takesFrames = (): boolean => reader !== undefined && !reader.paused && !closed
+  const isReady = (): boolean => takesFrames() && (puller?.isWaiting ?? true)
+  const hasRoom = (): boolean => size() < max || (size() === 0 && isReady())
 
   function admitWaiting(): void {
     for (let next = waiting.peek(); next && (!next.release || hasRoom()); next = waiting.peek()) {
@@ -74,12 +83,12 @@ export function createBoundedPushable<T = Frame>(options: BoundedPushableOptions
     if (flushing) return
     flushing = true
     try {
-      for (admitWaiting(); buffer.size > 0 && isReady(); admitWaiting()) reader!.write(buffer.dequeue()!)
+      for (admitWaiting(); buffer.size > 0 && takesFrames(); admitWaiting()) reader!.write(buffer.dequeue()!)
     } catch (thrown) {
       abort(thrown as Error) // A sink that throws hears of it itself; the writer never does.
     }
     flushing = false
-    if (reader && ending && !closed && buffer.size + waiting.size === 0) {
+    if (reader && ending && !closed && (ending.aborted || size() + waiting.size === 0)) {
       closed = true
       const { error, aborted } = ending
       guarded(() => (aborted && reader!.abort ? reader!.abort(error) : reader!.end(error)))
@@ -95,14 +104,15 @@ export function createBoundedPushable<T = Frame>(options: BoundedPushableOptions
     if (ending) return
     flush()
     if (!hasRoom()) {
-      guarded(() => options.onBufferOverflow?.({ bufferedLength: buffer.size, maxBufferedFrames: max, strategy }))
+      guarded(() => options.onBufferOverflow?.({ bufferedLength: size(), maxBufferedFrames: max, strategy }))
       if (ending) return
     }
     // Asked again, since the callback may have made room.
     if (!hasRoom()) {
       if (strategy === 'error') return end(new Error(`Buffer overflow: max ${max} frames`))
-      if (strategy === 'drop-newest' || buffer.size === 0) return
-      buffer.dequeue()
+      if (strategy === 'drop-newest' || size() === 0) return
+      if (puller?.size) puller.dropOldest()
+      else buffer.dequeue()
     }
     buffer.enqueue(frame)
     flush()
@@ -135,12 +145,24 @@ export function createBoundedPushable<T = Frame>(options: BoundedPushableOptions
     flush()
   }
 
-  function pipe<Sink extends PushSink<T>>(sink: Sink): Sink {
+  function assertUnread(): void {
     if (reader) throw new Error('This source already has a reader')
-    reader = sink
-    sink.onDrain?.(resume)
+  }
+
+  function pipe<Sink extends AnySink<T>>(sink: Sink): Sink {
+    assertUnread()
+    reader = toPushSink(sink, (error) => {
+      abort(error)
+      drained()
+    })
+    reader.onDrain?.(resume)
     resume()
     return sink
+  }
+
+  function iterate(): AsyncIterableIterator<T> {
+    assertUnread()
+    return pipe((puller = createPullReader<T>(resume, abort))).iterator
   }
 
   return {
@@ -151,18 +173,15 @@ export function createBoundedPushable<T = Frame>(options: BoundedPushableOptions
     pipe,
     resume,
     onDrain: (callback) => void (drained = callback),
-    getBufferedFrameCount: () => buffer.size,
+    getBufferedFrameCount: size,
+    next: () => (puller?.iterator ?? iterate()).next(),
     get paused() {
       return !isReady()
     },
     get ended() {
       return ending !== undefined
     },
-    [Symbol.asyncIterator]() {
-      const { sink, iterator } = createPullReader<T>(abort)
-      pipe(sink)
-      return iterator
-    },
+    [Symbol.asyncIterator]: iterate,
   }
 }
 

@@ -1,7 +1,4 @@
-import { pushable } from 'it-pushable'
 import type { Frame } from '../frames/types.ts'
-import { DONE } from './abortable.ts'
-import { noop } from './signals.ts'
 
 /** A reader that is written to. It sets `paused` to hold its source back. */
 export interface PushSink<T = Frame> {
@@ -13,48 +10,84 @@ export interface PushSink<T = Frame> {
   onDrain?(resume: () => void): void
 }
 
-/**
- * Turns pushes into pulls. The sink is paused except while a read is waiting, so it-pushable's
- * unbounded buffer stays empty, and its `end(error)` has nothing to discard.
- */
-export function createPullReader<T>(onLeave: () => void): { sink: PushSink<T>; iterator: AsyncIterableIterator<T> } {
-  const handoff = pushable<T>({ objectMode: true })
-  let resume = noop
-  let latest: Promise<unknown> = Promise.resolve()
+/** What is used of a Node `Writable` in object mode. */
+export interface NodeSink<T = Frame> {
+  write(frame: T): unknown
+  end(): unknown
+  destroy(error?: Error): unknown
+  on(event: string, listener: (error?: Error) => void): unknown
+  readonly writable: boolean
+  readonly writableLength: number
+  readonly writableNeedDrain: boolean
+  readonly writableObjectMode: boolean
+}
 
-  const sink = {
-    paused: true,
-    write(frame: T): void {
-      sink.paused = true
-      handoff.push(frame)
-    },
-    end(error?: Error): void {
-      sink.paused = true
-      ended = true
-      handoff.end(error)
-    },
-    abort: (error?: Error): void => sink.end(error ?? new DOMException('The source was aborted', 'AbortError')),
-    onDrain: (callback: () => void): void => void (resume = callback),
-  }
-  let ended = false
+/** Anything that frames can be piped to. */
+export type AnySink<T = Frame> = PushSink<T> | NodeSink<T> | WritableStream<T>
 
-  function next(): Promise<IteratorResult<T>> {
-    if (!sink.paused) return latest.then(next, next) // it-pushable would lose the earlier of two reads.
-    const read = handoff.next()
-    latest = read
-    sink.paused = ended
-    resume()
-    return read
-  }
+export function isStreamSink<T>(sink: AnySink<T>): sink is NodeSink<T> | WritableStream<T> {
+  return 'getWriter' in sink || 'writableNeedDrain' in sink
+}
 
-  const iterator: AsyncIterableIterator<T> = {
-    next,
-    return() {
-      sink.end()
-      onLeave()
-      return Promise.resolve(DONE)
-    },
-    [Symbol.asyncIterator]: () => iterator,
+/** A push sink for any sink. `onGone` hears when a stream fails or closes by itself. Nothing is written after that. */
+export function toPushSink<T>(sink: AnySink<T>, onGone: (error: Error) => void): PushSink<T> {
+  if (!isStreamSink(sink)) return sink
+  return 'getWriter' in sink ? fromWebSink(sink, onGone) : fromNodeSink(sink, onGone)
+}
+
+const closedEarly = (): Error => new Error('The stream that was being written to has closed')
+
+function fromNodeSink<T>(stream: NodeSink<T>, onGone: (error: Error) => void): PushSink<T> {
+  if (!stream.writableObjectMode) throw new TypeError('A Node stream must be in object mode to take frames')
+  let isOver = false
+  const gone = (error?: Error): void => void (isOver || onGone(error instanceof Error ? error : closedEarly()))
+  stream.on('error', gone)
+  stream.on('close', () => gone())
+  function abort(error?: Error): void {
+    isOver = true
+    stream.destroy(error)
   }
-  return { sink, iterator }
+  return {
+    write: (frame) => (stream.writable ? void stream.write(frame) : gone()),
+    end(error) {
+      isOver = true
+      if (!error) return void (stream.writable && stream.end())
+      // Destroying a stream discards its buffer, so what was written goes first.
+      if (!stream.writable || stream.writableLength === 0) return abort(error)
+      stream.on('prefinish', () => abort(error))
+      stream.end()
+    },
+    abort,
+    onDrain: (resume) => void stream.on('drain', () => resume()),
+    get paused() {
+      return stream.writableNeedDrain
+    },
+  }
+}
+
+function fromWebSink<T>(stream: WritableStream<T>, onGone: (error: Error) => void): PushSink<T> {
+  const writer = stream.getWriter()
+  let isOver = false
+  let written: Promise<unknown> = Promise.resolve()
+  let resume = (): void => {}
+  const gone = (error: unknown): void => void (isOver || onGone((error as Error | undefined) ?? closedEarly()))
+  writer.closed.catch(gone)
+  return {
+    write(frame) {
+      written = writer.write(frame).then(() => resume(), gone)
+    },
+    end(error) {
+      isOver = true
+      written.then(() => (error ? writer.abort(error) : writer.close())).catch(gone)
+    },
+    abort(error) {
+      isOver = true
+      writer.abort(error).catch(gone)
+    },
+    onDrain: (callback) => void (resume = callback),
+    get paused() {
+      // A stream whose high-water mark is 0 never asks for more, so one write at a time is always allowed.
+      return (writer.desiredSize ?? -1) < 0
+    },
+  }
 }

@@ -1,5 +1,5 @@
 import { duplex } from '../core/duplex.ts'
-import { assertDuplex, connect, framesOf, type DuplexLike } from '../core/ports.ts'
+import { connect, framesOf, toDuplexLike, type AnyDuplex } from '../core/foreign.ts'
 import { promptFrames, type Prompt } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
 import type { Frame } from '../frames/types.ts'
@@ -33,9 +33,11 @@ export interface Probe {
 }
 
 /** Drives a duplex, or a stage opened as one, by hand. It reads only when asked, so between calls the reader is stalled. */
-export function probe(target: DuplexLike | Stage, { timeoutMs = TIMEOUT_MS }: { timeoutMs?: number } = {}): Probe {
-  const opened = typeof target === 'function' ? duplex(target) : target
-  assertDuplex(opened, 'probe: the target, unless it is a stage,')
+export function probe(target: AnyDuplex | Stage, { timeoutMs = TIMEOUT_MS }: { timeoutMs?: number } = {}): Probe {
+  const opened = toDuplexLike(
+    typeof target === 'function' ? duplex(target) : target,
+    'probe: the target, unless it is a stage,',
+  )
   let failure: { thrown: unknown } | undefined
   const port = connect(opened, (thrown) => (failure ??= { thrown }))
   const reader = createReader(framesOf(opened))

@@ -44,7 +44,7 @@ export function scripted(...script: ScriptLine[]): ScriptedModel {
     if (take.hang) await sleep(Infinity, signal).catch(noop)
     yield* signal?.aborted ? [aborted(signal, take.usage)] : endingOf(take)
   })
-  return Object.assign(withInfo(model, INFO), { requests, fresh: () => scripted(...script) })
+  return Object.assign(withInfo(model, INFO), { requests, takesSteering: false, fresh: () => scripted(...script) })
 }
 
 export function* outputOf(take: Take): Generator<Frame> {

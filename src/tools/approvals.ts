@@ -1,3 +1,4 @@
+import { whileWaiting } from '../core/waits.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall } from '../frames/params.ts'
 import type { ToolContext, ToolLayer } from '../parts/tool.ts'
@@ -6,10 +7,12 @@ import type { ToolContext, ToolLayer } from '../parts/tool.ts'
 export type ApprovalRequest = ToolCall & { path?: string[] }
 
 /** Says yes or no. A reason for a no reaches the model. */
-export type Approver = (
+export type Approver<Context = any> = (
   call: ApprovalRequest,
-  context: ToolContext,
-) => boolean | Pick<Decision, 'approved' | 'reason'> | Promise<boolean | Pick<Decision, 'approved' | 'reason'>>
+  context: ToolContext<Context>,
+) => ApproverAnswer | Promise<ApproverAnswer>
+
+export type ApproverAnswer = boolean | Pick<Decision, 'approved' | 'reason' | 'always'>
 
 /** The calls among `pending` that wait for a decision, those inside sub-agents included. */
 export function awaitingApproval(pending: readonly PendingCall[] = []): ApprovalRequest[] {
@@ -19,10 +22,19 @@ export function awaitingApproval(pending: readonly PendingCall[] = []): Approval
   })
 }
 
-export function approve({ id, name, input, path }: ApprovalRequest): Decision {
-  return { id, name, input, approved: true, ...(path && { path }) }
+/** A yes. With `always`, a permissions layer allows such calls for the rest of the session. */
+export function approve(call: ApprovalRequest, options?: Pick<Decision, 'always'>): Decision
+/** As the callback of `map`. */
+export function approve(call: ApprovalRequest, index: number): Decision
+export function approve(
+  { id, name, input, path }: ApprovalRequest,
+  options?: Pick<Decision, 'always'> | number,
+): Decision {
+  const always = typeof options === 'object' && options.always
+  return { id, name, input, approved: true, ...(always && { always }), ...(path && { path }) }
 }
 
+/** A no. The reason reaches the model. */
 export function deny(call: ApprovalRequest, reason?: string): Decision {
   return { ...approve(call), approved: false, ...(reason !== undefined && { reason }) }
 }
@@ -42,16 +54,19 @@ function isSameJson(...values: [unknown, unknown]): boolean {
 }
 
 /** Asks at once for each approval, so that the run does not end with the call pending. */
-export function askApproval(approver: Approver): ToolLayer {
+export function askApproval<Context = any>(approver: Approver<Context>): ToolLayer<Context> {
   return (next) => async (call, context) => {
     let result = await next(call, context)
     while (result.pending) {
       const resumed = { ...call, ...result.pending }
       const decisions: Decision[] = []
       for (const request of awaitingApproval([resumed])) {
-        const said = await approver(request, context)
-        const { approved, reason } = typeof said === 'object' ? said : { approved: said, reason: undefined }
-        decisions.push(approved === true ? approve(request) : deny(request, reason))
+        const waiting = `the approval of ${request.name}`
+        const said = await whileWaiting(context.run, waiting, async () =>
+          approver(request, context as ToolContext<Context>),
+        )
+        const answer = typeof said === 'object' ? said : { approved: said }
+        decisions.push(answer.approved === true ? approve(request, answer) : deny(request, answer.reason))
       }
       if (decisions.length === 0) break
       result = await next(call, { ...context, resumed, decisions })

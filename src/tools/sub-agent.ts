@@ -1,10 +1,12 @@
 import { assertFunction, assertPositive } from '../core/checks.ts'
-import { createRequestReader, promptFrames, type ModelRequest, type Prompt } from '../core/request.ts'
+import { promptFrames, readRequest, type Prompt } from '../core/request.ts'
+import { scopeKey } from '../core/scope.ts'
 import { start } from '../core/start.ts'
 import { toSubAgentEvent } from '../core/sub-agent-events.ts'
 import type { Stage } from '../core/types.ts'
-import { end, message, param } from '../frames/factories.ts'
+import { message, param } from '../frames/factories.ts'
 import type { Result } from '../frames/fold.ts'
+import { toJsonText } from '../frames/json-value.ts'
 import type { Message } from '../frames/messages.ts'
 import type { JsonSchema } from '../frames/params.ts'
 import type { Frame } from '../frames/types.ts'
@@ -14,9 +16,12 @@ import type { Schema } from './schema.ts'
 import type { Tool, ToolContext } from '../parts/tool.ts'
 import { outcome, tool, type ToolDefinition } from './tool.ts'
 
-export interface SubAgentOptions<Input> extends Omit<ToolDefinition<Input>, 'inputSchema' | 'execute' | 'external'> {
+export interface SubAgentOptions<Input, Context = any> extends Omit<
+  ToolDefinition<Input, JsonSchema, Context>,
+  'inputSchema' | 'execute' | 'external'
+> {
   /** Any stage that answers a request. */
-  agent: Stage
+  agent: Stage<Context>
   /** `{ task: string }` by default. */
   inputSchema?: Schema<Input>
   /** The sub-agent's request. By default it is the task, or the input as JSON under a schema of your own. */
@@ -25,11 +30,15 @@ export interface SubAgentOptions<Input> extends Omit<ToolDefinition<Input>, 'inp
   maxDepth?: number
 }
 
-/** The `subAgent` setting of a sub-agent's request. */
-interface Lineage {
+/** Where a sub-agent's run stands. */
+export interface Lineage {
+  /** The ids of the calls that lead to it, outermost first. */
   path: string[]
   maxDepth?: number
 }
+
+/** In the scope of a sub-agent's run. */
+export const LINEAGE = scopeKey<Lineage>('sub-agent lineage')
 
 /** What a call that waits for an approval keeps, as its `state`. */
 interface Paused {
@@ -49,7 +58,9 @@ const TASK_SCHEMA = {
 }
 
 /** An agent as a tool. It has no deadline unless given one, since the run above it has. */
-export function subAgent<Input = { task: string }>(options: SubAgentOptions<Input>): Tool<Input> & { agent: Stage } {
+export function subAgent<Input = { task: string }, Context = any>(
+  options: SubAgentOptions<Input, Context>,
+): Tool<Input, Context> & { agent: Stage<Context> } {
   const { agent, inputSchema, prompt, maxDepth, timeoutMs = Infinity, ...definition } = options
   const { name } = definition
   assertFunction(agent, `Sub-agent ${name}: agent`)
@@ -57,20 +68,21 @@ export function subAgent<Input = { task: string }>(options: SubAgentOptions<Inpu
 
   function opening(input: Input): Frame[] {
     if (prompt) return promptFrames(prompt(input))
-    return promptFrames(inputSchema ? JSON.stringify(input) : (input as { task: string }).task)
+    return promptFrames(inputSchema ? toJsonText(input)! : (input as { task: string }).task)
   }
 
-  async function execute(input: Input, context: ToolContext): Promise<unknown> {
+  async function execute(input: Input, context: ToolContext<Context>): Promise<unknown> {
     const { id, signal, request } = context
-    const lineage = descend(request.params.subAgent as Lineage | undefined, id, maxDepth)
+    const lineage = descend(LINEAGE.get(context.run) ?? (request.params.subAgent as Lineage | undefined), id, maxDepth)
     const { messages: asked, params } = readRequest(opening(input))
     const paused = pausedState(context)
     const messages = paused?.messages ?? asked
     const { metadata, client } = request.params
-    const settings = { metadata, client, ...params, subAgent: lineage, ...(paused && resume(context)) }
+    const settings = { metadata, client, ...params, ...(paused && resume(context)) }
     const given = Object.entries(settings).filter(([, value]) => value !== undefined)
 
-    const run = start(agent, [...given.map(([key, value]) => param(key, value)), ...messages.map(message)], { signal })
+    const parent = LINEAGE.provide({ ...context.run, signal }, lineage)
+    const run = start(agent, [...given.map(([key, value]) => param(key, value)), ...messages.map(message)], { parent })
     for await (const frame of run) {
       // A stopped call has little time left, so its last frames, which carry usage, do not wait for the reader.
       await raceSignal(context.emit(toSubAgentEvent(frame, id, name, agent.info)), signal).catch(noop)
@@ -84,22 +96,13 @@ export function subAgent<Input = { task: string }>(options: SubAgentOptions<Inpu
     return outcome({ pending: { awaiting: 'approval', children: result.pending, state } })
   }
 
-  const made = tool<JsonSchema, Input>({
+  const made = tool<JsonSchema, Input, Context>({
     ...definition,
     timeoutMs,
     inputSchema: (inputSchema ?? TASK_SCHEMA) as JsonSchema,
     execute,
   })
   return { ...made, agent }
-}
-
-function readRequest(frames: Frame[]): ModelRequest {
-  const { request, add } = createRequestReader()
-  for (const frame of [...frames, end()]) {
-    const terminal = add(frame)
-    if (terminal?.type === 'ERROR') throw new TypeError(terminal.content.message)
-  }
-  return request
 }
 
 function descend(parent: Lineage | undefined, id: string, own: number | undefined): Lineage {

@@ -5,7 +5,10 @@ import type { JsonSchema } from '../frames/params.ts'
 import type { Tool, ToolBehaviour, ToolOutcome } from '../parts/tool.ts'
 import { compileSchema, type Schema } from './schema.ts'
 
-export interface ToolDefinition<Input, InputSchema = Schema<Input>> extends ToolBehaviour<Input> {
+export interface ToolDefinition<Input, InputSchema = Schema<Input>, Context = any> extends ToolBehaviour<
+  Input,
+  Context
+> {
   name: string
   description?: string
   inputSchema: InputSchema
@@ -13,14 +16,20 @@ export interface ToolDefinition<Input, InputSchema = Schema<Input>> extends Tool
   jsonSchema?: JsonSchema
 }
 
-type InputOf<InputSchema, Otherwise> = InputSchema extends StandardSchemaV1
+/** The input that a schema gives `execute`. */
+export type InputOf<InputSchema, Otherwise> = InputSchema extends StandardSchemaV1
   ? StandardSchemaV1.InferOutput<InputSchema>
   : Otherwise
 
-/** With a Standard Schema the input's type is inferred. With JSON Schema it is what `execute` declares. */
-export function tool<InputSchema extends Schema, Declared = Record<string, any>>(
-  definition: ToolDefinition<InputOf<InputSchema, Declared>, InputSchema>,
-): Tool<InputOf<InputSchema, Declared>> {
+/**
+ * Makes a tool. With a Standard Schema the input's type is inferred. With JSON Schema it is what `execute` declares.
+ *
+ * @example
+ * const add = tool({ name: 'add', inputSchema: z.object({ a: z.number(), b: z.number() }), execute: ({ a, b }) => a + b })
+ */
+export function tool<InputSchema extends Schema, Declared = Record<string, any>, Context = any>(
+  definition: ToolDefinition<InputOf<InputSchema, Declared>, InputSchema, Context>,
+): Tool<InputOf<InputSchema, Declared>, Context> {
   const { inputSchema, jsonSchema, ...rest } = definition
   const { name, execute, external, timeoutMs } = rest
   if (typeof name !== 'string' || name === '') throw new TypeError('A tool needs a name')
@@ -34,14 +43,14 @@ export function tool<InputSchema extends Schema, Declared = Record<string, any>>
   }
 }
 
-const outcomes = new WeakSet<object>()
+/** Tells an outcome from output that happens to have the same fields. */
+class Outcome {}
 
 /** For `execute` to return when plain output is not enough: an error with content, or a call left pending. */
 export function outcome(value: ToolOutcome): ToolOutcome {
-  outcomes.add(value)
-  return value
+  return Object.assign(new Outcome(), value)
 }
 
 export function toOutcome(returned: unknown): ToolOutcome {
-  return outcomes.has(returned as object) ? (returned as ToolOutcome) : { output: returned }
+  return returned instanceof Outcome ? ({ ...(returned as object) } as ToolOutcome) : { output: returned }
 }

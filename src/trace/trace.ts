@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { closeSync } from 'node:fs'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
+import { scopeKey } from '../core/scope.ts'
 import type { Layer, Run, Stage } from '../core/types.ts'
 import type { Extension } from '../parts/extension.ts'
 import { describeError } from '../frames/errors.ts'
@@ -48,9 +49,9 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
   const path = toPath(file, 'traceTo')
   const started = clock.now()
   const counts = { runs: 0, spans: 0, frames: 0 }
-  const TRACED = Symbol('traced run')
+  const TRACED = scopeKey<Traced>('traced run')
   const key = randomBytes(32)
-  const others = new WeakMap<object, Traced>()
+  let unscoped: Traced | undefined
   let descriptor: number | undefined = createLines(path, TRACE)
 
   function close(): void {
@@ -70,12 +71,9 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
 
   const newRun = (): Traced => ({ number: ++counts.runs, ids: new WeakMap() })
 
-  /** Outside `runLayer` a run is known by its inbox or its signal. Calls that have neither count as one run. */
-  function tracedOf(run: (Run & { [TRACED]?: Traced }) | undefined): Traced {
-    if (run?.[TRACED]) return run[TRACED]
-    const token = run?.inbox ?? run?.signal ?? others
-    if (!others.has(token)) others.set(token, newRun())
-    return others.get(token)!
+  /** Outside `runLayer` a run is known by its scope. Calls that have none count as one run. */
+  function tracedOf(run: Run | undefined): Traced {
+    return TRACED.get(run) ?? TRACED.state(run, newRun) ?? (unscoped ??= newRun())
   }
 
   function open(opening: Omit<Opening, 'run'>, { number, ids }: Traced, signal: AbortSignal | undefined): OpenSpan {
@@ -125,8 +123,7 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
   const runLayer: Layer = (inner) =>
     async function* (input, run) {
       const traced = newRun()
-      // A run always has a signal, so where there is no run this one never fires.
-      const marked = { signal: new AbortController().signal, ...run, [TRACED]: traced }
+      const marked = TRACED.provide(run, traced)
       yield* follow(open({ lane: 'output', kind: 'tap' }, traced, run?.signal), () => inner(input, marked), true)
     }
 

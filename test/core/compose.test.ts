@@ -88,7 +88,13 @@ test('a malformed request is an ERROR that names the cause', async () => {
 test('a loop goes on after a pause, up to its cap', async () => {
   const model = scripted(() => ({ text: '.', reason: 'pause' }))
   const frames = await all(loop(model)([param('maxIterations', 3), text('go')]))
-  assert.equal([model.requests.length, frames.filter(({ type }) => type === 'END')], [3, [end('max_iterations')]])
+  assert.equal(
+    [model.requests.length, frames.filter(({ type }) => type === 'END')],
+    [
+      3,
+      [end('max_iterations', { detail: 'The run stopped unfinished, at its limit of 3 model calls (maxIterations)' })],
+    ],
+  )
 })
 
 test('steering is answered, and is refused once the run has ended', async () => {

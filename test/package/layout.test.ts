@@ -92,6 +92,7 @@ test('the root and the harnesses load small libraries alone', () => {
   const small = [
     '@cfworker/json-schema',
     '@eslint-community/regexpp',
+    'fastest-levenshtein',
     'it-pipe',
     'it-pushable',
     'p-queue',

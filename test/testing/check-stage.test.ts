@@ -234,7 +234,15 @@ const broken: [Law, string, Stage, RegExp?, CheckOptions?][] = [
   [8, 'gives two terminals', replying(text('Hi'), end(), end()), /two terminals/],
   [8, 'gives no terminal', replying(text('Hi'), step('end')), /no terminal/],
   [8, 'goes on after its terminal', replying(end(), text('Hi')), /after the terminal/],
-  [8, 'adds a terminal to a stream that has one', stage({ END: (frame) => [frame, end()] }), /two terminals/],
+  [
+    8,
+    'adds a terminal to a stream that has one',
+    async function* (input) {
+      yield* input
+      yield end()
+    },
+    /two terminals/,
+  ],
   [8, 'throws', alongside(() => Promise.reject(new Error('Boom'))), /threw: Boom/],
   [8, 'is no generator', (() => undefined) as unknown as Stage, /threw/],
   [8, 'waits for a signal alone', scripted({ hang: true }), /No frame came/, { timeoutMs: 200 }],

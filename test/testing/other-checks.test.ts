@@ -197,7 +197,9 @@ catches(
 catches(
   12,
   'a duplex that answers with two ABORTs',
-  tampered(pass, stage({ ABORT: (frame) => [frame, frame] })),
+  tampered(pass, async function* (input) {
+    for await (const frame of input) yield* frame.type === 'ABORT' ? [frame, frame] : [frame]
+  }),
   /second/,
 )
 

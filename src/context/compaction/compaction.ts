@@ -3,10 +3,11 @@ import { answer, forward, requestFrames, type ModelRequest } from '../../core/re
 import type { Layer, Run, Stage } from '../../core/types.ts'
 import type { Extension } from '../../parts/extension.ts'
 import { aborted, createHarnessErrorFrame, describeError } from '../../frames/errors.ts'
+import { privateEvent } from '../../frames/events.ts'
 import { error, event, reset } from '../../frames/factories.ts'
 import type { Message } from '../../frames/messages.ts'
 import type { Frame } from '../../frames/types.ts'
-import { note } from '../../sessions/journal.ts'
+import { notesFor } from '../../parts/scope-keys.ts'
 import { applyPlan, makePlan, type Plan } from './plan.ts'
 import { createPlans, type SavedPlan } from './plans.ts'
 import { summarise } from './summarise.ts'
@@ -48,9 +49,11 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
 
     return answer(async function* (request, run) {
       const { messages, params } = request
+      const notes = notesFor(request, run)
+      const noted = notes?.get('compaction') ?? (params.notes as { compaction?: unknown } | undefined)?.compaction
       let known: Plan
       try {
-        known = plans.find(messages, (params.notes as { compaction?: SavedPlan } | undefined)?.compaction)
+        known = plans.find(messages, noted as SavedPlan | undefined)
       } catch (thrown) {
         return yield createHarnessErrorFrame(thrown, 'compaction')
       }
@@ -65,7 +68,8 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
         const reply = inner(requestFrames({ messages: attempt.messages(), params }), run)
         const terminal = yield* forward(reply, ({ type }) => (isFinal ||= type === 'STEP'))
         if (terminal.type !== 'ERROR' || terminal.content.kind !== 'context_overflow' || isFinal) {
-          if (attempt.plan !== known) yield note('compaction', plans.save(messages, attempt.plan))
+          const saved = attempt.plan !== known && plans.save(messages, attempt.plan)
+          if (saved) notes?.set('compaction', saved)
           return yield terminal
         }
 
@@ -114,7 +118,7 @@ function createAttempt(
           return yield* summarise({ model, instructions, count, pieceTokens, metadata, run }, ...task)
         } catch (thrown) {
           attempt.problem = `the summary failed: ${describeError(thrown)}`
-          if (!run?.signal?.aborted) yield event('compaction.failed', { message: describeError(thrown) })
+          if (!run?.signal?.aborted) yield privateEvent('compaction.failed', { message: describeError(thrown) })
           return undefined
         }
       },

@@ -3,7 +3,7 @@ import { answer, forward, requestFrames, type ModelRequest } from '../../core/re
 import type { Layer, Run, Stage } from '../../core/types.ts'
 import type { Extension } from '../../parts/extension.ts'
 import { aborted, describeError } from '../../frames/errors.ts'
-import { event } from '../../frames/factories.ts'
+import { privateEvent } from '../../frames/events.ts'
 import { createFold } from '../../frames/fold.ts'
 import { textOf, type Message } from '../../frames/messages.ts'
 import type { Frame } from '../../frames/types.ts'
@@ -67,7 +67,7 @@ export function longTermMemory(options: LongTermMemoryOptions): Extension & { la
       yield* work(signal)
     } catch (thrown) {
       const message = describeError(signal.aborted ? signal.reason : thrown)
-      if (!run?.signal?.aborted) yield event('memory.failed', { during, message })
+      if (!run?.signal?.aborted) yield privateEvent('memory.failed', { during, message })
     } finally {
       callOff()
       stopListening()
@@ -86,7 +86,7 @@ export function longTermMemory(options: LongTermMemoryOptions): Extension & { la
         owner = user(request)
         if (!owner || !query) return
         known = [...(await raceSignal(store.search(owner, query, { limit, signal }), signal))]
-        if (known.length > 0) yield event('memory.recalled', { facts: known.map(({ text }) => text) })
+        if (known.length > 0) yield privateEvent('memory.recalled', { facts: known.map(({ text }) => text) })
       })
       if (run?.signal?.aborted) return yield aborted(run.signal)
       if (!owner) return yield* inner(requestFrames(request), run)
@@ -110,7 +110,10 @@ export function longTermMemory(options: LongTermMemoryOptions): Extension & { la
           const outdated = remove.map(({ id }) => id)
           if (outdated.length > 0) await raceSignal(store.forget(owner!, outdated), signal)
           if (added.length + remove.length === 0) return
-          yield event('memory.saved', { added: added.map(({ text }) => text), removed: remove.map(({ text }) => text) })
+          yield privateEvent('memory.saved', {
+            added: added.map(({ text }) => text),
+            removed: remove.map(({ text }) => text),
+          })
         })
       }
       yield terminal

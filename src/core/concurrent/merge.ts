@@ -8,7 +8,8 @@ import { assertStages } from '../checks.ts'
 import { answer, requestFrames } from '../request.ts'
 import type { ModelInfo } from '../model-info.ts'
 import type { Run, Stage } from '../types.ts'
-import { parallel, spent, withoutUsage } from './parallel.ts'
+import { usageEvents, withoutUsage } from '../usage-frames.ts'
+import { parallel } from './parallel.ts'
 
 /** A step of more frames than this is not held, but streams in its turn. */
 const MAX_HELD_FRAMES = 256
@@ -114,7 +115,7 @@ async function* unbroken(reply: Frames, turns: PQueue, info: ModelInfo | undefin
     } else if (isTerminal(frame) || frame.type === 'RESET') {
       if (frame.type !== 'END') retract()
       if (frame.type !== 'RESET') terminal = frame
-      yield* spent(frame, info)
+      yield* usageEvents(frame, info)
     } else yield frame
     if (held.length >= (endTurn ? 1 : MAX_HELD_FRAMES)) yield await speak(false)
   }

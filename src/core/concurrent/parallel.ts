@@ -1,15 +1,15 @@
 import PQueue from 'p-queue'
-import { event } from '../../frames/factories.ts'
-import { isTerminal, usageOf } from '../../frames/guards.ts'
-import type { Frame, Terminal } from '../../frames/types.ts'
+import { isTerminal } from '../../frames/guards.ts'
+import type { Frame } from '../../frames/types.ts'
 import { createBoundedPushable } from '../../streams/bounded-pushable.ts'
 import { assertPositive } from '../checks.ts'
-import { supervise, type Supervised } from '../supervise.ts'
-import type { ModelInfo } from '../model-info.ts'
+import { openExchange } from '../exchange.ts'
+import { superviseRun, type Supervised } from '../supervise.ts'
 import type { Run } from '../types.ts'
+import { usageEvents } from '../usage-frames.ts'
 
 /** Work that yields frames, none of them terminal, and returns a value. */
-export type Task<Value> = (run: Run) => AsyncGenerator<Frame, Value>
+export type Task<Value, Context = unknown> = (run: Run<Context>) => AsyncGenerator<Frame, Value>
 
 export interface ParallelOptions<Value> {
   /** No limit by default. */
@@ -20,11 +20,11 @@ export interface ParallelOptions<Value> {
 
 /**
  * Runs tasks at once and interleaves their frames: `const values = yield* parallel(tasks, run)`.
- * Each task waits while its frame is unread. One that was cancelled or never began may have no value.
+ * No task takes the run's steering. Each waits while its frame is unread. One that was cancelled or never began may have no value.
  */
-export async function* parallel<Value>(
-  tasks: readonly Task<Value>[],
-  run: Run | undefined,
+export async function* parallel<Value, Context = unknown>(
+  tasks: readonly Task<Value, Context>[],
+  run: Run<Context> | undefined,
   { concurrency = Infinity, until }: ParallelOptions<Value> = {},
 ): AsyncGenerator<Frame, (Value | undefined)[]> {
   assertPositive(concurrency, 'parallel: concurrency')
@@ -39,17 +39,17 @@ export async function* parallel<Value>(
     for (const each of running) each[how](reason)
   }
 
-  async function perform(task: Task<Value>, index: number): Promise<void> {
-    async function* open(signal: AbortSignal): AsyncGenerator<Frame> {
-      const value = (values[index] = yield* task(beside(run, signal)))
+  async function perform(task: Task<Value, Context>, index: number): Promise<void> {
+    async function* open(own: Run<Context>): AsyncGenerator<Frame> {
+      const value = (values[index] = yield* task(openExchange({ ...own, gate: undefined, inbox: undefined })))
       if (until?.(value)) stop('cancel', new DOMException('Another task settled the matter', 'AbortError'))
     }
     if (isStopped) return
-    const frames = supervise(open, { signal: run?.signal })
+    const frames = superviseRun(open, run)
     running.add(frames)
     try {
       for await (const frame of frames) {
-        for (const each of isTerminal(frame) ? spent(frame) : [frame]) if (!(await outlet.push(each))) return
+        for (const each of isTerminal(frame) ? usageEvents(frame) : [frame]) if (!(await outlet.push(each))) return
       }
     } catch (thrown) {
       failure ??= { thrown }
@@ -69,22 +69,4 @@ export async function* parallel<Value>(
   }
   if (failure) throw failure.thrown
   return values
-}
-
-/** The run of work beside the conversation, which neither counts as its iterations nor takes its steering. */
-export function beside(run: Run | undefined, signal: AbortSignal): Run {
-  return { ...run, signal, gate: undefined, inbox: undefined }
-}
-
-/** What is left of a frame that is dropped: its usage, and who billed it. */
-export function spent(frame: Frame, info?: ModelInfo): Frame<'EVENT'>[] {
-  const usage = usageOf(frame)
-  if (usage && frame.type === 'EVENT') return [frame]
-  return usage ? [event('usage', info && { model: info.model, provider: info.provider }, usage)] : []
-}
-
-/** A terminal whose usage has been reported already. */
-export function withoutUsage({ type, content }: Terminal): Terminal {
-  const { usage: _, ...rest } = content ?? {}
-  return { type, content: rest } as Terminal
 }

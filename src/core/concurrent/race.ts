@@ -4,9 +4,10 @@ import type { Frame, Terminal } from '../../frames/types.ts'
 import { onAbort } from '../../streams/signals.ts'
 import { assertStages } from '../checks.ts'
 import { answer, requestFrames } from '../request.ts'
-import { supervise } from '../supervise.ts'
+import { superviseRun } from '../supervise.ts'
 import type { Run, Stage } from '../types.ts'
-import { parallel, spent, withoutUsage } from './parallel.ts'
+import { usageEvents, withoutUsage } from '../usage-frames.ts'
+import { parallel } from './parallel.ts'
 
 const OUTPUT = new Set(['TEXT', 'REASONING', 'TOOL', 'MESSAGE', 'STEP', 'END'])
 
@@ -21,12 +22,11 @@ export function race(...stages: Stage[]): Stage {
     let winner: number | undefined
     let terminal: Terminal | undefined
 
-    async function* compete(stage: Stage, index: number, { signal }: Run): AsyncGenerator<Frame> {
+    async function* compete(stage: Stage, index: number, task: Run): AsyncGenerator<Frame> {
       // Only the winner is the conversation, so only it counts iterations and takes steering.
       const gate = run?.gate && ((): boolean => winner !== index || run.gate!())
       const inbox = run?.inbox && { take: (last: boolean) => (winner === index ? run.inbox!.take(last) : []) }
-      const reply = supervise((own) => stage(requestFrames(request), { ...run, signal: own, gate, inbox }), {
-        signal,
+      const reply = superviseRun((own) => stage(requestFrames(request), { ...own, gate, inbox }), task, {
         catchErrors: true,
       })
       const stopListening = onAbort(
@@ -42,7 +42,7 @@ export function race(...stages: Stage[]): Stage {
           }
           if (isTerminal(frame) && (winner ?? index) === index) terminal = frame
           const passes = winner === undefined ? frame.type !== 'RESET' : winner === index
-          yield* passes && !isTerminal(frame) ? [frame] : spent(frame, stage.info)
+          yield* passes && !isTerminal(frame) ? [frame] : usageEvents(frame, stage.info)
         }
       } finally {
         stopListening()

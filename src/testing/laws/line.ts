@@ -1,5 +1,5 @@
 /** One open duplex, with both of its ends, and the stage inside, in the kit's hands. */
-import { assertDuplex, connect, framesOf, type DuplexLike } from '../../core/ports.ts'
+import { connect, framesOf, toDuplexLike, type AnyDuplex } from '../../core/foreign.ts'
 import { answer } from '../../core/request.ts'
 import type { Stage } from '../../core/types.ts'
 import { end, step, text } from '../../frames/factories.ts'
@@ -10,7 +10,7 @@ import { runIn, type Scope } from '../resources.ts'
 import { eventually, STOP_MS } from '../waiting.ts'
 import { leftOver } from './flow-laws.ts'
 
-export type OpenDuplex = (stage: Stage) => DuplexLike | Promise<DuplexLike>
+export type OpenDuplex = (stage: Stage) => AnyDuplex | Promise<AnyDuplex>
 
 /** How the stage inside treats its first request. It answers later ones briefly. */
 export type Manner = 'answers' | 'floods' | 'hangs'
@@ -47,8 +47,7 @@ export async function openLine(open: OpenDuplex, manner: Manner, scope: Scope): 
       isClosed = true
     }
   })
-  const opened = await enter(() => open(stage))
-  assertDuplex(opened, 'checkDuplex: what the function returns')
+  const opened = toDuplexLike(await enter(() => open(stage)), 'checkDuplex: what the function returns')
   const port = enter(() => connect(opened, noop))
   const reader = enter(() => createReader(framesOf(opened), enter))
 

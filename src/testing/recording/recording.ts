@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { answer, requestFrames, type ModelRequest } from '../../core/request.ts'
-import { supervise } from '../../core/supervise.ts'
+import { superviseRun } from '../../core/supervise.ts'
 import type { ModelInfo } from '../../core/model-info.ts'
 import type { Layer } from '../../core/types.ts'
 import { aborted } from '../../frames/errors.ts'
@@ -13,7 +13,7 @@ import { mapContent, mapData } from '../../stages/map-text.ts'
 import { toRewriting } from '../../stages/redact.ts'
 import { rewrite } from '../../stages/rewrite.ts'
 import { replaceAll, type Pattern } from '../../stages/scanner.ts'
-import { toPlain } from '../../tools/call-runner.ts'
+import { toPlainOutput } from '../../tools/output.ts'
 import type { ToolLayer } from '../../parts/tool.ts'
 import { keptSettings } from '../../frames/params.ts'
 import { toPath } from '../../storage/line-files.ts'
@@ -96,8 +96,7 @@ function recorders(begin: Recorder, keeper: Keeper): [Layer, ToolLayer] {
       }
       try {
         // Under supervision a cancelled call ends, and so is saved, whatever the model does.
-        const open = (signal: AbortSignal): FrameInput => inner(requestFrames(request), { ...run, signal })
-        for await (const frame of supervise(open, { signal: run?.signal })) {
+        for await (const frame of superviseRun((own) => inner(requestFrames(request), own), run)) {
           if (frame.type !== 'ABORT' || !run?.signal?.aborted) frames.push(frame)
           if (isTerminal(frame)) await save()
           yield frame
@@ -110,7 +109,7 @@ function recorders(begin: Recorder, keeper: Keeper): [Layer, ToolLayer] {
   const toolLayer: ToolLayer = (next) => async (call, context) => {
     const record = begin(keeper.toolCall(call))
     const result = await next(call, context)
-    record({ outcome: keeper.data(result.pending ? { pending: result.pending } : toPlain(result)) })
+    record({ outcome: keeper.data(result.pending ? { pending: result.pending } : toPlainOutput(result)) })
     return result
   }
   return [layer, toolLayer]

@@ -1,6 +1,10 @@
 import { describeError } from '../../frames/errors.ts'
+import { privateEvent } from '../../frames/events.ts'
 import { event } from '../../frames/factories.ts'
+import { clientOf, SESSION_NOTES } from '../../parts/scope-keys.ts'
 import type { ToolContext, ToolLayer } from '../../parts/tool.ts'
+import { isRequestKnown, UNKNOWN_REQUEST } from '../../tools/handler.ts'
+import { toPlainOutput } from '../../tools/output.ts'
 import { createShelf, digest, type ShelfOptions } from './shelf.ts'
 
 export interface ReplayResultsOptions extends ShelfOptions {
@@ -19,7 +23,7 @@ interface Recorded {
 /** Records each result that is no error, and gives it again, in place of running the tool, for the same input. */
 export function replayResults(options: ReplayResultsOptions): ToolLayer {
   if (!Array.isArray(options?.tools)) throw new TypeError('replayResults: tools must be an array of tool names')
-  const { tools, scope = ({ request: { params } }) => [params.session, params.metadata, params.client] } = options
+  const { tools, scope = whoAsks } = options
   const shelf = createShelf(options)
 
   return (next) => async (call, context) => {
@@ -39,14 +43,28 @@ export function replayResults(options: ReplayResultsOptions): ToolLayer {
     }
 
     const result = await next(call, context)
-    if (result.pending || result.isError) return result
+    if (result.pending) return result
+    const { output, isError } = toPlainOutput(result)
+    if (isError) return result
     try {
-      await shelf.set(file, JSON.stringify({ version: 1, name, output: result.output } satisfies Recorded))
+      await shelf.set(file, JSON.stringify({ version: 1, name, output } satisfies Recorded))
     } catch (thrown) {
-      await context.emit(event('result_not_kept', { id, message: describeError(thrown) }))
+      await context.emit(privateEvent('result_not_kept', { id, message: describeError(thrown) }))
     }
     return result
   }
+}
+
+function whoAsks(context: ToolContext): unknown {
+  if (!isRequestKnown(context))
+    throw new Error(`replayResults needs the request to keep users apart. ${UNKNOWN_REQUEST}`)
+  const { request, run } = context
+  const { session = SESSION_NOTES.get(run)?.session, metadata } = request.params
+  // The context is never hashed, and it may be all that tells two users apart.
+  if (context.context !== undefined && session === undefined && metadata === undefined) {
+    throw new Error('replayResults cannot tell whose run this is from its context. Give it a `scope` function.')
+  }
+  return [session, metadata, clientOf(request, run)]
 }
 
 export function sortKeys(_: string, value: unknown): unknown {

@@ -43,7 +43,7 @@ export function resultBuffer(
     const { text, attachments } = separate(output)
     if (Buffer.byteLength(text) <= maxResultBytes) return output
     const isJson = typeof output === 'object' && typeof renderOutput(output) === 'string'
-    const whole = isJson ? JSON.stringify(output, null, 1) : text
+    const whole = isJson ? JSON.stringify(JSON.parse(text), null, 1) : text
     // Only a conversation that got this result knows its id, so one buffer can serve many users.
     const id = digest(whole)
     await shelf.set(`${id}.txt`, whole)

@@ -1,6 +1,6 @@
 /** Scripts at the two points of a pipeline: before a request is answered, and after a reply. */
 import { answer, requestFrames, type ModelRequest } from '../../core/request.ts'
-import { supervise } from '../../core/supervise.ts'
+import { superviseRun } from '../../core/supervise.ts'
 import type { Layer, Stage } from '../../core/types.ts'
 import { aborted, describeError } from '../../frames/errors.ts'
 import { error, text } from '../../frames/factories.ts'
@@ -75,7 +75,7 @@ export function scriptStage(script: Script): Stage {
     yield* release([])
   }
 
-  return (input, run) => supervise((signal) => transform(input, signal), { signal: run?.signal })
+  return (input, run) => superviseRun(({ signal }) => transform(input, signal), run)
 }
 
 function withoutOutput(frames: Frame[]): Frame[] {

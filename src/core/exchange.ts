@@ -1,0 +1,76 @@
+/** What a model was asked, for the stages that come after it. */
+import { isToolCall } from '../frames/guards.ts'
+import type { ToolCall } from '../frames/messages.ts'
+import type { Params } from '../frames/params.ts'
+import type { Frame, FrameInput, Frames } from '../frames/types.ts'
+import type { ModelRequest } from './request.ts'
+import { withScope } from './scope.ts'
+import type { Run, ScopedRun } from './types.ts'
+
+/** The settings that say which tools a model may call. */
+export type Offer = Pick<Params, 'tools' | 'toolChoice'>
+
+/** One call of a chain, one turn of a loop, or one request to `withTools`. */
+export interface Exchange {
+  /** The request that the model is answering, as the first stage to read it got it. */
+  request?: ModelRequest
+  /** The frames that began the exchange, where they were at hand: the request of a model that reads them itself. */
+  readonly input?: readonly Frame[]
+  readonly outer?: Exchange
+  /** Present while a stage that runs tools is reading the reply. */
+  offers?: Offers
+}
+
+/** Which tools the model was offered. Layers may change them between the stage that runs tools and the model. */
+export interface Offers {
+  /** The first that any request declared. */
+  declared?: Offer
+  /** By the id of each call that answered a request with other tools: whether its tool was among them. */
+  readonly byCall: Map<string, boolean>
+}
+
+export function openExchange<Context>(run: Run<Context> | undefined, input?: FrameInput): ScopedRun<Context> {
+  return withScope(run, ({ exchange: outer }) => ({ exchange: { outer, ...(Array.isArray(input) && { input }) } }))
+}
+
+/** Tells the exchanges under way that a stage has read this request. */
+export function noteRequest(run: Run | undefined, request: ModelRequest): void {
+  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) exchange.request ??= request
+}
+
+/**
+ * Calls `respond`, and notes for each call in its reply whether `offer` held that tool. The stage nearest to the model
+ * notes it first, and its word stands. Where the tools are as they were declared, the reply is left alone.
+ */
+export function underOffer<Reply extends FrameInput>(
+  run: Run | undefined,
+  offer: Offer,
+  respond: () => Reply,
+): Reply | Frames {
+  const changed: Offers[] = []
+  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) {
+    const { offers } = exchange
+    if (!offers || !(offers.declared ??= offer.tools && offer)) continue
+    if (offers.declared.tools !== offer.tools || offers.declared.toolChoice !== offer.toolChoice) changed.push(offers)
+  }
+  return changed.length > 0 ? noteCalls(respond(), offer, changed) : respond()
+}
+
+async function* noteCalls(reply: FrameInput, offer: Offer, listeners: Offers[]): AsyncGenerator<Frame> {
+  for await (const frame of reply) {
+    if (isToolCall(frame)) {
+      const { id, name } = frame.content
+      for (const { byCall } of listeners) if (!byCall.has(id)) byCall.set(id, holds(offer, name))
+    }
+    yield frame
+  }
+}
+
+function holds({ tools = [], toolChoice }: Offer, name: string): boolean {
+  return toolChoice !== 'none' && tools.some((tool) => tool.name === name)
+}
+
+/** Whether the request that a call answered offered its tool. Where no request declared any tools, every call passes. */
+export function wasOffered({ declared, byCall }: Offers, { id, name }: ToolCall): boolean {
+  return byCall.get(id) ?? (!declared || holds(declared, name))
+}

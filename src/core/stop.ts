@@ -1,0 +1,79 @@
+/** How a run was stopped, and how long its parts may take to settle. Time here is real, even under a fake clock. */
+import { noop } from '../streams/signals.ts'
+
+/** From a cancel to its deadline. */
+export const SETTLE_MS = 500
+/** The time for one call that ignores its signal: a tool, a model, a hook or a write. */
+export const CALL_GRACE_MS = 100
+
+export interface Stop {
+  /** After `'cancel'` what is in flight may settle. After `'abort'` nobody reads on. Absent until the run is stopped. */
+  readonly how: 'cancel' | 'abort' | undefined
+  /** When stages that still run are left behind, on the clock of `performance.now()`. */
+  readonly deadline: number | undefined
+  /** Says that something is settling. Until the function that it returns is called, nothing around it gives up. */
+  hold(): () => void
+}
+
+/** The stop of one supervised part of a run. A stop further out is its stop too. */
+export interface OwnStop extends Stop {
+  begin(how: 'cancel' | 'abort'): void
+  /** Calls `giveUp` at the deadline, or after `graceMs`, and returns the function that ends the wait. */
+  startGrace(giveUp: () => void, graceMs?: number): () => void
+}
+
+export function createStop(outer?: Stop): OwnStop {
+  let how: Stop['how']
+  let deadline: number | undefined
+  let holds = 0
+  let releasedAt = -Infinity
+
+  /**
+   * Waits give up from the inside out, so their limits need not nest: what is stuck is left behind, and the stages
+   * around it still get to report and to save. That may take a little past the deadline, and no longer.
+   */
+  function startGrace(giveUp: () => void, graceMs?: number): () => void {
+    const started = performance.now()
+    const ms = graceMs ?? Math.max(CALL_GRACE_MS, (stop.deadline ?? 0) - started)
+    const release = outer?.hold() ?? noop
+    let timer = setTimeout(check, ms)
+
+    function check(): void {
+      const now = performance.now()
+      const wanted = holds > 0 ? CALL_GRACE_MS : releasedAt + CALL_GRACE_MS - now
+      const more = Math.min(wanted, Math.max(started + ms, stop.deadline ?? 0) + 2 * CALL_GRACE_MS - now)
+      if (more > 0) timer = setTimeout(check, more)
+      else giveUp()
+    }
+
+    return () => {
+      clearTimeout(timer)
+      release()
+    }
+  }
+
+  const stop: OwnStop = {
+    get how() {
+      return how === 'abort' ? how : (outer?.how ?? how)
+    },
+    get deadline() {
+      return deadline ?? outer?.deadline
+    },
+    hold() {
+      let isHeld = true
+      holds++
+      return () => {
+        if (!isHeld) return
+        isHeld = false
+        holds--
+        releasedAt = performance.now()
+      }
+    },
+    begin(given) {
+      how = given
+      deadline ??= outer?.deadline ?? performance.now() + SETTLE_MS
+    },
+    startGrace,
+  }
+  return stop
+}

@@ -1,0 +1,80 @@
+import { assertCalled } from '../core/checks.ts'
+import { answer, requestFrames } from '../core/request.ts'
+import type { Layer } from '../core/types.ts'
+import { aborted } from '../frames/errors.ts'
+import { error, reset } from '../frames/factories.ts'
+import { isToolCall, usageOf } from '../frames/guards.ts'
+import type { ErrorContent, Frame, Frames } from '../frames/types.ts'
+import { followsUser, isSubstance, UNUSABLE } from '../frames/usable.ts'
+import { addUsage, type Usage } from '../frames/usage.ts'
+import { assertAtLeastOne, isFinal } from './shared.ts'
+
+export interface RequireReplyOptions {
+  /** The first attempt included: 3 by default. */
+  maxAttempts?: number
+}
+
+interface Unusable {
+  problem: Omit<ErrorContent, 'source'>
+  usage?: Usage
+}
+
+/**
+ * Asks again when a model answers a user with nothing, or stops to call a tool and gives no call. After the last attempt
+ * that is an `empty_reply` ERROR. An empty reply after tool results passes, since it can be a real end.
+ */
+export function requireReply(options: RequireReplyOptions = {}): Layer {
+  assertCalled(options, 'requireReply')
+  const { maxAttempts = 3 } = options
+  assertAtLeastOne(maxAttempts, 'requireReply: maxAttempts')
+
+  return (inner) =>
+    answer(async function* (request, run) {
+      for (let attempt = 1; ; attempt++) {
+        const unusable = yield* judge(inner(requestFrames(request), run), followsUser(request.messages))
+        if (!unusable) return
+        const failure = { ...unusable.problem, source: inner.info?.provider ?? 'model' }
+        const billed = unusable.usage && { usage: unusable.usage }
+        if (run?.signal?.aborted) return yield aborted(run.signal, unusable.usage)
+        yield reset({ reason: 'retry', error: failure, attempt, ...billed })
+        if (attempt >= maxAttempts) return yield error({ ...failure, attempts: attempt })
+      }
+    })
+}
+
+/** Passes a reply on. A STEP that would make an unusable reply final is held back until the terminal confirms it. */
+async function* judge(reply: Frames, mustSpeak: boolean): AsyncGenerator<Frame, Unusable | undefined> {
+  let hasSubstance = false
+  let hasCall = false
+  let isKept = false
+  let held: Frame<'STEP'> | undefined
+
+  function problemOf(reason: string): Unusable['problem'] | undefined {
+    if (isKept) return undefined
+    if (reason === 'tool_use' && !hasCall) return UNUSABLE.noCall
+    return reason === 'end' && mustSpeak && !hasSubstance ? UNUSABLE.empty : undefined
+  }
+
+  for await (const frame of reply) {
+    hasSubstance = frame.type !== 'RESET' && (hasSubstance || isSubstance(frame))
+    hasCall = frame.type !== 'RESET' && (hasCall || isToolCall(frame))
+    if (frame.type === 'STEP' && !held && problemOf(frame.content.reason)) {
+      held = frame
+      continue
+    }
+    const problem = frame.type === 'END' && problemOf(frame.content?.reason ?? 'end')
+    if (problem) {
+      const [first, second] = [held, frame].flatMap((each) => (each && usageOf(each)) ?? [])
+      return { problem, usage: first && addUsage(first, second) }
+    }
+    if (held && frame.type !== 'EVENT') {
+      yield held
+      held = undefined
+      isKept = true
+    }
+    isKept ||= isFinal(frame)
+    yield frame
+  }
+  if (held) yield held
+  return undefined
+}
