@@ -11,10 +11,13 @@ import { addUsage, type Usage } from '../frames/usage.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { diagnostic, isDiagnostic, isModelsOwn, whyEmpty } from './diagnostic.ts'
 import { hasContent, ranOutOfRoom, withMoreRoom } from './escalation.ts'
+import { countRejection, withQuestion } from './question.ts'
 import { assertAtLeastOne } from './shared.ts'
 
+export const USUAL_ATTEMPTS = 3
+
 export interface ReaskOptions {
-  /** The first attempt included: 3 by default. */
+  /** The first attempt included: 3 by default, after those that a catalogue's models get before their fallback. */
   maxAttempts?: number
   /** How far `maxTokens` may be raised: 64,000 by default. */
   maxTokensCap?: number
@@ -30,15 +33,18 @@ export type Verdict = { problem: string } | { output: unknown } | undefined
  */
 export function reask(
   judge: (reply: Result, request: ModelRequest) => Verdict | Promise<Verdict>,
-  { maxAttempts = 3, maxTokensCap = 64_000 }: ReaskOptions = {},
+  { maxAttempts, maxTokensCap = 64_000 }: ReaskOptions = {},
 ): Layer {
   assertFunction(judge, 'reask: the judge')
-  assertAtLeastOne(maxAttempts, 'maxAttempts')
+  if (maxAttempts !== undefined) assertAtLeastOne(maxAttempts, 'maxAttempts')
   assertAtLeastOne(maxTokensCap, 'maxTokensCap')
 
   return (inner) =>
-    answer(async function* (first, run) {
+    answer(async function* (first, outer) {
+      const { question, run } = withQuestion(outer)
+      let limit = maxAttempts ?? USUAL_ATTEMPTS
       for (let request = first, attempt = 1; ; attempt++) {
+        question.reject = undefined
         const { step, terminal, reply, kept } = yield* holdLastStep(inner(requestFrames(request), run))
         const held = step ? [step] : []
         if (terminal.type !== 'END' || !isModelsOwn(reply)) return yield* [...held, terminal]
@@ -46,11 +52,11 @@ export function reask(
         const usage = sumUsage([...held, terminal])
         let verdict: Verdict
         try {
-          if (reply.reason !== 'refusal') verdict = await raceSignal(judge(reply, request), run?.signal)
+          if (reply.reason !== 'refusal') verdict = await raceSignal(judge(reply, request), run.signal)
         } catch (thrown) {
-          if (!run?.signal?.aborted) throw thrown
+          if (!run.signal.aborted) throw thrown
         }
-        if (run?.signal?.aborted) return yield aborted(run.signal, usage)
+        if (run.signal.aborted) return yield aborted(run.signal, usage)
 
         const report = (problem: string): Frame => diagnostic({ problem, attempt }, request, reply, step?.content)
         if (!verdict || !('problem' in verdict)) {
@@ -62,11 +68,12 @@ export function reask(
         yield report(verdict.problem)
         const failure = { message: verdict.problem, source: 'reask', kind: 'unusable_reply', retryable: false }
         yield reset({ reason: 'reask', error: failure, attempt, ...(usage && { usage }) })
-        if (attempt >= maxAttempts) {
+        if (countRejection(question) && maxAttempts === undefined) limit++
+        if (attempt >= limit) {
           const message = `No usable reply in ${attempt} ${attempt > 1 ? 'attempts' : 'attempt'}. ${failure.message}`
           return yield error({ ...failure, message, attempts: attempt, cause: failure })
         }
-        if (run?.signal?.aborted) return yield aborted(run.signal)
+        if (run.signal.aborted) return yield aborted(run.signal)
 
         const messages = [...request.messages, ...kept]
         request = ranOutOfRoom(reply)

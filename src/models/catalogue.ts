@@ -1,8 +1,8 @@
 import { assertFunction } from '../core/checks.ts'
 import { wrap } from '../core/compose.ts'
 import type { Stage } from '../core/types.ts'
-import { fallback } from '../layers/fallback.ts'
 import { retry } from '../layers/retry.ts'
+import { inTurn } from './in-turn.ts'
 import { memoise } from './memoise.ts'
 import { indexConfigs, type ModelConfig } from './model-configs.ts'
 import { assertPolicy, assertTier, mergeSettings, own, TIER_SETTINGS, TIERS } from './policy.ts'
@@ -54,15 +54,15 @@ export function catalogue(configs: readonly ModelConfig[], options: CatalogueOpt
   function assemble(first: string, settingsOf: (alias: string) => ModelSettings): Stage {
     const aliases = new Set([first])
     for (const alias of aliases) aliases.add(configOf(alias).fallback || alias)
-    const [primary, ...spares] = [...aliases].map((alias, at) => {
+    const candidates = [...aliases].map((alias, at) => {
       const { retry: spacing, fallbackAfter = 3, providerOptions } = configOf(alias)
-      const isLast = at === aliases.size - 1
-      // A model that stands alone leaves retrying to the agent or helper that calls it.
-      const retries =
-        aliases.size > 1 || spacing ? [retry(isLast ? spacing : { ...spacing, maxAttempts: fallbackAfter })] : []
-      return wrap(bare(alias), ...settingLayers(settingsOf(alias), providerOptions), ...retries)
+      const layers = settingLayers(settingsOf(alias), providerOptions, at < aliases.size - 1 ? fallbackAfter : Infinity)
+      return { alias, model: wrap(bare(alias), ...layers), spacing, fallbackAfter }
     })
-    return spares.length > 0 ? wrap(primary!, fallback(...spares)) : primary!
+    if (candidates.length > 1) return inTurn(candidates)
+    // A model that stands alone leaves retrying to the agent or helper that calls it.
+    const { model, spacing } = candidates[0]!
+    return spacing ? wrap(model, retry(spacing)) : model
   }
 
   function aliasOf(role: string, effort: Tier): string {

@@ -16,7 +16,7 @@ export interface ModelConfig extends ModelSettings, Pick<Params, 'providerOption
   fetch?: typeof fetch
   /** The alias of the model that takes over when this one fails. `false` drops the preset's. */
   fallback?: string | false
-  /** How many attempts fail before the fallback takes over: 3 by default. */
+  /** How many attempts fail, or give an unusable reply, before the fallback takes over: 3 by default. */
   fallbackAfter?: number
   /** How the attempts are spaced. */
   retry?: RetryOptions

@@ -3,13 +3,14 @@ import { withInfo } from '../core/compose.ts'
 import { mapRequest } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { DEFAULT_MAX_TOKENS, type Params } from '../frames/params.ts'
-import { escalate } from '../layers/reask.ts'
+import { escalate, USUAL_ATTEMPTS } from '../layers/reask.ts'
 import type { ModelSettings } from './policy.ts'
 
 /** A request's own settings go over these, but never over the cap. */
 export function settingLayers(
   { maxTokensCap, ...settings }: ModelSettings,
   providerOptions: Params['providerOptions'],
+  fallbackAfter: number,
 ): Layer[] {
   const cap = maxTokensCap ?? Infinity
   const defaults: Layer = (inner) => {
@@ -21,7 +22,8 @@ export function settingLayers(
     const filling = mapRequest(({ messages, params }) => ({ messages, params: fill(params) }))
     return withInfo(filling(inner), inner.info && withSettings(inner.info, fill({})))
   }
-  return maxTokensCap === undefined ? [defaults] : [defaults, escalate({ maxTokensCap })]
+  if (maxTokensCap === undefined) return [defaults]
+  return [defaults, escalate({ maxTokensCap, maxAttempts: Math.min(USUAL_ATTEMPTS, fallbackAfter) })]
 }
 
 /** A provider refuses a reasoning budget that leaves no room for the answer. */

@@ -1,0 +1,43 @@
+/** What `reask` and a catalogue's model share, so that a rejected reply counts as a failed attempt of that model. */
+import { scopeKey } from '../core/scope.ts'
+import type { Run } from '../core/types.ts'
+
+/** One request, through all the attempts at a usable reply to it. */
+export interface Question {
+  runId?: string
+  /** For each list of aliases: the one to ask next, and how many of its attempts have failed. */
+  progress: Map<string, Progress>
+  /** Set by the model that was asked last, for `countRejection`. */
+  reject?: () => boolean
+}
+
+export interface Progress {
+  at: number
+  failed: number
+}
+
+const QUESTION = scopeKey<Question>('question')
+
+/** A child run, such as a sub-agent's, asks questions of its own. */
+export function questionOf(run: Run | undefined): Question | undefined {
+  const question = QUESTION.get(run)
+  return question?.runId === run?.scope?.id ? question : undefined
+}
+
+/** Counts the last reply against its model, and says whether another model stands behind that one. */
+export function countRejection(question: Question): boolean {
+  return question.reject?.() ?? false
+}
+
+/** For a stage that counts its attempts itself, so that a `reask` inside it does not count them again. */
+export function withoutQuestion(run: Run | undefined): Run | undefined {
+  return QUESTION.get(run) ? QUESTION.provide(run, undefined) : run
+}
+
+/** Joins the question of a layer further out, or begins one. */
+export function withQuestion(outer: Run | undefined): { question: Question; run: Run } {
+  const question: Question = questionOf(outer) ?? { progress: new Map() }
+  const run = QUESTION.provide(outer, question)
+  question.runId = run.scope.id
+  return { question, run }
+}
