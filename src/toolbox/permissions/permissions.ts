@@ -1,6 +1,7 @@
 import { describeError } from '../../frames/errors.ts'
 import type { Tool, ToolContext, ToolLayer } from '../../parts/tool.ts'
 import { actionsOf, type Action } from './actions.ts'
+import { grantFor, grantsOf } from './grants.ts'
 import { compileRule, isPermission, type Permission, type PermissionRule } from './rules.ts'
 
 export interface PermissionOptions {
@@ -59,10 +60,20 @@ export function permissions(options: PermissionOptions = {}): ToolLayer {
    */
   function guarded(tool: Tool): Tool {
     async function needsApproval(input: unknown, context: ToolContext): Promise<boolean> {
-      const asked = await check(await actionsOf(tool, input))
+      const actions = await actionsOf(tool, input)
+      const needed = (await check(actions)).map((action) => grantFor(action, 'rule'))
       const own =
         typeof tool.needsApproval === 'function' ? await tool.needsApproval(input, context) : tool.needsApproval
-      return asked.length > 0 || Boolean(own)
+      if (own) needed.push(...actions.map((action) => grantFor(action, 'tool')))
+
+      const grants = grantsOf(context.run)
+      const isNeeded = !needed.every((grant) => grants.has(grant))
+      if (
+        context.decisions.some(({ approved, always, path }) => approved === true && always === true && !path?.length)
+      ) {
+        for (const grant of needed) grants.add(grant)
+      }
+      return isNeeded
     }
     return { ...tool, needsApproval }
   }
