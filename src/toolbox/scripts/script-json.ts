@@ -1,19 +1,16 @@
 /** JSON on its way to and from a script. Nothing here changes a value without saying so. */
+import { describeError } from '../../frames/errors.ts'
+import { toJsonText } from '../../frames/json-value.ts'
 
 /** Strings, numbers and punctuation, in text that is known to be JSON. */
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[^\s",:[\]{}]+|\S/g
 
-/** Throws for what `JSON.stringify` would turn into `null` or `{}`. */
 export function toJsonLine(input: unknown): string {
-  const json = JSON.stringify(input ?? null, (key, value: unknown) => {
-    const isNumber = typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))
-    const isOpaque = [Map, Set, RegExp, Error, Promise].some((kind) => value instanceof kind)
-    if (!isNumber && !isOpaque) return value
-    const what = typeof value === 'number' ? String(value) : `a ${(value as object).constructor.name}`
-    throw new TypeError(`A script's input is JSON, which cannot hold ${what}${key && ` (at "${key}")`}.`)
-  })
-  if (json === undefined) throw new TypeError(`A script's input is JSON, which cannot hold a ${typeof input}.`)
-  return `${json}\n`
+  try {
+    return `${toJsonText(input) ?? 'null'}\n`
+  } catch (cause) {
+    throw new TypeError(`The script's input cannot be sent: ${describeError(cause)}`, { cause })
+  }
 }
 
 export type Parsed = { value: unknown; problem?: undefined } | { value?: undefined; problem: string }

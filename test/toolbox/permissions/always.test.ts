@@ -46,7 +46,10 @@ test('it is stored with its session, and holds in no other', async () => {
     (await askedOf([sh('make')], { sessions: fileSessions(folder), toolLayers }, session)).length
   assert.equal([await count('a'), await count('a'), await count('b'), await count(), await count()], [1, 0, 1, 1, 1])
   // Sessions that users have stored hold such names, so they must not change.
-  assert.match(JSON.stringify(await fileSessions(folder).load('a')), 'allowed.1.fgozeKcgESlvk_23Z-MkwLPK4JulLNseHAXDa8N7MOM')
+  assert.match(
+    JSON.stringify(await fileSessions(folder).load('a')),
+    'allowed.1.fgozeKcgESlvk_23Z-MkwLPK4JulLNseHAXDa8N7MOM',
+  )
 })
 
 test('it can answer a pending call, a plain yes does not last, and a deny rule still holds', async () => {

@@ -54,10 +54,10 @@ test('code gets a value unless that would lose something', async () => {
   for (const words of ['3.10', '[1e-999]', '{"a":{"b":1,"b":1}}']) assert.is(await runScript(print(words), 0), words)
 })
 
-test('input that JSON cannot hold is refused by name', async () => {
-  assert.match(await rejection(runScript({ command: 'cat' }, { ratio: NaN })), 'cannot hold NaN (at "ratio")')
-  assert.match(await rejection(runScript({ command: 'cat' }, { tags: new Set('a') })), 'cannot hold a Set')
-  assert.match(await rejection(runScript({ command: 'cat' }, 1n)), 'cannot hold a BigInt')
+test('input that JSON cannot hold keeps its meaning, or is refused by name', async () => {
+  const echoed = await runScript({ command: 'cat' }, { ratio: NaN, tags: new Set('a'), id: 2n ** 64n })
+  assert.equal(echoed, { ratio: 'NaN', tags: ['a'], id: '18446744073709551616' })
+  assert.match(await rejection(runScript({ command: 'cat' }, { later: Promise.resolve() })), '"later" is a Promise')
 })
 
 test('a layer or a stage refuses an answer that it could only read in part', async () => {
