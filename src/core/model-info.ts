@@ -40,6 +40,8 @@ export interface ModelFacts {
   outputSchemaExcludesTools?: boolean
   /** The server enforces an `outputSchema`, but does not show it to the model. */
   outputSchemaHidden?: boolean
+  /** The provider has a tool search of its own, and is sent the tools with `deferLoading` for it. */
+  toolSearch?: boolean
   /** The server cuts a prompt that is too long, and does not say so. */
   cutsPrompt?: boolean
   /** It runs on a server of the user's own, such as Ollama or llama-server. */

@@ -1,5 +1,6 @@
 import { traitsOf } from '../frames/declared.ts'
 import { aborted, describeError, truncated } from '../frames/errors.ts'
+import { isReplyEvent } from '../frames/extras.ts'
 import { abort, end, error, message, param, text } from '../frames/factories.ts'
 import { isFrame, isTerminal } from '../frames/guards.ts'
 import { appendMessage, toMessage, type Message, type MessageInput } from '../frames/messages.ts'
@@ -91,6 +92,9 @@ export function createRequestReader(): RequestReader {
         return
       case 'REASONING':
         return
+      case 'EVENT':
+        if (isReplyEvent(frame)) return
+        break
       case 'CANCEL':
         return abort(frame.content?.reason)
       case 'END':

@@ -1,9 +1,10 @@
+import type { ReplyEventData } from './extras.ts'
 import { event } from './factories.ts'
 import type { Frame } from './types.ts'
 import type { Usage } from './usage.ts'
 
 /** The data of each built-in EVENT, by its name. Add your own with `declare module 'it-harness'`. */
-export interface EventData {
+export interface EventData extends ReplyEventData {
   /** A tool or a harness has got further. `id` is the call's, and `value` is what a generator tool yielded. */
   progress: { id?: string; value?: unknown; [field: string]: unknown }
   /** Carries the usage of a frame that was dropped. */

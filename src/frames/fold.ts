@@ -1,4 +1,5 @@
 import { truncated } from './errors.ts'
+import { foldExtras, isReplyEvent, joinExtras, type ReplyExtras } from './extras.ts'
 import { usageOf } from './guards.ts'
 import {
   appendMessage,
@@ -17,7 +18,8 @@ import { toResultBlock } from './tool-output.ts'
 import type { ErrorContent, Frame, FrameInput, StopReason, Terminal } from './types.ts'
 import { addUsage, type Usage } from './usage.ts'
 
-export interface Result {
+/** `sources`, `files` and `hosted` are those of the whole run. A citation's `start` and `end` are places in `text`. */
+export interface Result extends ReplyExtras {
   /** `text`, `reasoning` and `toolCalls` are those of the last model call. */
   text: string
   reasoning: string
@@ -53,6 +55,7 @@ export const CANCELLED_OUTPUT = 'The call was cancelled before it finished.'
 export function createFold(onMessage?: (message: Message) => void): Fold {
   const messages: Message[] = []
   let draft: AssistantBlock[] = []
+  let events: Frame<'EVENT'>[] = []
   let last: AssistantMessage = { role: 'assistant', content: [] }
   let usage: Usage = { inputTokens: 0, outputTokens: 0 }
   let iterations = 0
@@ -64,16 +67,23 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
     onMessage?.(message)
   }
 
+  const hasDraft = (): boolean => draft.length > 0 || events.length > 0
+
+  function withExtras(message: AssistantMessage): AssistantMessage {
+    return events.length > 0 ? { ...message, ...foldExtras(events, textOf(message)) } : message
+  }
+
   function commit(message: AssistantMessage): void {
-    last = message
+    last = withExtras(message)
     draft = []
+    events = []
     iterations++
-    if (message.interrupted ? textOf(message) !== '' : message.content.length > 0) keep(message)
+    if (isWorthKeeping(last)) keep(last)
   }
 
   /** A simple model may send no STEP. What follows its output then makes it final. */
   function commitDraft(): void {
-    if (draft.length > 0) commit({ role: 'assistant', content: draft })
+    if (hasDraft()) commit({ role: 'assistant', content: draft })
   }
 
   /** Keeps the text that was shown and closes open calls, so that the messages stay valid. */
@@ -81,7 +91,7 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
     for (const call of openCalls(messages)) {
       keep({ role: 'tool', content: [toResultBlock({ ...call, output: CANCELLED_OUTPUT, isError: true })] })
     }
-    if (draft.length > 0) commit(interrupted(draft))
+    if (hasDraft()) commit(interrupted(draft))
   }
 
   function add(frame: Frame): void {
@@ -103,12 +113,18 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
         if (frame.content.role === 'user') interrupt()
         else commitDraft()
         return keep(toMessage(frame.content))
-      case 'STEP':
-        refusal = frame.content.refusal
-        commit({ role: 'assistant', content: draft })
+      case 'EVENT':
+        if (isReplyEvent(frame)) events.push(frame)
         break
+      case 'STEP': {
+        const { responseId, logprobs } = frame.content
+        refusal = frame.content.refusal
+        commit({ role: 'assistant', content: draft, ...(responseId && { responseId }), ...(logprobs && { logprobs }) })
+        break
+      }
       case 'RESET':
         draft = []
+        events = []
         break
       case 'END':
         terminal = frame
@@ -125,19 +141,29 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
   }
 
   function result(): Result {
-    const reply = draft.length > 0 ? interrupted(draft) : last
+    const reply = hasDraft() ? withExtras(interrupted(draft)) : last
+    const all = hasDraft() && isWorthKeeping(reply) ? [...messages, reply] : [...messages]
     return {
       text: textOf(reply),
       reasoning: reply.content.map((block) => (block.type === 'reasoning' ? block.text : '')).join(''),
       toolCalls: callsOf(reply),
-      messages: draft.length > 0 && textOf(reply) !== '' ? [...messages, reply] : [...messages],
+      messages: all,
+      ...joinExtras(
+        all.filter((message) => message.role === 'assistant'),
+        reply,
+      ),
       usage,
       iterations,
       ...outcome(terminal ?? truncated('harness'), messages, refusal),
     }
   }
 
-  return { add, result, hasDraft: () => draft.length > 0 }
+  return { add, result, hasDraft }
+}
+
+function isWorthKeeping(message: AssistantMessage): boolean {
+  if (message.files ?? message.hosted ?? message.sources) return true
+  return message.interrupted ? textOf(message) !== '' : message.content.length > 0
 }
 
 function addText(draft: AssistantBlock[], text: string): void {

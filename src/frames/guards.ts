@@ -1,4 +1,5 @@
 import { traitsOf } from './declared.ts'
+import { isReplyEvent } from './extras.ts'
 import type { Params } from './params.ts'
 import type { Frame, FrameContent, Terminal } from './types.ts'
 import type { Usage } from './usage.ts'
@@ -43,6 +44,7 @@ export function isControl(frame: Frame): frame is Frame<'CANCEL' | 'ABORT'> {
 /** Model output that a RESET retracts and a STEP makes final. */
 export function isProvisional(frame: Frame): boolean {
   if (frame.type === 'TOOL') return frame.content.phase !== 'result'
+  if (frame.type === 'EVENT') return isReplyEvent(frame)
   return frame.type === 'TEXT' || frame.type === 'REASONING' || traitsOf(frame.type)?.provisional === true
 }
 

@@ -1,21 +1,29 @@
 /** Messages: the conversation as plain data, in one shape for every provider. */
+import type { ReplyExtras } from './extras.ts'
 
 export interface TextBlock {
   type: 'text'
   text: string
   /** Asks the provider to cache the prompt up to and including this block. */
   cachePoint?: boolean
+  /** How long that cache entry lives, such as `1h`. The `cacheTtl` setting by default. */
+  cacheTtl?: string
 }
 
-/** An attachment. Exactly one of `data` (base64), `url` and `text` holds it. */
+/** An attachment. Exactly one of `data` (base64), `url`, `text` and `fileId` holds it. */
 export interface MediaBlock {
   type: 'image' | 'document' | 'audio' | 'video'
   mediaType?: string
   data?: string
   url?: string
   text?: string
+  /** The id of a file that was uploaded to the provider. For Gemini, its URI. */
+  fileId?: string
   name?: string
+  /** Asks Anthropic to cite this document. */
+  citations?: boolean
   cachePoint?: boolean
+  cacheTtl?: string
 }
 
 export type ContentBlock = TextBlock | MediaBlock
@@ -69,7 +77,7 @@ export interface UserMessage {
   content: ContentBlock[]
 }
 
-export interface AssistantMessage {
+export interface AssistantMessage extends ReplyExtras {
   role: 'assistant'
   content: AssistantBlock[]
   /** The model was stopped while writing this. Only its text is sent back. */

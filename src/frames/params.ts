@@ -10,7 +10,18 @@ export interface ToolSpec {
   inputSchema: JsonSchema
   /** Asks the provider to hold the model's arguments to the schema. */
   strict?: boolean
+  /** Keeps the tool out of the prompt until the model finds it by a search. */
+  deferLoading?: boolean
+  /** The provider's own definition, sent in place of the description and the schema where there is one. */
+  native?: NativeDefinitions
+  /** The provider runs it. It is left out, with a warning, where `native` has no definition for the protocol. */
+  hosted?: boolean
 }
+
+/** A tool as each protocol writes it in its `tools`. For `chat` it is fields of the body, and for `aiSdk` `{ id, args }`. */
+export type NativeDefinitions = Partial<
+  Record<'anthropic' | 'chat' | 'responses' | 'gemini' | 'aiSdk', Record<string, unknown>>
+>
 
 /** A call that a run left open, for its caller to settle. */
 export interface PendingCall extends ToolCall {
@@ -54,6 +65,14 @@ export interface Params {
   serviceTier?: string
   /** Requests with the same key share the provider's prompt cache. */
   cacheKey?: string
+  /** How long the entries at cache marks live, in the provider's words, such as `1h`. */
+  cacheTtl?: string
+  /** Sends cache marks to OpenAI as explicit breakpoints, in place of its automatic ones. */
+  cacheBreakpoints?: boolean
+  /** Asks for each token's log probability. A number also asks for that many of the likeliest tokens at each place. */
+  logprobs?: boolean | number
+  /** Asks for the provider's id of each response, on its STEP and its message. */
+  responseId?: boolean
   stopSequences?: string[]
   /** `false` turns thinking off. */
   reasoning?: false | { effort?: 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max'; budgetTokens?: number }
@@ -98,6 +117,7 @@ export const SHOWN_PARAMS = new Set([
   'frequencyPenalty',
   'parallelToolCalls',
   'serviceTier',
+  'logprobs',
   'stopSequences',
   'reasoning',
   'outputSchema',

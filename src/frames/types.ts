@@ -1,3 +1,4 @@
+import type { ReplyExtras } from './extras.ts'
 import type { Message, Reasoning, ToolCall } from './messages.ts'
 import type { PendingCall } from './params.ts'
 import type { Usage } from './usage.ts'
@@ -109,7 +110,10 @@ export interface FrameContent {
   MESSAGE: Message
   PARAM: { key: string; value: unknown }
   /** One model call is complete, and what it produced is final. */
-  STEP: { reason: StopReason; usage?: Usage; model?: string; provider?: string; refusal?: string }
+  STEP: { reason: StopReason; usage?: Usage; model?: string; provider?: string; refusal?: string } & Pick<
+    ReplyExtras,
+    'responseId' | 'logprobs'
+  >
   /** Retracts the model's output since the last STEP. */
   RESET: { reason?: string; error?: ErrorContent; attempt?: number; delayMs?: number; usage?: Usage }
   /** `detail` says why in words; `output` is a structured answer. */
@@ -119,7 +123,7 @@ export interface FrameContent {
   ABORT: { reason?: string; error?: ErrorContent; usage?: Usage }
   STATE: LifecycleState & { name?: string }
   /**
-   * A fact for observers, such as progress or a sub-agent's frame. It never becomes a message.
+   * A fact for observers, such as progress or a sub-agent's frame. Only those of `ReplyEventData` join a message.
    * A server keeps a `private` one from its clients.
    */
   EVENT: { name: string; data?: unknown; usage?: Usage; private?: true }

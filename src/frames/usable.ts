@@ -1,5 +1,6 @@
 /** Replies that end well and are of no use. */
 import { traitsOf } from './declared.ts'
+import { isReplyEvent } from './extras.ts'
 import type { Message } from './messages.ts'
 import type { ErrorContent, Frame } from './types.ts'
 
@@ -14,7 +15,9 @@ export function followsUser(messages: readonly Message[]): boolean {
 }
 
 /** Whether a frame gives its reader something: words, a call, a structured answer, or a provider's own block. */
-export function isSubstance({ type, content }: Frame): boolean {
+export function isSubstance(frame: Frame): boolean {
+  const { type, content } = frame
+  if (type === 'EVENT') return isReplyEvent(frame)
   if (type === 'TEXT') return /\S/.test(content.text)
   if (type === 'REASONING') return content.opaque !== undefined && content.text === ''
   if (type === 'TOOL') return content.phase !== 'input'

@@ -41,11 +41,14 @@ export function toToolSet(tools: readonly Tool[]): ToolSet {
   return { byName, specs: [...byName.values()].map(toSpec) }
 }
 
-function toSpec({ name, description, inputSchema, strict }: Tool): ToolSpec {
+function toSpec({ name, description, inputSchema, strict, deferLoading, native, hosted }: Tool): ToolSpec {
   return {
     name,
     ...(description !== undefined && { description }),
     inputSchema,
     ...(strict !== undefined && { strict }),
+    ...(deferLoading && { deferLoading }),
+    ...(native && { native }),
+    ...(hosted && { hosted }),
   }
 }

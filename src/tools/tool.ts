@@ -1,14 +1,12 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { assertFunction, assertPositive } from '../core/checks.ts'
 import { describeError } from '../frames/errors.ts'
-import type { JsonSchema } from '../frames/params.ts'
+import type { JsonSchema, ToolSpec } from '../frames/params.ts'
 import type { Tool, ToolBehaviour, ToolOutcome } from '../parts/tool.ts'
 import { compileSchema, type Schema } from './schema.ts'
 
-export interface ToolDefinition<Input, InputSchema = Schema<Input>, Context = any> extends ToolBehaviour<
-  Input,
-  Context
-> {
+export interface ToolDefinition<Input, InputSchema = Schema<Input>, Context = any>
+  extends ToolBehaviour<Input, Context>, Pick<ToolSpec, 'strict' | 'deferLoading' | 'native'> {
   name: string
   description?: string
   inputSchema: InputSchema
