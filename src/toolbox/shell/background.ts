@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import type { Tool } from '../../parts/tool.ts'
 import { sleep, type Clock } from '../../streams/clock.ts'
 import { noop, onAbort } from '../../streams/signals.ts'
@@ -14,6 +15,12 @@ export interface Background {
   add(start: () => Promise<Command>): Promise<string>
   /** `shell_read` and `shell_stop`. */
   tools: Tool[]
+}
+
+/** Output that was written a moment ago may still be in its pipe. Between two immediates Node polls every pipe. */
+async function pipesRead(): Promise<void> {
+  await setImmediate()
+  await setImmediate()
 }
 
 export function createBackground(clock: Clock): Background {
@@ -68,6 +75,7 @@ export function createBackground(clock: Clock): Background {
         await sleep(input.waitMs, wait.signal, clock).catch(noop)
         stopListening()
       }
+      await pipesRead()
       signal.throwIfAborted() // The output stays for the next read.
       return command.report()
     },

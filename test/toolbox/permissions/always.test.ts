@@ -47,7 +47,7 @@ test('it is stored with its session, and holds in no other', async () => {
   assert.equal([await count('a'), await count('a'), await count('b'), await count(), await count()], [1, 0, 1, 1, 1])
   // Sessions that users have stored hold such names, so they must not change.
   assert.match(
-    JSON.stringify(await fileSessions(folder).load('a')),
+    JSON.stringify(await fileSessions(folder).read('a')),
     'allowed.1.fgozeKcgESlvk_23Z-MkwLPK4JulLNseHAXDa8N7MOM',
   )
 })

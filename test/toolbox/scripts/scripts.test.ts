@@ -55,8 +55,9 @@ test('code gets a value unless that would lose something', async () => {
 })
 
 test('input that JSON cannot hold keeps its meaning, or is refused by name', async () => {
-  const echoed = await runScript({ command: 'cat' }, { ratio: NaN, tags: new Set('a'), id: 2n ** 64n })
-  assert.equal(echoed, { ratio: 'NaN', tags: ['a'], id: '18446744073709551616' })
+  const echoed = await runScript({ command: 'cat' }, { ratio: NaN, tags: new Set('a') })
+  assert.equal(echoed, { ratio: 'NaN', tags: ['a'] })
+  assert.match(await rejection(runScript({ command: 'cat' }, { id: 1n })), '"id" is a bigint')
   assert.match(await rejection(runScript({ command: 'cat' }, { later: Promise.resolve() })), '"later" is a Promise')
 })
 

@@ -101,7 +101,7 @@ test('a background command outlives its run, and each read gives what is new', a
   const { ok, fails, background, root } = await setUp()
   const id = await background('echo one; echo > began; until [ -e go ]; do sleep 0.01; done; echo two; exit 4')
   await lineIn(join(root, 'began'))
-  assert.is(await ok('shell_read', { id, waitMs: 1 }), 'The command is still running.\n<stdout>\none\n</stdout>')
+  assert.is(await ok('shell_read', { id }), 'The command is still running.\n<stdout>\none\n</stdout>')
   await ok('shell', { command: 'touch go' })
   const last = await ok('shell_read', { id, waitMs: 600_000 })
   assert.is(last, 'The command exited with code 4.\n<stdout>\ntwo\n</stdout>')
