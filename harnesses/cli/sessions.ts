@@ -5,9 +5,12 @@ import { join } from 'node:path'
 import { oneLine, write } from './terminal.ts'
 import { EXIT, parse, UsageError } from './usage.ts'
 
+export function stateFolder(name: string): string {
+  return join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'it-harness', name)
+}
+
 export function sessionsFolder(folder: string | undefined): string {
-  const state = process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state')
-  return folder ?? join(state, 'it-harness', 'sessions')
+  return folder ?? stateFolder('sessions')
 }
 
 export function openSessions(folder: string | undefined): SessionStore {

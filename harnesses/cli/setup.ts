@@ -1,84 +1,131 @@
-/** From the flags of `run` and `chat` to an agent. */
-import type { Approver } from 'it-harness'
+/** From the flags of `run`, `chat` and `acp` to an agent. */
+import type { Approver, Stage } from 'it-harness'
 import { loadExtensions, type Extension, type ExtensionSource } from 'it-harness/extensions'
 import { agent, type Agent } from 'it-harness/harnesses'
-import { connectMcp } from 'it-harness/mcp'
+import { connectMcp, fileTokens, type Elicit, type McpConfig, type McpOptions, type SignIn } from 'it-harness/mcp'
 import { resolveModel } from 'it-harness/models'
-import { memorySessions } from 'it-harness/sessions'
-import { fileTools, loadSkills } from 'it-harness/tools'
+import { compaction, memorySessions, type SessionStore } from 'it-harness/sessions'
+import { fileTools, loadSkills, openShell } from 'it-harness/tools'
+import { loadAgentsMd } from './agents-md.ts'
+import { hasShell, type AgentFlags } from './flags.ts'
 import { assertFreeForTrace } from './outputs.ts'
-import { openSessions, sessionsFolder } from './sessions.ts'
+import { assertAskedToolsExist, permissionLayers } from './rules.ts'
+import { openSessions, sessionsFolder, stateFolder } from './sessions.ts'
 import { note } from './terminal.ts'
-import { UsageError, wholeNumber, type Parsed } from './usage.ts'
+import { positiveNumber, UsageError, wholeNumber } from './usage.ts'
 
-export const AGENT_FLAGS = {
-  model: { type: 'string' },
-  'base-url': { type: 'string' },
-  system: { type: 'string' },
-  'max-iterations': { type: 'string' },
-  session: { type: 'string' },
-  'sessions-dir': { type: 'string' },
-  files: { type: 'string' },
-  write: { type: 'boolean' },
-  mcp: { type: 'string', multiple: true },
-  skills: { type: 'string', multiple: true },
-  extension: { type: 'string', multiple: true },
-  ask: { type: 'string', multiple: true },
-} as const
+export { AGENT_FLAGS, TRACE_FLAGS, type AgentFlags } from './flags.ts'
 
-export const TRACE_FLAGS = { trace: { type: 'string' }, capture: { type: 'boolean' } } as const
+/** What a front end adds to the flags. */
+export interface Frontend {
+  /** The project's folder where `--files` names none: the working directory by default. */
+  cwd?: string
+  /** In place of the store that the flags name. */
+  sessions?: SessionStore
+  /** MCP servers besides those of `--mcp`. */
+  mcp?: McpConfig
+  onElicitation?: Elicit
+  signIn?: SignIn
+  extensions?: ExtensionSource<unknown>[]
+}
 
-export type AgentFlags = Parsed<typeof AGENT_FLAGS & typeof TRACE_FLAGS>['values']
+export type CommandAgent = Agent & { sessions: SessionStore }
+
+/** Work with a shell takes many rounds. */
+const SHELL_ITERATIONS = 500
 
 const onWarning = (message: string): void => note(`it-harness: warning: ${message}`)
 
 /** The caller closes the agent. */
-export async function setUpAgent(flags: AgentFlags, approve: Approver | undefined): Promise<Agent> {
-  const name = flags.model ?? process.env.IT_HARNESS_MODEL
-  if (!name) throw new UsageError('Name a model, as in --model anthropic/claude-sonnet-5-6')
-  if (flags.write && flags.files === undefined) throw new UsageError('--write needs --files DIR')
-  if (flags.capture && flags.trace === undefined) throw new UsageError('--capture needs --trace FILE')
+export async function setUpAgent(
+  flags: AgentFlags,
+  approve: Approver | undefined,
+  frontend: Frontend = {},
+): Promise<CommandAgent> {
+  const name = modelName(flags)
+  assertConsistent(flags)
   const options = {
-    model: resolveModel(name, { baseURL: flags['base-url'] }),
+    model: modelFor(flags, name),
     system: flags.system,
-    maxIterations: wholeNumber(flags['max-iterations'], '--max-iterations'),
-    sessions: flags.session === undefined ? memorySessions() : openSessions(flags['sessions-dir']),
+    settings: { maxTokens: positiveNumber(flags['max-tokens'], '--max-tokens') },
+    maxIterations:
+      wholeNumber(flags['max-iterations'], '--max-iterations') ?? (hasShell(flags) ? SHELL_ITERATIONS : undefined),
+    sessions:
+      frontend.sessions ?? (flags.session === undefined ? memorySessions() : openSessions(flags['sessions-dir'])),
+    toolLayers: await permissionLayers(flags),
     approve,
-    // A person may take any time over an approval, and can press Ctrl-C.
-    ...(approve && { timeoutMs: false as const }),
+    // A person can press Ctrl-C, and a command has a deadline of its own.
+    ...((approve || hasShell(flags)) && { timeoutMs: false as const }),
   }
   if (flags.trace !== undefined) {
-    const { mcp, skills, extension, files } = flags
-    await assertFreeForTrace(flags.trace, [mcp, skills, extension, files, sessionsFolder(flags['sessions-dir'])].flat())
+    const { mcp, skills, extension, files, permissions } = flags
+    const inputs = [mcp, skills, extension, files, permissions, 'AGENTS.md', sessionsFolder(flags['sessions-dir'])]
+    await assertFreeForTrace(flags.trace, inputs.flat())
   }
-  const extensions = await loadExtensions(sourcesOf(flags))
+  const extensions = await loadExtensions(sourcesOf(flags, frontend))
   try {
-    return agent({ ...options, extensions: await withTrace(withApprovals(extensions, flags.ask ?? []), flags) })
+    const all = [...extensions, ...(await defaultsBeside(extensions, flags, frontend))]
+    const made = agent({ ...options, extensions: await withTrace(all, flags) })
+    assertAskedToolsExist(flags, made.listTools())
+    return Object.assign(made, { sessions: options.sessions })
   } catch (thrown) {
     await Promise.allSettled(extensions.map(async (each) => each.close?.()))
     throw thrown
   }
 }
 
-function sourcesOf({ files, write, mcp = [], skills, extension = [] }: AgentFlags): ExtensionSource<unknown>[] {
+export function modelName(flags: AgentFlags): string {
+  const name = flags.model ?? process.env.IT_HARNESS_MODEL
+  if (!name) throw new UsageError('Name a model, as in --model anthropic/claude-sonnet-5-6')
+  return name
+}
+
+/** `--base-url` is about the first model's provider, so no other's key goes there. `--context-window` is about that model. */
+export function modelFor(flags: AgentFlags, name: string): Stage {
+  const first = modelName(flags)
+  return resolveModel(name, {
+    baseURL: name.split('/')[0] === first.split('/')[0] ? flags['base-url'] : undefined,
+    contextWindowSize: name === first ? positiveNumber(flags['context-window'], '--context-window') : undefined,
+  })
+}
+
+function assertConsistent(flags: AgentFlags): void {
+  if (flags.write && flags.files === undefined) throw new UsageError('--write needs --files DIR')
+  if (flags.capture && flags.trace === undefined) throw new UsageError('--capture needs --trace FILE')
+  if (flags['allow-host'] && !flags.sandbox) throw new UsageError('--allow-host needs --sandbox')
+  if (flags.allow && !hasShell(flags)) throw new UsageError('--allow names a command, so it needs --shell')
+}
+
+function sourcesOf(flags: AgentFlags, frontend: Frontend): ExtensionSource<unknown>[] {
+  const { files, write, mcp = [], skills, extension = [] } = flags
+  const sandbox = flags.sandbox ? { allowedDomains: flags['allow-host'] } : false
+  const mcpOptions: McpOptions = {
+    onWarning,
+    onElicitation: frontend.onElicitation,
+    oauth: { store: fileTokens(stateFolder('tokens')), ...frontend.signIn },
+  }
   return [
     () => files !== undefined && { name: 'files', tools: fileTools({ root: files, readOnly: !write }) },
+    () => hasShell(flags) && openShell({ root: rootOf(flags, frontend), sandbox }),
     () => skills && loadSkills(skills, { onWarning }),
-    ...mcp.map((file) => () => connectMcp(file, { onWarning, name: `mcp ${file}` })),
+    ...mcp.map((file) => () => connectMcp(file, { ...mcpOptions, name: `mcp ${file}` })),
+    () => frontend.mcp && connectMcp(frontend.mcp, { ...mcpOptions, name: 'mcp of the editor' }),
     ...extension,
+    ...(frontend.extensions ?? []),
   ]
 }
 
-function withApprovals(extensions: Extension[], asked: string[]): Extension[] {
-  const names = extensions.flatMap(({ tools = [] }) => tools.map(({ name }) => name))
-  const unknown = asked.find((name) => name !== 'all' && !names.includes(name))
-  if (unknown) throw new UsageError(`--ask ${unknown} names no tool. The tools are: ${names.join(', ') || 'none'}`)
-  const isAsked = (name: string): boolean => asked.includes(name) || asked.includes('all')
-  return extensions.map((each) => ({
-    ...each,
-    tools: each.tools?.map((tool) => (isAsked(tool.name) ? { ...tool, needsApproval: true } : tool)),
-    close: () => each.close?.(),
-  }))
+function rootOf({ files }: AgentFlags, { cwd = '.' }: Frontend): string {
+  return files ?? cwd
+}
+
+/** What is on by default. An extension of the same name takes its place. */
+async function defaultsBeside(given: Extension[], flags: AgentFlags, frontend: Frontend): Promise<Extension[]> {
+  const defaults = await loadExtensions([
+    () => !flags['no-agents-md'] && loadAgentsMd(rootOf(flags, frontend), onWarning),
+    () => !flags['no-compaction'] && compaction(),
+  ])
+  return defaults.filter(({ name }) => !given.some((each) => each.name === name))
 }
 
 /** Each extension that has stages gets a lane, and the lane `tools` shows what goes into the first. */

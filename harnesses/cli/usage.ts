@@ -17,14 +17,23 @@ Options of run and chat:
   --model PROVIDER/MODEL    Such as anthropic/claude-sonnet-5-6, or set IT_HARNESS_MODEL
   --base-url URL            Another address for the provider
   --system TEXT             The system prompt
-  --max-iterations N        The most model calls in a run
+  --max-iterations N        The most model calls in a run: 25, or 500 with a shell
+  --max-tokens N            The most tokens in one reply
+  --context-window N        The model's window in tokens, where it is not known
+  --no-compaction           Do not summarise a conversation that outgrows the window
+  --no-agents-md            Do not give the model the project's AGENTS.md
   --session ID              Keep the conversation, and go on from it
   --sessions-dir DIR        Where, if not in ~/.local/state/it-harness/sessions
   --files DIR [--write]     Give the model the files in DIR, read-only unless --write
+  --shell                   Give it a shell there. This is no sandbox, so each command is asked about
+  --sandbox                 Give it a shell that writes only there and has no network, and do not ask
+  --allow-host HOST         Let the sandbox reach this host
   --mcp FILE                Give it the tools of the servers in an mcpServers file
   --skills DIR              Give it the skills in DIR
   --extension PATH          Load an extension's folder or module
-  --ask TOOL                Ask before each call of this tool, or of "all"
+  --ask TOOL                Ask before each call of this tool, of "edits" or of "all"
+  --allow COMMAND           Run this command unasked, such as "npm test" or "git log *"
+  --permissions FILE        Rules that allow, ask and deny, as JSON
 
 Options of run:
   --json                    Print frames as JSON Lines
@@ -59,4 +68,10 @@ export function wholeNumber(value: string | undefined, flag: string): number | u
   if (value === undefined) return undefined
   if (!/^\d+$/.test(value)) throw new UsageError(`${flag} takes a whole number, not ${value}`)
   return Number(value)
+}
+
+export function positiveNumber(value: string | undefined, flag: string): number | undefined {
+  const number = wholeNumber(value, flag)
+  if (number === 0) throw new UsageError(`${flag} takes a number above 0`)
+  return number
 }
