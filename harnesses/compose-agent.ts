@@ -69,10 +69,15 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
   const everyPart: Parts[] = [host, hookLayers(...given.flatMap(({ hooks }) => hooks ?? [])), ...given]
   const all = <Part>(pick: (parts: Parts) => readonly Part[] | undefined): Part[] =>
     everyPart.flatMap((parts) => pick(parts) ?? [])
+  const taps = everyPart.flatMap((parts) => parts.taps ?? [])
 
   const own = ownTools(options, extensions)
   const tools = withTools((run) => RUN_TOOLS.get(run) ?? own, {
-    layers: [...all((parts) => parts.toolLayers), ...(approve ? [askApproval(approve)] : [])],
+    layers: [
+      ...all((parts) => parts.toolLayers),
+      ...(approve ? [askApproval(approve)] : []),
+      ...taps.flatMap(({ tool }) => tool ?? []),
+    ],
     concurrency: options.toolConcurrency,
     timeoutMs: options.toolTimeoutMs,
     maxResultBytes: options.maxResultBytes,
@@ -87,10 +92,12 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     ...all((parts) => (parts === host ? [] : parts.modelLayers)),
     ...retryLayers(options),
     ...all((parts) => parts.attemptLayers),
+    ...taps.flatMap(({ attempt }) => attempt ?? []),
     ...(idleTimeoutMs === false ? [] : [idleTimeout(idleTimeoutMs, { clock })]),
   )
   return wrap(
     loop(chain(turn, ...all((parts) => parts.stages))),
+    ...taps.flatMap(({ run }) => run ?? []),
     withDefaults(options),
     ...all((parts) => parts.layers),
     ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock, pauses: options.timeoutMs === undefined })]),

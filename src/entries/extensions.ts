@@ -1,4 +1,5 @@
-export type { Extension, Parts } from '../parts/extension.ts'
+export type { Extension, Parts, Taps } from '../parts/extension.ts'
 export { hookLayers } from '../extensions/hook-layers.ts'
 export type { Hook, HookContext, HookRun, Hooks, ModelReply, ReplyChange, ToolAnswer } from '../parts/hooks.ts'
 export { loadExtensions, type ExtensionFactory, type ExtensionSource } from '../extensions/load.ts'
+export { listenForRewrites, type Rewrite } from '../extensions/rewrites.ts'

@@ -20,6 +20,17 @@ export interface Parts<Context = any> {
   toolLayers?: readonly ToolLayer<Context>[]
   /** After the model and the tools, inside the loop: what they give is shown, stored and sent back. */
   stages?: readonly Stage<Context>[]
+  taps?: Taps<Context>
+}
+
+/** Layers for an observer, at the edges that the other parts cannot reach. They should change nothing. */
+export interface Taps<Context = any> {
+  /** Outside all else, the hooks included. It sees how the run really ends, and input that no guard has checked. */
+  run?: Layer<Context>
+  /** Inside all the attempt layers. It sees each request as the model gets it, and a reply that no guard has checked. */
+  attempt?: Layer<Context>
+  /** Inside all the tool layers and the approval. It sees each call as the tool gets it. */
+  tool?: ToolLayer<Context>
 }
 
 /** A named bundle of parts that an agent can add and remove. Each run reads its `tools` and `system` afresh. */
