@@ -40,7 +40,7 @@ export interface AgentOptions<Context = any> extends AgentComposition<Context> {
 
 export interface RunOptions<Context = any> extends Pick<
   Params,
-  'session' | 'systemSuffix' | 'metadata' | 'pending' | 'decisions'
+  'session' | 'sessionTurn' | 'systemSuffix' | 'metadata' | 'pending' | 'decisions'
 > {
   /** Cancels the run when it fires. */
   signal?: AbortSignal

@@ -26,7 +26,16 @@ export type {
   UserMessage,
 } from './frames/messages.ts'
 export { systemBlocks } from './frames/params.ts'
-export type { Decision, JsonSchema, NativeDefinitions, Params, PendingCall, ToolSpec } from './frames/params.ts'
+export type {
+  Decision,
+  JsonSchema,
+  NativeDefinitions,
+  Params,
+  PendingCall,
+  SessionPoint,
+  SessionTurn,
+  ToolSpec,
+} from './frames/params.ts'
 export * from './frames/types.ts'
 export { addUsage, type Usage } from './frames/usage.ts'
 

@@ -30,6 +30,7 @@ const SETTINGS: Record<Setting, string[]> = {
   providerOptions: [],
   maxIterations: ['maxSteps', 'maxTurns'],
   session: ['sessionId'],
+  sessionTurn: [],
   metadata: [],
   label: [],
   pending: [],

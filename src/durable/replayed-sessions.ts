@@ -83,7 +83,9 @@ function isMessage(entry: SessionEntry): entry is Extract<SessionEntry, { type: 
   return entry.type === 'message'
 }
 
-/** A store may reorder keys, and drops what JSON drops. */
+/** A store may reorder keys, and drops what JSON drops. Each execution gives a message an id and a time of its own. */
 function isSame(stored: SessionEntry, entry: SessionEntry): boolean {
-  return isDeepStrictEqual(stored, JSON.parse(JSON.stringify(entry)))
+  const plain = (each: SessionEntry): unknown =>
+    JSON.parse(JSON.stringify({ ...each, id: undefined, createdAt: undefined }))
+  return isDeepStrictEqual(plain(stored), plain(entry))
 }

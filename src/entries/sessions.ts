@@ -1,8 +1,11 @@
-export { readSession, type Session } from '../sessions/conversation.ts'
+export { forkSession, rewindSession, type ForkOptions } from '../sessions/branches.ts'
+export type { Session } from '../sessions/conversation.ts'
 export { fileSessions } from '../sessions/file-sessions.ts'
 export { history } from '../sessions/history.ts'
+export { listSessions } from '../sessions/list.ts'
 export { memorySessions } from '../sessions/memory-sessions.ts'
-export type { History, Locker, LockOptions, SessionEntry, SessionInfo, SessionStore } from '../sessions/store.ts'
+export { readSession, readTranscript, type StoredMessage, type Transcript } from '../sessions/read-session.ts'
+export type * from '../sessions/store.ts'
 
 export { compaction, type CompactionOptions } from '../context/compaction/compaction.ts'
 export { memoryFacts, type Fact, type FactStore, type FactStoreOptions } from '../context/memory/facts.ts'

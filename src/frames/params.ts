@@ -42,6 +42,19 @@ export interface Decision extends ToolCall {
   path?: string[]
 }
 
+/** A place in a session: just before or just after the message, or the reply, that has this id. */
+export type SessionPoint = { before: string; after?: undefined } | { after: string; before?: undefined }
+
+/** How one run is stored in its session. Only `history` reads it, and no stage inside gets it. */
+export interface SessionTurn {
+  /** The id of the request's last user message: a random one by default. One that the conversation has is refused. */
+  messageId?: string
+  /** Marks each message that the run adds after its input. A run that goes on with a reply can give the same again. */
+  replyId?: string
+  /** Takes back all that follows this point, in the same write as the run's input. */
+  rewind?: SessionPoint
+}
+
 /** The settings that PARAM frames carry. Stages may add keys of their own; values are plain data. */
 export interface Params {
   system?: string | TextBlock[]
@@ -82,6 +95,7 @@ export interface Params {
   providerOptions?: Record<string, Record<string, unknown>>
   maxIterations?: number
   session?: string
+  sessionTurn?: SessionTurn
   /** The caller's own facts about the run. Tools, layers and sub-agents see them; models do not. */
   metadata?: Record<string, unknown>
   /** Names a model call for observers. */

@@ -5,7 +5,7 @@ import type { AssistantBlock } from '../frames/messages.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
 
 const VERSION = 1
-const NO_PART_OF_KEY = new Set(['label', 'session', 'notes', 'maxIterations', 'subAgent'])
+const NO_PART_OF_KEY = new Set(['label', 'session', 'sessionTurn', 'notes', 'maxIterations', 'subAgent'])
 
 export interface CacheEntry {
   /** Milliseconds since the epoch. */

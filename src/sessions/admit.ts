@@ -3,7 +3,7 @@ import type { ModelRequest } from '../core/request.ts'
 import { HarnessError } from '../frames/errors.ts'
 import type { Message, ToolCall } from '../frames/messages.ts'
 import { decisionsFor } from '../tools/approvals.ts'
-import { awaitsAnswer, closing, isEmpty, type Conversation } from './conversation.ts'
+import { awaitsAnswer, closing, isEmpty, messageEntry, type Conversation } from './conversation.ts'
 import type { SessionEntry } from './store.ts'
 
 const NOT_RUN = 'The call was not run: a new message came first.'
@@ -13,11 +13,25 @@ export function admit(conversation: Conversation, { messages, params }: ModelReq
   const { open } = conversation
   const entries: SessionEntry[] = []
   const isDecided = (call: ToolCall): boolean => decisionsFor(call, params.decisions).length > 0
+  const { messageId, replyId } = params.sessionTurn ?? {}
+  const named = messages.findLastIndex(({ role }) => role === 'user')
   let isStoredStep = true
 
-  function keep(message: Message): void {
+  if (replyId !== undefined) assertId(replyId, 'A replyId')
+  if (messageId !== undefined) {
+    assertId(messageId, 'A messageId')
+    if (named < 0) refuse('The request has a messageId and no user message')
+    if (
+      messageId === replyId ||
+      conversation.stamps.some((each) => each.id === messageId || each.replyId === messageId)
+    ) {
+      refuse(`The id ${JSON.stringify(messageId)} is taken in this conversation`)
+    }
+  }
+
+  function keep(message: Message, id?: string): void {
     if (message.content.length === 0) return
-    const entry: SessionEntry = { type: 'message', message, ...(message.role === 'assistant' && { given: true }) }
+    const entry = messageEntry(message, { ...(id && { id }), ...(message.role === 'assistant' && { given: true }) })
     entries.push(entry)
     conversation.add(entry)
   }
@@ -29,7 +43,7 @@ export function admit(conversation: Conversation, { messages, params }: ModelReq
     isStoredStep = false
   }
 
-  for (const message of messages) {
+  for (const [at, message] of messages.entries()) {
     if (isEmpty(message)) refuse(`The request has an empty ${message.role} message`)
     if (message.role === 'tool') {
       const unanswered = new Set(open.keys())
@@ -42,7 +56,7 @@ export function admit(conversation: Conversation, { messages, params }: ModelReq
       closeInterrupted()
       keep(closing([...open.values()], NOT_RUN))
     }
-    keep(message)
+    keep(message, at === named ? messageId : undefined)
   }
   closeInterrupted()
 
@@ -56,6 +70,10 @@ export function admit(conversation: Conversation, { messages, params }: ModelReq
   return entries
 }
 
-export function refuse(message: string): never {
-  throw new HarnessError({ message, source: 'history', kind: 'invalid_request', retryable: false })
+export function assertId(id: unknown, what: string): asserts id is string {
+  if (typeof id !== 'string' || id === '') refuse(`${what} must be a string that is not empty`)
+}
+
+export function refuse(message: string, kind = 'invalid_request'): never {
+  throw new HarnessError({ message, source: 'history', kind, retryable: false })
 }

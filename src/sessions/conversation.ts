@@ -8,7 +8,8 @@ import {
   type ToolMessage,
 } from '../frames/messages.ts'
 import type { PendingCall } from '../frames/params.ts'
-import type { History, SessionEntry } from './store.ts'
+import { inSlices } from './slices.ts'
+import type { MessageEntry, SessionEntry } from './store.ts'
 
 const INTERRUPTED = 'The call was interrupted before its result was saved. It may or may not have taken effect.'
 const REFUSED = 'The call ended, but its result is left out: the provider refused it.'
@@ -19,53 +20,108 @@ export interface Session {
   pending: PendingCall[]
 }
 
+/** What is known of a message apart from its content. */
+export interface Stamp extends Pick<MessageEntry, 'createdAt' | 'replyId'> {
+  id: string
+  /** How many entries the session had before this message. */
+  index: number
+}
+
 export interface Conversation extends Session {
+  /** One for each message. They are kept apart, so that no model, cache key or recording gets them. */
+  stamps: Stamp[]
   /** The calls that have no result. Those that are not pending are running, or their process died. */
   open: Map<string, ToolCall>
   /** The latest data under each name. */
   notes: Record<string, unknown>
-  add(entry: SessionEntry): void
+  /** `index` is the place of an entry that is stored. */
+  add(entry: SessionEntry, index?: number): void
 }
 
-/** A session's conversation as it stands. It takes no lock, so it can be read during a run. */
-export async function readSession(store: Pick<History, 'read'>, session: string): Promise<Session> {
-  const { messages, pending } = replay(await store.read(session))
-  return { messages, pending }
-}
+/**
+ * An empty conversation, or a copy of one. Whatever entries are added, each result follows its call, and only the
+ * last message's calls can be open.
+ */
+export function createConversation(from?: Conversation): Conversation {
+  const messages = from?.messages.slice() ?? []
+  const stamps = from?.stamps.slice() ?? []
+  const open = new Map(from?.open)
+  const conversation: Conversation = {
+    messages,
+    stamps,
+    open,
+    pending: from?.pending ?? [],
+    notes: from?.notes ?? {},
+    add,
+  }
 
-/** Whatever the entries are, each result follows its call, and only the last message's calls can be open. */
-export function replay(entries: readonly SessionEntry[]): Conversation {
-  const { omitted, stripped } = omissionsIn(entries)
-  const conversation: Conversation = { messages: [], pending: [], open: new Map(), notes: {}, add }
-  const { messages, open } = conversation
-
-  function add(entry: SessionEntry): void {
-    if (entry.type === 'message') addMessage(entry.message, entry.given)
-    else if (entry.type === 'pending') conversation.pending = entry.calls
+  function add(entry: SessionEntry, index = Infinity): void {
+    if (entry.type === 'message') {
+      const { createdAt, replyId } = entry
+      addMessage(entry.message, { id: idOf(entry, index), createdAt, replyId, index }, entry.given)
+    } else if (entry.type === 'pending') conversation.pending = entry.calls
     else if (entry.type === 'note') conversation.notes = { ...conversation.notes, [entry.name]: entry.data }
     if (conversation.pending.length > 0) conversation.pending = conversation.pending.filter(({ id }) => open.has(id))
   }
 
-  function addMessage(message: Message, isGiven = false): void {
+  function addMessage(message: Message, stamp: Stamp, isGiven = false): void {
     if (message.role === 'tool') {
       const content = message.content.filter(({ id }) => open.delete(id))
       if (content.length > 0) appendMessage(messages, { role: 'tool', content })
     } else if (!isEmpty(message)) {
-      if (open.size > 0) addMessage(closing([...open.values()]))
+      if (open.size > 0) addMessage(closing([...open.values()]), { ...stamp, id: `${stamp.id}-closed` })
       conversation.pending = []
-      if (message.role === 'assistant' && !isGiven && endsInterrupted(messages)) messages.pop()
+      if (message.role === 'assistant' && !isGiven && endsInterrupted(messages)) {
+        messages.pop()
+        stamp = { ...stamp, index: stamps.pop()!.index }
+      }
       messages.push(message)
       if (message.role === 'assistant') for (const call of callsOf(message)) open.set(call.id, call)
     }
+    // The results of one step are one message, which has the stamp of the first.
+    if (stamps.length < messages.length) stamps.push(stamp)
   }
 
-  entries.forEach((entry, index) => {
-    if (entry.type !== 'message') return add(entry)
-    const { message } = entry
-    if (!omitted.has(index)) add(stripped.has(index) ? { ...entry, message: withoutAttachments(message) } : entry)
-    else if (message.role === 'tool') add({ ...entry, message: closing(message.content, REFUSED) })
-  })
   return conversation
+}
+
+/** Entries are only ever appended, so an index is as stable as an id. */
+export function idOf(entry: MessageEntry, index: number): string {
+  return entry.id ?? `entry-${index}`
+}
+
+export function messageEntry(message: Message, more?: Partial<MessageEntry>): MessageEntry {
+  return { type: 'message', message, id: crypto.randomUUID(), createdAt: Date.now(), ...more }
+}
+
+export function replay(entries: readonly SessionEntry[]): Conversation {
+  const conversation = createConversation()
+  for (const [index, entry] of entriesInForce(entries)) conversation.add(entry, index)
+  return conversation
+}
+
+export async function replayInSlices(entries: readonly SessionEntry[]): Promise<Conversation> {
+  const conversation = createConversation()
+  await inSlices(entriesInForce(entries), ([index, entry]) => conversation.add(entry, index))
+  return conversation
+}
+
+/** Each entry that no rewind has taken back, with its index, and less what was omitted. */
+export function* entriesInForce(entries: readonly SessionEntry[]): Generator<[number, SessionEntry]> {
+  const kept: number[] = []
+  entries.forEach((entry, index) => {
+    if (entry.type !== 'omit' || entry.rewind === undefined) kept.push(index)
+    else while (kept.length > 0 && kept.at(-1)! >= entry.rewind) kept.pop()
+  })
+  const { omitted, stripped } = omissionsIn(kept.map((index) => entries[index]!))
+  for (const index of kept) {
+    const entry = entries[index]!
+    if (entry.type === 'omit') continue
+    if (entry.type !== 'message' || !(omitted.has(index) || stripped.has(index))) yield [index, entry]
+    else if (!omitted.has(index)) yield [index, { ...entry, message: withoutAttachments(entry.message) }]
+    else if (entry.message.role === 'tool')
+      yield [index, { ...entry, message: closing(entry.message.content, REFUSED) }]
+  }
 }
 
 /** The indexes of the entries that are left out, and of those whose attachments are. */

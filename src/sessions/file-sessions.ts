@@ -2,8 +2,9 @@ import { readdir, unlink } from 'node:fs/promises'
 import { join } from 'node:path'
 import { lockFile, type FileLock } from '../storage/file-lock.ts'
 import { fileNameOf, ignoring, resolveFolder } from '../storage/files.ts'
+import { pageOf } from './list.ts'
 import { appendEntries, readEntries, readInfo } from './session-file.ts'
-import type { Locker, SessionInfo, SessionStore } from './store.ts'
+import type { ListOptions, Locker, SessionInfo, SessionStore } from './store.ts'
 import { createTurns, inTurn } from './turns.ts'
 
 const SESSION_FILE = /-[0-9a-f]{32}\.jsonl$/
@@ -42,13 +43,16 @@ export function fileSessions(dir: string | URL): SessionStore {
     })
   }
 
-  async function list(): Promise<SessionInfo[]> {
+  async function list(options?: ListOptions): Promise<SessionInfo[]> {
     const sessions: SessionInfo[] = []
     for (const name of (await readdir(root).catch(ignoring('ENOENT'))) ?? []) {
       const info = SESSION_FILE.test(name) && (await readInfo(join(root, name)))
       if (info) sessions.push(info)
     }
-    return sessions.sort((a, b) => b.updatedAt - a.updatedAt)
+    return pageOf(
+      sessions.sort((a, b) => b.updatedAt - a.updatedAt),
+      options,
+    )
   }
 
   async function remove(session: string): Promise<boolean> {

@@ -9,10 +9,13 @@ import { abort, error } from '../frames/factories.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
 import { SESSION_NOTES, type SessionNotes } from '../parts/scope-keys.ts'
+import { warn } from '../platform/warn.ts'
 import { raceSignal } from '../streams/signals.ts'
-import { admit, refuse } from './admit.ts'
-import { replay, withoutInterrupted, type Conversation } from './conversation.ts'
+import { admit, assertId } from './admit.ts'
+import { rewindEntries } from './branches.ts'
+import { replayInSlices, withoutInterrupted, type Conversation } from './conversation.ts'
 import { createJournal } from './journal.ts'
+import { loadSession } from './load.ts'
 import { readAheadWhile } from './read-ahead.ts'
 import { omitRefused } from './refusals.ts'
 import type { History, Locker, SessionEntry } from './store.ts'
@@ -51,8 +54,8 @@ export function history(store: History & Locker): Layer {
 
 async function beginTurn(store: History & Locker, request: ModelRequest, run: Run | undefined): Promise<Turn> {
   const signal = run?.signal
-  const { session } = request.params
-  if (typeof session !== 'string' || session === '') refuse('A session id must be a string that is not empty')
+  const { session, sessionTurn } = request.params
+  assertId(session, 'A session id')
   const release = await whileWaiting(
     run,
     "the session's lock",
@@ -60,9 +63,11 @@ async function beginTurn(store: History & Locker, request: ModelRequest, run: Ru
     { counts: true },
   )
   try {
-    const stored = await raceSignal(store.read(session), signal)
-    const conversation = replay(stored)
-    const admitted = admit(conversation, request)
+    const loaded = await raceSignal(loadSession(store, session), signal)
+    const stored = loaded.entries
+    const rewind = sessionTurn?.rewind === undefined ? [] : rewindEntries(loaded, sessionTurn.rewind)
+    const conversation = rewind.length > 0 ? await replayInSlices([...stored, ...rewind]) : loaded.conversation
+    const admitted = [...rewind, ...admit(conversation, request)]
     return { stored, admitted, conversation, release, append: (entries) => store.append(session, entries) }
   } catch (thrown) {
     await release()
@@ -74,17 +79,18 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
   const { stored, admitted, conversation } = turn
   const { pending } = conversation
   const messages = request.messages.length > 0 ? conversation.messages : withoutInterrupted(conversation.messages)
-  const params = { ...request.params, ...(pending.length > 0 && { pending }) }
+  const { sessionTurn, ...given } = request.params
+  const params = { ...given, ...(pending.length > 0 && { pending }) }
   let failure: ErrorContent | undefined
   let terminal: Terminal | undefined
   let released: Promise<void> | undefined
   let isStoreStuck = false
   let hasReaderLeft = false
 
-  const journal = createJournal(conversation, turn.append, (thrown) => {
+  const journal = createJournal(conversation, sessionTurn?.replyId, turn.append, (thrown) => {
     failure = storeFailure('saved', thrown)
     // After an abort or a `break`, no frame can tell of it.
-    if (run?.signal?.aborted || hasReaderLeft) process.emitWarning(failure.message, 'SessionWarning')
+    if (run?.signal?.aborted || hasReaderLeft) warn(failure.message, 'SessionWarning')
     reply.cancel(failure.message)
   })
   const notes: SessionNotes = {

@@ -1,11 +1,11 @@
 /** From a run's frames to a session's entries. */
-import { isDeepStrictEqual } from 'node:util'
 import { CANCELLED_OUTPUT, createFold } from '../frames/fold.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Message } from '../frames/messages.ts'
 import type { PendingCall } from '../frames/params.ts'
 import type { Frame, Terminal } from '../frames/types.ts'
-import { closing, withoutCacheMarks, type Conversation } from './conversation.ts'
+import { isDeepEqual } from '../platform/equal.ts'
+import { closing, messageEntry, withoutCacheMarks, type Conversation } from './conversation.ts'
 import type { SessionEntry } from './store.ts'
 
 export interface Journal {
@@ -20,6 +20,7 @@ export interface Journal {
 /** Writes go one at a time, and what comes meanwhile goes in the next. After a failure none goes, to leave no gap. */
 export function createJournal(
   conversation: Conversation,
+  replyId: string | undefined,
   append: (entries: SessionEntry[]) => Promise<void>,
   onFailure: (thrown: unknown) => void,
 ): Journal {
@@ -52,7 +53,7 @@ export function createJournal(
   }
 
   function keep(message: Message): void {
-    if (message.content.length > 0) record({ type: 'message', message })
+    if (message.content.length > 0) record(messageEntry(message, replyId === undefined ? {} : { replyId }))
   }
 
   /** Leaves every call answered or pending. The fold knows only the calls of this run. */
@@ -66,7 +67,7 @@ export function createJournal(
     const calls = open.map(
       (call): PendingCall => known.find(({ id }) => id === call.id) ?? { ...call, awaiting: 'result' },
     )
-    if (!isDeepStrictEqual(calls, conversation.pending)) record({ type: 'pending', calls })
+    if (!isDeepEqual(calls, conversation.pending)) record({ type: 'pending', calls })
   }
 
   function add(frame: Frame): void {

@@ -10,6 +10,7 @@ const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
 
 /** A folder imports from its own row and from the rows above it. */
 const ROWS = [
+  ['platform'],
   ['frames'],
   ['streams'],
   ['core'],

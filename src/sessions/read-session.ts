@@ -1,0 +1,47 @@
+import type { Message } from '../frames/messages.ts'
+import type { PendingCall } from '../frames/params.ts'
+import { replayInSlices, type Session } from './conversation.ts'
+import type { History } from './store.ts'
+
+export interface StoredMessage {
+  /** It never changes, and a fork keeps it. */
+  id: string
+  /** Milliseconds since the epoch. Absent from what release 0.1.0 stored. */
+  createdAt?: number
+  /** The `sessionTurn.replyId` of the run that added the message. */
+  replyId?: string
+  message: Message
+}
+
+export interface Transcript {
+  messages: StoredMessage[]
+  /** The calls that wait for a result or an approval. */
+  pending: PendingCall[]
+  /** The latest data of each note, by name. */
+  notes: Record<string, unknown>
+}
+
+/** A session's conversation as it stands. It takes no lock, so it can be read during a run. */
+export async function readSession(store: Pick<History, 'read'>, session: string): Promise<Session> {
+  const { messages, pending } = await replayInSlices(await store.read(session))
+  return { messages, pending }
+}
+
+/**
+ * As `readSession`, with the id and time of each message.
+ *
+ * @example
+ * const { messages } = await readTranscript(sessions, 'thread-1')
+ * const question = messages.findLast(({ message }) => message.role === 'user')!
+ * await rewindSession(sessions, 'thread-1', { before: question.id })
+ */
+export async function readTranscript(store: Pick<History, 'read'>, session: string): Promise<Transcript> {
+  const { messages, stamps, pending, notes } = await replayInSlices(await store.read(session))
+  const stored = stamps.map(({ id, createdAt, replyId }, at) => ({
+    id,
+    ...(createdAt !== undefined && { createdAt }),
+    ...(replyId !== undefined && { replyId }),
+    message: messages[at]!,
+  }))
+  return { messages: stored, pending, notes }
+}
