@@ -1,5 +1,6 @@
 export { aborted, createHarnessErrorFrame, describeError, HarnessError } from './frames/errors.ts'
 export { declareFrame, type FrameTraits } from './frames/declared.ts'
+export { perMessage } from './frames/derived.ts'
 export * from './frames/events.ts'
 export { citation, generatedFile, hostedCall, hostedResult } from './frames/extras.ts'
 export type { Citation, HostedCall, ReplyEventData, ReplyExtras, TokenLogprob } from './frames/extras.ts'

@@ -5,6 +5,7 @@ import { assertFunction, UNCALLED_LAYER } from './checks.ts'
 import { openExchange, underOffer } from './exchange.ts'
 import type { ModelInfo } from './model-info.ts'
 import type { Layer, Run, Stage } from './types.ts'
+import { WholeRequest } from './whole-request.ts'
 
 /**
  * Joins stages, so that each reads the one before it. They share the run, and where there is none it begins one.
@@ -55,6 +56,7 @@ export function wrap<Context = any>(inner: Stage<Context>, ...layers: Layer<Cont
 /** `answer` notes which tools a request offers. This does so for a model that reads its frames by itself. */
 function underItsOffer<Context>(model: Stage<Context>): Stage<Context> {
   function noting(input: FrameInput, run?: Run<Context>): Frames {
+    if (input instanceof WholeRequest) return underOffer(run, input.params, () => model(input, run))
     if (!Array.isArray(input) || !run?.scope) return model(input, run)
     const settings = (input as Frame[]).filter((frame) => frame?.type === 'PARAM')
     const offer = Object.fromEntries(settings.map(({ content }) => [content?.key, content?.value]))

@@ -3,9 +3,9 @@ import { isToolCall } from '../frames/guards.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
-import type { ModelRequest } from './request.ts'
 import { withScope } from './scope.ts'
 import type { Run, ScopedRun } from './types.ts'
+import { isAtHand, type ModelRequest } from './whole-request.ts'
 
 /** The settings that say which tools a model may call. */
 export type Offer = Pick<Params, 'tools' | 'toolChoice'>
@@ -15,7 +15,7 @@ export interface Exchange {
   /** The request that the model is answering, as the first stage to read it got it. */
   request?: ModelRequest
   /** The frames that began the exchange, where they were at hand: the request of a model that reads them itself. */
-  readonly input?: readonly Frame[]
+  readonly input?: Iterable<Frame>
   readonly outer?: Exchange
   /** Present while a stage that runs tools is reading the reply. */
   offers?: Offers
@@ -30,7 +30,7 @@ export interface Offers {
 }
 
 export function openExchange<Context>(run: Run<Context> | undefined, input?: FrameInput): ScopedRun<Context> {
-  return withScope(run, ({ exchange: outer }) => ({ exchange: { outer, ...(Array.isArray(input) && { input }) } }))
+  return withScope(run, ({ exchange: outer }) => ({ exchange: { outer, ...(isAtHand(input) && { input }) } }))
 }
 
 /** Tells the exchanges under way that a stage has read this request. */

@@ -1,11 +1,12 @@
 import { aborted, createHarnessErrorFrame } from '../frames/errors.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
-import type { Frame, Terminal } from '../frames/types.ts'
+import type { Terminal } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { assertFunction } from './checks.ts'
 import { answer, readSteering, requestFrames, type ModelRequest } from './request.ts'
 import { superviseRun } from './supervise.ts'
 import type { Inbox, Layer, Run } from './types.ts'
+import { WholeRequest } from './whole-request.ts'
 
 export interface InputContext<Context = any> {
   /** The input came during the run, and holds only what is new. */
@@ -61,7 +62,7 @@ export function mapInput<Context = any>(change: InputChange<Context>): Layer<Con
             reply.cancel('The steering was refused')
             return []
           }
-          const changed = (requestFrames(checked) as unknown as Frame[]).slice(0, -1)
+          const changed = new WholeRequest(checked).frames().slice(0, -1)
           return checked === steering.request ? frames : [...steering.unhandled, ...changed]
         },
       })

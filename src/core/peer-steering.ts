@@ -2,8 +2,9 @@
 import type { Frame } from '../frames/types.ts'
 import { noop, onAbort } from '../streams/signals.ts'
 import type { Port } from './ports.ts'
-import { readSteering, requestFrames } from './request.ts'
+import { readSteering } from './request.ts'
 import type { Run } from './types.ts'
+import { WholeRequest } from './whole-request.ts'
 
 export interface PeerSteering {
   /** Starts passing on what arrives. Call it once the request has been written. */
@@ -31,7 +32,7 @@ export function createPeerSteering(): PeerSteering {
       let sending = Promise.resolve()
       async function send(): Promise<void> {
         if (isOver) return
-        for (const frame of requestFrames(readSteering(await inbox!.take(false)).request) as unknown as Frame[]) {
+        for (const frame of new WholeRequest(readSteering(await inbox!.take(false)).request)) {
           if (frame.type === 'MESSAGE') untaken.push(frame)
           if (frame.type !== 'END' && !isOver) port.write(frame)
         }

@@ -7,6 +7,7 @@ import type { AnySink, PushSink } from '../streams/push-sink.ts'
 import { noop, onAbort } from '../streams/signals.ts'
 import type { Supervised } from './supervise.ts'
 import type { Layer } from './types.ts'
+import { isAtHand } from './whole-request.ts'
 
 /** How far a sink reads ahead of its stage. Within this it sees a CANCEL while the reader is stalled. */
 export const READ_AHEAD_FRAMES = 256
@@ -50,7 +51,7 @@ export function createSink(port: Port, closed: AbortSignal): Sink {
     const stopListening = onAbort(closed, () => wake())
     try {
       // Frames that are at hand take effect before the call returns.
-      if (Array.isArray(input)) for (const frame of input as Frame[]) port.write(frame)
+      if (isAtHand(input)) for (const frame of input) port.write(frame)
       else
         for await (const frame of abortable(input, closed)) {
           port.write(frame)

@@ -1,24 +1,19 @@
 import { traitsOf } from '../frames/declared.ts'
 import { aborted, describeError, truncated } from '../frames/errors.ts'
 import { isReplyEvent } from '../frames/extras.ts'
-import { abort, end, error, message, param, text } from '../frames/factories.ts'
+import { abort, end, error, message, text } from '../frames/factories.ts'
 import { isFrame, isTerminal } from '../frames/guards.ts'
 import { appendMessage, toMessage, type Message, type MessageInput } from '../frames/messages.ts'
-import type { Params } from '../frames/params.ts'
 import { toResultBlock } from '../frames/tool-output.ts'
 import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
 import { abortable, iteratorOf } from '../streams/abortable.ts'
-import { handOver } from '../streams/hand-over.ts'
-import { toFrames } from './compose.ts'
+import { handOver, whenRead } from '../streams/hand-over.ts'
 import { noteRequest, underOffer } from './exchange.ts'
 import { warnIfMisspelt } from './spelling.ts'
 import type { Layer, Run, Stage } from './types.ts'
+import { isAtHand, WholeRequest, type ModelRequest } from './whole-request.ts'
 
-/** A whole request. Treat it as frozen: to change it, make a copy. */
-export interface ModelRequest {
-  messages: Message[]
-  params: Params
-}
+export type { ModelRequest }
 
 /** What a person writes as a request: words, messages or frames. */
 export type Prompt = string | MessageInput | Frame | readonly (string | MessageInput | Frame)[]
@@ -30,22 +25,9 @@ export function promptFrames(prompt: Prompt): Frame[] {
   })
 }
 
-/** A request as frames again. They can be read any number of times. */
-export function requestFrames({ messages, params }: ModelRequest): Frames {
-  const frames: Frame[] = []
-  const own = isRequestFrames(params.frames) ? params.frames : undefined
-  for (const [key, value] of Object.entries(params)) {
-    if (value !== undefined && value !== own) frames.push(param(key, value))
-  }
-  for (const content of messages) frames.push({ type: 'MESSAGE', content })
-  for (const frame of own ?? []) frames.push(frame)
-  frames.push(end())
-  return toFrames(frames)
-}
-
-/** Anything else under that key is a program's own setting. */
-function isRequestFrames(value: unknown): value is Frame[] {
-  return Array.isArray(value) && value.every((each) => isFrame(each) && traitsOf(each.type)?.inRequest)
+/** A request as frames again. They can be read any number of times, and `answer` takes them without parsing. */
+export function requestFrames(request: ModelRequest): Frames {
+  return new WholeRequest(request)
 }
 
 export interface RequestReader {
@@ -158,8 +140,8 @@ export function answer<Context = any>(
     const { request, unhandled, add } = createRequestReader()
     let terminal: Terminal | undefined
     if (typeof input === 'string') throw new TypeError('A stage takes frames. For words, give [text(words)]')
-    if (Array.isArray(input)) {
-      for (const frame of input as Frame[]) if ((terminal = add(frame))) break
+    if (isAtHand(input)) {
+      for (const frame of input) if ((terminal = add(frame))) break
       if (unhandled.length > 0) yield* unhandled
     } else {
       for await (const frame of abortable(input, run?.signal)) {
@@ -169,17 +151,26 @@ export function answer<Context = any>(
     }
     terminal ??= add(end())!
     if (terminal.type !== 'END') return [terminal]
+    return reply(request, run)
+  }
+
+  function reply(request: ModelRequest, run: Run<Context> | undefined): FrameInput {
     if (run?.signal?.aborted) return [aborted(run.signal)]
     noteRequest(run, request)
-    const reply = underOffer(run, request.params, () => respond(request, run))
-    if (typeof reply === 'string')
+    const frames = underOffer(run, request.params, () => respond(request, run))
+    if (typeof frames === 'string') {
       throw new TypeError('answer: a reply is frames. For words, give [text(words), end()]')
+    }
     // A run's handle is also a promise, which `return` would await.
-    return 'then' in reply && Symbol.asyncIterator in reply
-      ? { [Symbol.asyncIterator]: () => iteratorOf(reply) }
-      : reply
+    return 'then' in frames && Symbol.asyncIterator in frames
+      ? { [Symbol.asyncIterator]: () => iteratorOf(frames) }
+      : frames
   }
-  return (input, run) => handOver(read(input, run))
+
+  return (input, run) => {
+    const request = input instanceof WholeRequest && input.read()
+    return request ? whenRead(() => reply(request, run)) : handOver(read(input, run))
+  }
 }
 
 /** A layer that changes the request and leaves the reply alone. */

@@ -1,4 +1,5 @@
 /** Messages: the conversation as plain data, in one shape for every provider. */
+import { scanMessages } from './derived.ts'
 import type { ReplyExtras } from './extras.ts'
 
 export interface TextBlock {
@@ -116,6 +117,17 @@ export function toMessage(input: MessageInput): Message {
   return input as Message
 }
 
+/** Whether each message has its full form, and adjacent tool results are one message: all that reading a request sees to. */
+export const isNormalForm = scanMessages(
+  true,
+  (isSoFar, message, previous) =>
+    isSoFar &&
+    ROLES.has(message?.role) &&
+    Array.isArray(message.content) &&
+    message.content.every(hasType) &&
+    !(message.role === 'tool' && previous?.role === 'tool'),
+)
+
 /** The text blocks of a message, joined. */
 export function textOf(message: { content: readonly Message['content'][number][] }): string {
   let text = ''
@@ -160,8 +172,17 @@ function callOrder(caller: Message | undefined): Map<string, number> {
   return orders.get(caller)!
 }
 
+/** Whether the message after each one with calls holds all their results. */
+const areCallsAnswered = scanMessages(true, (isSoFar, message, previous) => {
+  if (!isSoFar || (previous?.role === 'tool' && message.role === 'tool')) return false
+  return (
+    previous?.role !== 'assistant' || openCalls(message.role === 'tool' ? [previous, message] : [previous]).length === 0
+  )
+})
+
 /** Gives an error result to each call that the conversation moved on from. Calls at its very end stay open. */
 export function closeAbandonedCalls(messages: readonly Message[], output: string): Message[] {
+  if (areCallsAnswered(messages)) return messages.slice()
   const closed: Message[] = []
   for (const message of messages) {
     if (message.role !== 'tool' && closed.at(-1)?.role !== 'user') {

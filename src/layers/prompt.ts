@@ -1,6 +1,7 @@
 import { assertCalled } from '../core/checks.ts'
 import { mapRequest, type ModelRequest } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
+import { scanMessages } from '../frames/derived.ts'
 import type { Message } from '../frames/messages.ts'
 import { systemBlocks, type Params } from '../frames/params.ts'
 
@@ -27,11 +28,15 @@ export function withSystemPrompt(options: SystemPromptOptions = {}): Layer {
   })
 }
 
+function isMarked(block: object): boolean {
+  if ('cachePoint' in block && block.cachePoint === true) return true
+  return 'output' in block && Array.isArray(block.output) && block.output.some(isMarked)
+}
+
+const hasMarkedMessage = scanMessages(false, (isSoFar, { content }) => isSoFar || content.some(isMarked))
+
 function hasCachePoints({ messages, params }: ModelRequest): boolean {
-  const isMarked = (block: object): boolean =>
-    ('cachePoint' in block && block.cachePoint === true) ||
-    ('output' in block && Array.isArray(block.output) && block.output.some(isMarked))
-  return systemBlocks(params.system).some(isMarked) || messages.some(({ content }) => content.some(isMarked))
+  return systemBlocks(params.system).some(isMarked) || hasMarkedMessage(messages)
 }
 
 function withCachePoints({ messages, params }: ModelRequest): ModelRequest {

@@ -30,3 +30,29 @@ export function handOver<T>(
   }
   return iterator
 }
+
+/** The items of a source that is opened at the first read. A throw from `open` rejects that read. */
+export function whenRead<T>(open: () => AsyncIterable<T> | Iterable<T>): AsyncIterableIterator<T> {
+  let opening: typeof open | undefined = open
+  let source: AsyncIterator<T> | undefined
+
+  const iterator: AsyncIterableIterator<T> = {
+    next() {
+      if (source) return source.next()
+      const begin = opening
+      opening = undefined
+      try {
+        return begin ? (source = iteratorOf(begin())).next() : Promise.resolve(DONE)
+      } catch (thrown) {
+        return Promise.reject(thrown as Error)
+      }
+    },
+    async return() {
+      opening = undefined
+      await source?.return?.()
+      return DONE
+    },
+    [Symbol.asyncIterator]: () => iterator,
+  }
+  return iterator
+}
