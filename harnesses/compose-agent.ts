@@ -12,6 +12,7 @@ import {
   requireReply,
   scopeKey,
   retry,
+  toolSearch,
   withSystemPrompt,
   withTools,
   wrap,
@@ -92,6 +93,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     ...all((parts) => (parts === host ? [] : parts.modelLayers)),
     ...retryLayers(options),
     ...all((parts) => parts.attemptLayers),
+    toolSearch(),
     ...taps.flatMap(({ attempt }) => attempt ?? []),
     ...(idleTimeoutMs === false ? [] : [idleTimeout(idleTimeoutMs, { clock })]),
   )

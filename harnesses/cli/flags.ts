@@ -10,6 +10,7 @@ export const AGENT_FLAGS = {
   'context-window': { type: 'string' },
   'no-compaction': { type: 'boolean' },
   'no-agents-md': { type: 'boolean' },
+  'no-tool-search': { type: 'boolean' },
   session: { type: 'string' },
   'sessions-dir': { type: 'string' },
   files: { type: 'string' },

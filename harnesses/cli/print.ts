@@ -1,4 +1,5 @@
-import { awaitingApproval, type Frame, type Frames, type Result } from 'it-harness'
+import { awaitingApproval, isEvent, type Frame, type Frames, type Result } from 'it-harness'
+import { createCommandOutput } from './command-output.ts'
 import { note, oneLine, write } from './terminal.ts'
 import { EXIT } from './usage.ts'
 
@@ -8,6 +9,7 @@ const PREVIEW = 160
 export async function printText(frames: Frames, aside: (line: string) => unknown = note): Promise<void> {
   let isMidLine = false
   let isProvisional = false
+  const commandOutput = createCommandOutput()
   for await (const frame of frames) {
     if (frame.type === 'TEXT' && frame.content.text !== '') {
       if (!(await write(frame.content.text))) return
@@ -15,10 +17,10 @@ export async function printText(frames: Frames, aside: (line: string) => unknown
       isProvisional = true
       continue
     }
-    const line = describe(frame, isProvisional)
+    const lines = [...commandOutput(frame), describe(frame, isProvisional) ?? []].flat()
     if (frame.type === 'STEP' || frame.type === 'RESET') isProvisional = false
-    if (isMidLine && (line || frame.type === 'STEP')) isMidLine = !(await write('\n'))
-    if (line) await aside(line)
+    if (isMidLine && (lines.length > 0 || frame.type === 'STEP')) isMidLine = !(await write('\n'))
+    for (const line of lines) await aside(line)
   }
   if (isMidLine) await write('\n')
 }
@@ -33,6 +35,11 @@ function describe(frame: Frame, isRetracting: boolean): string | undefined {
     if (reason === 'thinking') return '[The text above was reasoning.]'
     return `[${isRetracting ? 'The text above is withdrawn. ' : ''}Trying again: ${error?.message ?? reason}]`
   }
+  if (isEvent(frame, 'compaction')) {
+    const { tokensBefore, tokensAfter } = frame.content.data
+    return `[Compacted from about ${Math.round(tokensBefore)} tokens to ${Math.round(tokensAfter)}]`
+  }
+  if (isEvent(frame, 'compaction.failed')) return `[No summary could be made: ${frame.content.data.message}]`
   if (frame.type !== 'TOOL' || frame.content.phase === 'input') return undefined
   const { content } = frame
   if (content.phase === 'call') return `-> ${oneLine(content.name)} ${preview(content.input)}`

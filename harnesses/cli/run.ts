@@ -1,11 +1,12 @@
 import { approve, awaitingApproval, committed, deny, type Decision } from 'it-harness'
 import { readSession } from 'it-harness/sessions'
 import { fstatSync } from 'node:fs'
-import { createInterface, type Interface } from 'node:readline/promises'
-import { askOn } from './ask.ts'
+import { personAt } from './ask.ts'
+import { AGENT_FLAGS, TRACE_FLAGS } from './flags.ts'
+import { openKeyboard, type Ask } from './keyboard.ts'
 import { printJson, printText, report } from './print.ts'
 import { openSessions } from './sessions.ts'
-import { AGENT_FLAGS, setUpAgent, TRACE_FLAGS } from './setup.ts'
+import { setUpAgent, type CommandAgent } from './setup.ts'
 import { EXIT, parse, UsageError, type Parsed } from './usage.ts'
 
 const FLAGS = {
@@ -24,13 +25,20 @@ export async function run(args: string[]): Promise<number> {
   const decisions = flags.approve || flags.deny ? await decide(flags, words) : undefined
   const stop = new AbortController()
   const interrupt = (): void => (stop.signal.aborted ? process.exit(EXIT.cancelled) : stop.abort())
-  let terminal: Interface | undefined
-  const openTerminal = (): Interface =>
-    (terminal ??= createInterface(process.stdin, process.stderr)
-      .on('SIGINT', interrupt)
-      .on('close', () => stop.abort()))
 
-  const helper = await setUpAgent(flags, process.stdin.isTTY ? askOn(openTerminal) : undefined)
+  /** The terminal is taken only for a question, so that until then it behaves as under any other command. */
+  const ask: Ask = async (...question) => {
+    const keyboard = openKeyboard({ onLine() {}, onInterrupt: interrupt, onClose: () => isAsking && stop.abort() })
+    let isAsking = true
+    try {
+      return await keyboard.ask(...question)
+    } finally {
+      isAsking = false
+      keyboard.close()
+    }
+  }
+  const person = process.stdin.isTTY ? personAt(ask, () => helper.listTools()) : undefined
+  const helper: CommandAgent = await setUpAgent(flags, person?.approve, person)
   try {
     const prompt = decisions ? [] : await readPrompt(words)
     process.on('SIGINT', interrupt).on('SIGTERM', interrupt)
@@ -38,7 +46,6 @@ export async function run(args: string[]): Promise<number> {
     await (flags.json ? printJson : printText)(flags.whole ? committed()(running) : running)
     return report(await running)
   } finally {
-    terminal?.close()
     await helper.close()
   }
 }

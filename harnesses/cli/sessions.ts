@@ -45,7 +45,7 @@ export async function sessions(args: string[]): Promise<number> {
   return EXIT.ok
 }
 
-function linesOf(message: Message): string[] {
+export function linesOf(message: Message): string[] {
   const speaker = message.role === 'assistant' && message.interrupted ? 'assistant (interrupted)' : message.role
   return message.content.filter(({ type }) => type !== 'reasoning').map((block) => `${speaker}: ${describe(block)}`)
 }

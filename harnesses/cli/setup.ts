@@ -33,6 +33,8 @@ export type CommandAgent = Agent & { sessions: SessionStore }
 
 /** Work with a shell takes many rounds. */
 const SHELL_ITERATIONS = 500
+/** With more in one MCP file, the model searches for them. */
+const MAX_LISTED_TOOLS = 40
 
 const onWarning = (message: string): void => note(`it-harness: warning: ${message}`)
 
@@ -101,6 +103,7 @@ function sourcesOf(flags: AgentFlags, frontend: Frontend): ExtensionSource<unkno
   const sandbox = flags.sandbox ? { allowedDomains: flags['allow-host'] } : false
   const mcpOptions: McpOptions = {
     onWarning,
+    deferLoading: !flags['no-tool-search'] && { above: MAX_LISTED_TOOLS },
     onElicitation: frontend.onElicitation,
     oauth: { store: fileTokens(stateFolder('tokens')), ...frontend.signIn },
   }

@@ -1,4 +1,5 @@
 /** All output goes through here, so that text from a model or a tool never acts on the terminal. */
+import { styleText } from 'node:util'
 
 const CONTROL = /[^\P{Cc}\n\t]|[\u202A-\u202E\u2066-\u2069]/gu
 
@@ -11,8 +12,33 @@ function inert(text: string): string {
 process.stdout.on('error', () => {})
 
 /** Waits for the reader. False means that it has gone. */
+export type Printer = (stream: NodeJS.WriteStream, text: string) => Promise<boolean>
+
+export const printDirectly: Printer = (stream, text) =>
+  new Promise((resolve) => stream.write(text, (error) => resolve(!error)))
+
+let print = printDirectly
+
+/** Sends all output to `printer`, until the function that this returns is called. */
+export function printThrough(printer: Printer): () => void {
+  const before = print
+  print = printer
+  return () => void (print = before)
+}
+
+/** Keeps output back, so that nothing comes between a question and its answer. */
+export function holdOutput(): () => void {
+  const held: Parameters<Printer>[] = []
+  const restore = printThrough(async (...output) => held.push(output) > 0)
+  return () => {
+    restore()
+    for (const output of held) void print(...output)
+  }
+}
+
+/** Writes to stdout, and waits for the reader. False means that it has gone. */
 export function write(text: string): Promise<boolean> {
-  return new Promise((resolve) => process.stdout.write(inert(text.replaceAll('\r', '')), (error) => resolve(!error)))
+  return print(process.stdout, inert(text.replaceAll('\r', '')))
 }
 
 export function oneLine(text: string, most = Infinity): string {
@@ -20,21 +46,19 @@ export function oneLine(text: string, most = Infinity): string {
   return text.length > most ? `${line}...` : line
 }
 
-let heldNotes: string[] | undefined
-
 /** One line on stderr, which keeps stdout for the answer. */
 export function note(text: string): void {
-  if (heldNotes) heldNotes.push(text)
-  else process.stderr.write(`${oneLine(text)}\n`)
+  void print(process.stderr, `${oneLine(text)}\n`)
 }
 
-/** Keeps notes off the line on which a person is typing an answer. */
-export async function withoutNotes<T>(question: Promise<T>): Promise<T> {
-  const held: string[] = (heldNotes = [])
-  try {
-    return await question
-  } finally {
-    heldNotes = undefined
-    held.forEach(note)
+export type Colour = 'red' | 'green' | 'cyan'
+
+/** Whole lines on stderr, in colour where the terminal has any. */
+export function noteLines(lines: readonly string[], colourOf?: (line: string) => Colour | undefined): void {
+  const hasColours = process.stderr.isTTY && process.stderr.hasColors()
+  function styled(line: string): string {
+    const colour = hasColours && colourOf?.(line)
+    return `${colour ? styleText(colour, inert(line), { validateStream: false }) : inert(line)}\n`
   }
+  void print(process.stderr, lines.map(styled).join(''))
 }

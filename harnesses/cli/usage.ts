@@ -7,7 +7,7 @@ export const HELP = `Usage: it-harness COMMAND
 
   demo                      Watch an agent work, with no key and no network
   run [PROMPT] [OPTIONS]    Answer one prompt. Piped input is added to it
-  chat [OPTIONS]            Talk. Typing steers, Ctrl-C cancels, and a second one exits
+  chat [OPTIONS]            Talk. Typing steers, Ctrl-C cancels, and /help lists the commands
   sessions list | show ID | delete ID  [--json] [--sessions-dir DIR]
   inspect FILE              Print a trace's timeline, or write it as a page  [--html [OUT]]
   serve CONFIG              Serve agents as OpenAI models  [--host HOST] [--port PORT]
@@ -29,11 +29,15 @@ Options of run and chat:
   --sandbox                 Give it a shell that writes only there and has no network, and do not ask
   --allow-host HOST         Let the sandbox reach this host
   --mcp FILE                Give it the tools of the servers in an mcpServers file
+  --no-tool-search          List them all in each request, even if there are over 40
   --skills DIR              Give it the skills in DIR
   --extension PATH          Load an extension's folder or module
   --ask TOOL                Ask before each call of this tool, of "edits" or of "all"
   --allow COMMAND           Run this command unasked, such as "npm test" or "git log *"
   --permissions FILE        Rules that allow, ask and deny, as JSON
+
+Options of chat:
+  --price IN,OUT            The model's dollars per million tokens. Those for cache reads and writes may follow
 
 Options of run:
   --json                    Print frames as JSON Lines

@@ -16,7 +16,7 @@ import { createCallRunner, type Job, type ToolOptions } from './call-runner.ts'
 import { toolSets, type Tools, type ToolSet } from './tool-set.ts'
 
 /** After any other reason, such as a refusal, calls are answered but not run. */
-const RUNS_CALLS = new Set(['tool_use', 'end', 'max_tokens', 'pause'])
+export const RUNS_CALLS = new Set(['tool_use', 'end', 'max_tokens', 'pause'])
 
 /** Runs calls for the request in the run's exchange, and gives those that are left pending. */
 type RunCalls = (calls: ToolCall[], run: ScopedRun) => AsyncGenerator<Frame, PendingCall[]>

@@ -24,7 +24,7 @@ function sizeOfBlocks(blocks: string | Message['content']): number {
 /** The size of the prompt up to the end of each message. */
 export function runningSizes({ messages, params }: ModelRequest): number[] {
   const system = [params.system, params.systemSuffix].flatMap(systemBlocks)
-  let total = sizeOfBlocks(system) + tokensIn(JSON.stringify(params.tools))
+  let total = sizeOfBlocks(system) + tokensIn(JSON.stringify(params.tools?.filter(({ deferLoading }) => !deferLoading)))
   return messages.map((message) => {
     if (!sizes.has(message)) sizes.set(message, TURN_TOKENS + sizeOfBlocks(message.content))
     return (total += sizes.get(message)!)

@@ -58,7 +58,8 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
         return yield createHarnessErrorFrame(thrown, 'compaction')
       }
       const attempt = createAttempt(request, known, { ...options, model: model ?? inner, countTokens: count }, run)
-      const fixed = count(JSON.stringify([params.system, params.tools, params.outputSchema]))
+      const loaded = params.tools?.filter(({ deferLoading }) => !deferLoading)
+      const fixed = count(JSON.stringify([params.system, loaded, params.outputSchema]))
       const room = Math.min(window * threshold, window - (params.maxTokens ?? 0)) - fixed
       // Sizes are estimates, so a request that cannot be made to fit is still the provider's to refuse.
       if (room > 0 && room < Infinity && attempt.size() > room) yield* attempt.compact(room)

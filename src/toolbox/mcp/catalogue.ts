@@ -20,6 +20,7 @@ export interface Catalogue {
 export interface CatalogueOptions {
   readSpec: ReadSpec
   resources: boolean
+  isDeferred: boolean
   warn(message: string): void
 }
 
@@ -29,7 +30,8 @@ const MAX_INSTRUCTIONS_LENGTH = 32_000
  * Gives the function that makes a catalogue. Across its calls a name always means the same tool, so that neither a
  * permission rule nor the history comes to mean another, and a tool that is listed as before is the same object.
  */
-export function createCataloguer({ readSpec, resources, warn }: CatalogueOptions): (servers: Server[]) => Catalogue {
+export function createCataloguer(options: CatalogueOptions): (servers: Server[]) => Catalogue {
+  const { readSpec, resources, isDeferred, warn } = options
   const names = new Map<string, string>()
   const taken = new Set<string>()
   const warned = new Set<string>()
@@ -49,7 +51,7 @@ export function createCataloguer({ readSpec, resources, warn }: CatalogueOptions
     function add(server: string, source: unknown, make: () => Tool): void {
       const key = JSON.stringify([server, source])
       try {
-        const each = earlier.get(key) ?? make()
+        const each = earlier.get(key) ?? { ...make(), ...(isDeferred && { deferLoading: true }) }
         if (tools.has(each.name)) throw new Error('it is listed twice')
         made.set(key, each)
         tools.set(each.name, each)

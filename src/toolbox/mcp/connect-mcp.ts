@@ -31,6 +31,11 @@ export interface McpOptions extends WarningOptions {
   onToolsChanged?(tools: Tool[]): void
   /** Whether a server with resources gets tools that list and read them: true by default. */
   resources?: boolean
+  /**
+   * Keeps the tools out of requests until the model finds them by a search: always, or when the servers have more than
+   * `above` tools on connecting. Off by default.
+   */
+  deferLoading?: boolean | { above: number }
   /** The value of each `${input:id}`, by id. */
   inputs?: Record<string, string | undefined>
   /** The value of `${workspaceFolder}`: by default the project that holds the file, or else the working directory. */
@@ -52,10 +57,18 @@ export interface Mcp extends Extension {
  * one. A server or a tool that cannot be used is named in a warning and left out.
  */
 export async function connectMcp(config: string | McpConfig, options: McpOptions = {}): Promise<Mcp> {
-  const { connectTimeoutMs = 30_000, maxResultBytes = 32 * 1024 * 1024, resources = true } = options
+  const {
+    connectTimeoutMs = 30_000,
+    maxResultBytes = 32 * 1024 * 1024,
+    resources = true,
+    deferLoading = false,
+  } = options
   const { name = 'mcp', oauth, onElicitation, signal, clock = systemClock } = options
   assertPositive(connectTimeoutMs, 'connectMcp: connectTimeoutMs')
   assertPositive(maxResultBytes, 'connectMcp: maxResultBytes')
+  if (typeof deferLoading !== 'boolean' && !(deferLoading?.above >= 0)) {
+    throw new TypeError('connectMcp: deferLoading must be true, false or { above: a number of tools }')
+  }
   if (onElicitation !== undefined) assertFunction(onElicitation, 'connectMcp: onElicitation')
   if (oauth?.authorize && !URL.canParse(oauth.redirectUrl ?? '')) {
     throw new TypeError('connectMcp: oauth.authorize needs oauth.redirectUrl, a URL')
@@ -65,9 +78,9 @@ export async function connectMcp(config: string | McpConfig, options: McpOptions
   const sdk = await loadSdk()
   signal?.throwIfAborted()
 
-  const catalogueOf = createCataloguer({ readSpec: createSpecReader(sdk), resources, warn })
   const connections: Connection[] = []
   let servers: Server[] | undefined
+  let catalogueOf: (servers: Server[]) => Catalogue
   let catalogue: Catalogue
   let isClosed = false
 
@@ -107,8 +120,12 @@ export async function connectMcp(config: string | McpConfig, options: McpOptions
 
   const stopListening = onAbort(signal, () => void close())
   try {
-    servers = (await Promise.all(entries.map(start))).flat()
+    const started = (await Promise.all(entries.map(start))).flat()
     signal?.throwIfAborted()
+    const count = started.reduce((sum, { offer }) => sum + offer.tools.length, 0)
+    const isDeferred = typeof deferLoading === 'boolean' ? deferLoading : count > deferLoading.above
+    catalogueOf = createCataloguer({ readSpec: createSpecReader(sdk), resources, isDeferred, warn })
+    servers = started
     catalogue = catalogueOf(servers)
   } catch (thrown) {
     await close()

@@ -174,4 +174,12 @@ test('a page that a call needs is put to the callback, if it is a web page', asy
   assert.equal([pages, server.count('pay')], [[server.url], 2])
 })
 
+test('tools are deferred always, or where there are many', async () => {
+  const { url } = await httpServer({ one: () => says('1'), two: () => says('2') })
+  const deferredBy = async (deferLoading?: boolean | { above: number }) =>
+    (await connect({ mcpServers: { a: { url } } }, { deferLoading })).mcp.tools.filter((each) => each.deferLoading)
+      .length
+  assert.equal(await Promise.all([undefined, true, { above: 1 }, { above: 2 }].map(deferredBy)), [0, 2, 2, 0])
+})
+
 test.run()
