@@ -9,6 +9,7 @@ const PREVIEW = 160
 export async function printText(frames: Frames, aside: (line: string) => unknown = note): Promise<void> {
   let isMidLine = false
   let isProvisional = false
+  let hasCompacted = false
   const commandOutput = createCommandOutput()
   for await (const frame of frames) {
     if (frame.type === 'TEXT' && frame.content.text !== '') {
@@ -17,7 +18,8 @@ export async function printText(frames: Frames, aside: (line: string) => unknown
       isProvisional = true
       continue
     }
-    const lines = [...commandOutput(frame), describe(frame, isProvisional) ?? []].flat()
+    const lines = [...commandOutput(frame), describe(frame, isProvisional, hasCompacted) ?? []].flat()
+    hasCompacted ||= isEvent(frame, 'compaction')
     if (frame.type === 'STEP' || frame.type === 'RESET') isProvisional = false
     if (isMidLine && (lines.length > 0 || frame.type === 'STEP')) isMidLine = !(await write('\n'))
     for (const line of lines) await aside(line)
@@ -29,7 +31,7 @@ export async function printJson(frames: Frames): Promise<void> {
   for await (const frame of frames) if (!(await write(`${JSON.stringify(frame)}\n`))) return
 }
 
-function describe(frame: Frame, isRetracting: boolean): string | undefined {
+function describe(frame: Frame, isRetracting: boolean, hasCompacted: boolean): string | undefined {
   if (frame.type === 'RESET') {
     const { error, reason = 'no reason given' } = frame.content
     if (reason === 'thinking') return '[The text above was reasoning.]'
@@ -39,6 +41,8 @@ function describe(frame: Frame, isRetracting: boolean): string | undefined {
     const { tokensBefore, tokensAfter } = frame.content.data
     return `[Compacted from about ${Math.round(tokensBefore)} tokens to ${Math.round(tokensAfter)}]`
   }
+  if (frame.type === 'END' && frame.content?.reason === 'compacted' && !hasCompacted)
+    return '[There is nothing to compact]'
   if (isEvent(frame, 'compaction.failed')) return `[No summary could be made: ${frame.content.data.message}]`
   if (frame.type !== 'TOOL' || frame.content.phase === 'input') return undefined
   const { content } = frame
@@ -56,7 +60,7 @@ export function report({ reason, error, detail, pending }: Result): number {
     note(`it-harness: ${error.source}: ${error.message}`)
     return EXIT.failed
   }
-  if (reason === 'end') return EXIT.ok
+  if (reason === 'end' || reason === 'compacted') return EXIT.ok
   if (reason === 'aborted') {
     note('[Cancelled]')
     return EXIT.cancelled
