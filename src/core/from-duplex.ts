@@ -1,7 +1,8 @@
 import { createHarnessErrorFrame, truncated } from '../frames/errors.ts'
 import { abort, cancel, end } from '../frames/factories.ts'
-import { isTerminal } from '../frames/guards.ts'
-import type { Frame, FrameInput } from '../frames/types.ts'
+import { isTerminal, usageOf } from '../frames/guards.ts'
+import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
+import type { Usage } from '../frames/usage.ts'
 import { abortable } from '../streams/abortable.ts'
 import { onAbort } from '../streams/signals.ts'
 import { connect, framesOf, toDuplexLike, type AnyDuplex } from './foreign.ts'
@@ -11,6 +12,7 @@ import { sharedDuplex, type SharedDuplexOptions } from './shared-duplex.ts'
 import { withUntaken } from './steerable.ts'
 import { superviseRun } from './supervise.ts'
 import type { Run, Stage } from './types.ts'
+import { withUsage } from './usage-frames.ts'
 
 export interface FromDuplexOptions extends SharedDuplexOptions {
   /** Opens one duplex at the first call and keeps it for all, with a new one after a failure. False by default. */
@@ -49,6 +51,8 @@ function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage 
   return (input, outer) => {
     const over = new AbortController()
     const steering = createPeerSteering()
+    /** To a duplex an ABORT is a command, so the usage that one brings from upstream would end there. */
+    let unbilled: Usage | undefined
 
     async function* exchange(run: Run): AsyncGenerator<Frame> {
       const opened = toDuplexLike(await open(run), 'fromDuplex: what open returns')
@@ -64,7 +68,10 @@ function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage 
 
       async function* request(): AsyncGenerator<Frame> {
         try {
-          if ((yield* closed(input)) !== 'END' || !(options.steering ?? port.takesSteering) || !run.inbox?.watch) return
+          const last = yield* beforeTerminal(input)
+          if (last.type === 'ABORT') unbilled = usageOf(last)
+          yield last
+          if (last.type !== 'END' || !(options.steering ?? port.takesSteering) || !run.inbox?.watch) return
           steering.begin(run, port, report)
           await new Promise<void>((resolve) => onAbort(over.signal, resolve))
         } catch (thrown) {
@@ -97,18 +104,18 @@ function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage 
     }
 
     return superviseRun(exchange, outer, {
-      ending: (terminal) => withUntaken(steering.end(), terminal, false),
+      ending: (terminal) =>
+        withUntaken(steering.end(), terminal && withUsage(terminal, usageOf(terminal) ?? unbilled), false),
       onClose: () => over.abort(),
     })
   }
 }
 
-/** A request up to its terminal, whose type it returns. */
-async function* closed(input: FrameInput): AsyncGenerator<Frame, string> {
+/** Passes on a request but for its terminal, which it returns. */
+async function* beforeTerminal(input: FrameInput): AsyncGenerator<Frame, Terminal> {
   for await (const frame of input) {
+    if (isTerminal(frame)) return frame
     yield frame
-    if (isTerminal(frame)) return frame.type
   }
-  yield end()
-  return 'END'
+  return end()
 }

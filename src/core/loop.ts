@@ -11,6 +11,7 @@ import { withInfo } from './compose.ts'
 import { openExchange } from './exchange.ts'
 import { answer, forward, readSteering, requestFrames, type ModelRequest } from './request.ts'
 import type { Run, Stage } from './types.ts'
+import { usageEvents } from './usage-frames.ts'
 
 /** The cap of a loop that has neither a gate nor a `maxIterations` setting. */
 export const DEFAULT_MAX_ITERATIONS = 25
@@ -56,6 +57,7 @@ export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
       const hasMore = wantsMore && openCalls(request.messages).length === 0
       const steered = yield* takeSteering(request, run, !hasMore)
       if (!hasMore && !steered) break
+      yield* usageEvents(terminal, body.info)
     }
 
     // Steering that came too late to be answered is still part of the conversation.

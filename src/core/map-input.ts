@@ -6,6 +6,7 @@ import { assertFunction } from './checks.ts'
 import { answer, readSteering, requestFrames, type ModelRequest } from './request.ts'
 import { superviseRun } from './supervise.ts'
 import type { Inbox, Layer, Run } from './types.ts'
+import { withUsage } from './usage-frames.ts'
 import { WholeRequest } from './whole-request.ts'
 
 export interface InputContext<Context = any> {
@@ -72,9 +73,7 @@ export function mapInput<Context = any>(change: InputChange<Context>): Layer<Con
         run,
       )
       for await (const frame of reply) {
-        const usage = usageOf(frame)
-        if (!refusal || frame.type !== 'ABORT') yield frame
-        else yield usage ? ({ ...refusal, content: { ...refusal.content, usage } } as Terminal) : refusal
+        yield refusal && frame.type === 'ABORT' ? withUsage(refusal, usageOf(frame)) : frame
       }
     })
 }

@@ -1,13 +1,14 @@
 import { frameTypes } from '../frames/declared.ts'
 import { end, step } from '../frames/factories.ts'
 import { CANCELLED_OUTPUT } from '../frames/fold.ts'
-import { isFrame, isTerminal, usageOf } from '../frames/guards.ts'
+import { isFrame, isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, FrameType, Terminal } from '../frames/types.ts'
 import { assertFunction } from './checks.ts'
 import { followCalls, type OpenCalls } from './finished-calls.ts'
 import { likelyMeant } from './spelling.ts'
 import { superviseRun } from './supervise.ts'
 import type { Run, Stage } from './types.ts'
+import { followUsage } from './usage-frames.ts'
 
 /** What takes a frame's place: one frame, several, none (`null` or `[]`), or itself (nothing returned). */
 export type Replacement = Frame | FrameInput | null | undefined | void
@@ -21,7 +22,7 @@ type Handler = (frame: Frame, run: Run | undefined) => Replacement | Promise<Rep
 /**
  * A transform from handlers by frame type. Other frames pass. A terminal that a handler gives ends the stream and
  * closes upstream. The END handler also runs when the input ends without a terminal, so it can flush what was held back.
- * For state, give a function that makes the handlers: it runs once per call.
+ * The usage of a frame that is dropped goes on the terminal. For state, give a function that makes the handlers: it runs once per call.
  *
  * @example
  * const shout = stage({ TEXT: ({ content }) => text(content.text.toUpperCase()) })
@@ -34,30 +35,31 @@ export function stage<Context = any>(
   async function* transform(input: FrameInput, run?: Run<Context>): AsyncGenerator<Frame> {
     const table = (typeof handlers === 'function' ? assertHandlers(handlers(run)) : handlers) as Record<string, Handler>
     const calls = followCalls(run)
+    const dropped = followUsage()
     let isOpen = true
     let last: Frame[] | undefined
 
     reading: for await (const frame of input) {
       isOpen = !isTerminal(frame) && frame.type !== 'CANCEL'
+      dropped.read(frame)
       const returned = table[frame.type]?.(frame, run)
       const replacement = returned instanceof Promise ? await returned : returned
       if (replacement === undefined || isFrame(replacement)) {
-        const given = replacement ?? frame
+        const given = dropped.give(replacement ?? frame)
         if (isOpen && isTerminal(given)) {
-          last = endEarly(given, usageOf(frame) && frame, calls)
+          last = endEarly(given, calls)
           break
         }
         calls.add(given)
         yield given
         continue
       }
-      let unbilled = usageOf(frame) && frame
-      for await (const given of framesFrom(replacement, frame.type)) {
+      for await (const each of framesFrom(replacement, frame.type)) {
+        const given = dropped.give(each)
         if (isOpen && isTerminal(given)) {
-          last = endEarly(given, unbilled, calls)
+          last = endEarly(given, calls)
           break reading
         }
-        if (usageOf(given)) unbilled = undefined
         calls.add(given)
         yield given
         // The input's own terminal may be one of many, as from a duplex, so it does not close the input.
@@ -70,7 +72,7 @@ export function stage<Context = any>(
     if (!isOpen || !table.END || run?.signal?.aborted) return
     // An END that the input never gave stays out, or a reply that was cut short would pass for a whole one.
     for await (const given of framesFrom(await table.END(end(), run), 'END')) {
-      if (given.type !== 'END') yield given
+      if (given.type !== 'END') yield dropped.give(given)
       if (isTerminal(given)) return
     }
   }
@@ -78,15 +80,13 @@ export function stage<Context = any>(
   return (input, run) => (run?.signal ? superviseRun((own) => transform(input, own), run) : transform(input, run))
 }
 
-/** The last frames of a reply that a handler cuts short. It keeps the usage of the frame that it replaces. */
-function endEarly(terminal: Terminal, replaced: Frame | undefined, calls: OpenCalls): Frame[] {
-  const usage = usageOf(terminal) ?? (replaced && usageOf(replaced))
-  const last = usage ? ({ ...terminal, content: { ...terminal.content, usage } } as Terminal) : terminal
-  if (terminal.type !== 'END' || terminal.content?.reason === 'tool_use') return [last]
+/** The last frames of a reply that a handler cuts short. */
+function endEarly(terminal: Terminal, calls: OpenCalls): Frame[] {
+  if (terminal.type !== 'END' || terminal.content?.reason === 'tool_use') return [terminal]
   // After an END, a stage further on would run the calls that have no result, or leave them pending.
   const closing = calls.hasDraft() ? [step(terminal.content?.reason ?? 'end')] : []
   closing.forEach(calls.add)
-  return [...closing, ...calls.close(CANCELLED_OUTPUT), last]
+  return [...closing, ...calls.close(CANCELLED_OUTPUT), terminal]
 }
 
 async function* framesFrom(replacement: Replacement, type: string): AsyncGenerator<Frame> {
