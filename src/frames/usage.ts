@@ -11,7 +11,7 @@ export interface Usage {
   contextWindowSize?: number
 }
 
-const COUNTS = ['inputTokens', 'outputTokens', 'cacheReadTokens', 'cacheWriteTokens', 'reasoningTokens'] as const
+export const COUNTS = ['inputTokens', 'outputTokens', 'cacheReadTokens', 'cacheWriteTokens', 'reasoningTokens'] as const
 
 export function addUsage(total: Usage, more: Usage | undefined): Usage {
   if (!more) return total

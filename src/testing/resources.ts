@@ -1,7 +1,9 @@
 /** Tells what one call of a stage starts and leaves behind from whatever else the process is doing. */
 import { AsyncLocalStorage, createHook } from 'node:async_hooks'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import type { ModelRequest } from '../core/request.ts'
 import { describeError } from '../frames/errors.ts'
+import type { Frame } from '../frames/types.ts'
 
 export interface Resource {
   /** In words: "a timer". */
@@ -18,12 +20,15 @@ export interface Scope {
   resources: Resource[]
   /** Unhandled rejections and uncaught exceptions, in words. */
   escaped: string[]
+  /** What the scripted models inside were asked, and the frames with which they ended their replies. */
+  requests: ModelRequest[]
+  endings: Frame[]
 }
 
 const storage = new AsyncLocalStorage<Scope>()
 
 export function createScope(): Scope {
-  return { resources: [], escaped: [] }
+  return { resources: [], escaped: [], requests: [], endings: [] }
 }
 
 export function runIn<T>(scope: Scope, work: () => T): T {
@@ -37,6 +42,22 @@ function currentScope(): Scope | undefined {
 /** Tells the law kit, if it is watching, of something that was started. */
 export function track(resource: Resource): void {
   currentScope()?.resources.push(resource)
+}
+
+export const MODEL_CALL = 'a model call'
+
+/** Tells the law kit, if it is watching, what a scripted model was asked. */
+export function trackRequest(request: ModelRequest): void {
+  track({ what: MODEL_CALL, kind: 'io', isOpen: () => false })
+  currentScope()?.requests.push(request)
+}
+
+/** The end of a scripted reply. The law kit hears of each frame that is read, since its usage must be passed on. */
+export function* trackEnding(frames: Frame[]): Generator<Frame> {
+  for (const frame of frames) {
+    currentScope()?.endings.push(frame)
+    yield frame
+  }
 }
 
 /** A value of which each call under the law kit has its own, and all other callers share one. */

@@ -6,7 +6,7 @@ import { end, error, reasoning, step, text, toolCall, toolInput } from '../frame
 import type { Frame } from '../frames/types.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop, raceSignal } from '../streams/signals.ts'
-import { track } from './resources.ts'
+import { trackEnding, trackRequest } from './resources.ts'
 import { argumentsOf, createPlayer, toFailure, type ScriptLine, type Take } from './script.ts'
 
 export type ScriptedModel = Stage & {
@@ -28,7 +28,7 @@ export function scripted(...script: ScriptLine[]): ScriptedModel {
   const model = answer(async function* (request, run) {
     const signal = run?.signal
     requests.push(request)
-    track({ what: 'a model call', kind: 'io', isOpen: () => false })
+    trackRequest(request)
     let take: Take
     try {
       take = await raceSignal(takeFor(request), signal)
@@ -42,7 +42,7 @@ export function scripted(...script: ScriptLine[]): ScriptedModel {
       yield frame
     }
     if (take.hang) await sleep(Infinity, signal).catch(noop)
-    yield* signal?.aborted ? [aborted(signal, take.usage)] : endingOf(take)
+    yield* trackEnding(signal?.aborted ? [aborted(signal, take.usage)] : endingOf(take))
   })
   return Object.assign(withInfo(model, INFO), { requests, takesSteering: false, fresh: () => scripted(...script) })
 }

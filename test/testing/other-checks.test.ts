@@ -1,5 +1,5 @@
 import { answer, createBoundedPushable, duplex, end, forward, mapRequest } from 'it-harness'
-import { requestFrames, stage, step, text, chain, error, toolCall, wrap } from 'it-harness'
+import { requestFrames, stage, step, text, chain, error, toolCall, usageEvents, wrap } from 'it-harness'
 import type { DuplexLike, ErrorContent, Frame, Layer, Message, Stage } from 'it-harness'
 import { openaiChat } from 'it-harness/openai'
 import { assertLaws, checkDuplex, checkLayer, checkModel, checkStage } from 'it-harness/testing'
@@ -59,6 +59,7 @@ const again =
     answer(async function* ({ messages, params }, run) {
       const terminal = yield* forward(inner(requestFrames({ messages, params }), run))
       if (terminal.type !== 'ERROR' || !worthIt(terminal.content)) return yield terminal
+      yield* usageEvents(terminal)
       yield* inner(requestFrames({ messages: [...messages, ...more], params }), run)
     })
 
@@ -141,6 +142,13 @@ catches(
 const mapping = (transform: Stage) => () => checkModel((connection) => adapter(connection, after(transform)))
 
 catches(8, 'an adapter that throws', mapping(stage({ ERROR: () => Promise.reject(new Error('HTTP')) })), /threw/)
+
+catches(
+  14,
+  'an adapter that reports no usage',
+  mapping(stage({ STEP: ({ content }) => step(content.reason) })),
+  /billed/,
+)
 
 catches(
   9,

@@ -7,9 +7,22 @@ import type { Frame } from '../../frames/types.ts'
 import { joinPieces } from '../../frames/pieces.ts'
 import { runCheck, type Examiner, type Finding } from './examiner.ts'
 import { ends, exits, failures, laziness, readAhead, signals } from './flow-laws.ts'
+import { flushes, usage } from './loss-laws.ts'
 import { judgeOutput } from './output-laws.ts'
 import type { CheckOptions, LawReport } from './report.ts'
-import { asReply, foreign, interruptions, longStream, PROSE, REQUESTS, STREAMS, WORDS } from './samples.ts'
+import { steering } from './run-laws.ts'
+import {
+  asReply,
+  BILLED,
+  foreign,
+  goingOn,
+  interruptions,
+  longStream,
+  PROSE,
+  REQUESTS,
+  STREAMS,
+  WORDS,
+} from './samples.ts'
 import { isolation, repeat, resets, splits } from './state-laws.ts'
 import { complete, type Subject, type Trial } from './trial.ts'
 import { findTriggers } from './triggers.ts'
@@ -19,7 +32,7 @@ const MARK = 'The end of the input'
 const OPENING = [...WORDS, end('end', { detail: MARK })]
 
 /**
- * Checks a stage against laws 1 to 11. It works out whether the stage is a transform or one that answers.
+ * Checks a stage against laws 1 to 11, 14 and 16. It works out whether the stage is a transform or one that answers.
  * The stage is called many times, and for each call every script inside it starts over.
  */
 export async function checkStage(stage: Stage, options: CheckOptions = {}): Promise<LawReport> {
@@ -78,10 +91,13 @@ export async function examineSubject(
   await examine(few, signals)
   await examine(few, isolation)
   for (const trial of firsts) subject.record(await repeat(subject, trial, 'Compared with its first call'), trial.input)
-  await examine([...inputs, ...own, ...(subject.answers ? [] : [[foreign(1)]])], outputs)
+  await examine([...(subject.answers ? [] : [[foreign(1)]]), ...inputs, ...own], outputs)
   await examine(few.slice(0, 1), laziness)
   await examine(few, exits)
   subject.record(await failures(subject, isReply), [])
+  await examine(subject.answers ? few : [...inputs, ...BILLED], usage)
+  if (!subject.answers) subject.record(await flushes(subject, isReply), [])
+  if (!isReply) subject.record(await steering(subject, few[0]!), few[0]!)
   if (!subject.answers && subject.readAhead < Infinity) {
     const long = longStream(subject.readAhead + 100)
     subject.record(await readAhead(subject, long), long)
@@ -93,13 +109,17 @@ export async function examineSubject(
   const given = inputs.flatMap((input) => joinPieces(input).filter(isText)).map(({ content }) => content.text)
   const triggers = await findTriggers(subject, written)
   const found = triggers.length > 0 ? [`So ${triggers.join(' and ')} it is.`] : []
+  const acted = [PROSE, ...found, ...given].map(goingOn)
+  await examine(acted, outputs)
+  await examine(acted, usage)
   await examine([...inputs, ...[PROSE, ...found].map(asReply), STREAMS[1]!], splits)
   await examine([...inputs, ...interruptions([...given, ...triggers])], resets)
 }
 
 /** With a run, and without one, as in a bare `pipe()`. */
 function outputs(subject: Subject, input: Frame[]): Promise<Finding[]> {
-  return subject.each([undefined, 'none'] as const, async (run) => {
+  const runs = subject.context === undefined ? ([undefined, 'none'] as const) : [undefined]
+  return subject.each([...runs], async (run) => {
     const found = judgeOutput(subject, await complete(subject, input, { run }))
     return found.map((each) => (run ? { ...each, problem: `${each.problem} (It was called with no run.)` } : each))
   })

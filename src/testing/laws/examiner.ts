@@ -33,6 +33,7 @@ export class Hang extends Error {
 export interface Examiner {
   readAhead: number
   timeoutMs: number
+  context: unknown
   openScope(): Scope
   /** Tries each input. `note` tells the reader of a failure how it was used. */
   examine(inputs: Frame[][], experiment: Experiment, note?: string): Promise<void>
@@ -44,7 +45,7 @@ export interface Examiner {
   each<Item>(items: Item[], attempt: (item: Item) => Promise<Finding[]>): Promise<Finding[]>
 }
 
-const OPTIONS = ['inputs', 'readAhead', 'breaks', 'timeoutMs']
+const OPTIONS = ['inputs', 'readAhead', 'breaks', 'timeoutMs', 'context']
 
 function assertOptions(options: CheckOptions): void {
   const { inputs = [], readAhead = 0, breaks = {}, timeoutMs = 1 } = options
@@ -63,7 +64,7 @@ export async function runCheck(
   check: (examiner: Examiner) => Promise<void>,
 ): Promise<LawReport> {
   assertOptions(options)
-  const { readAhead = 1000, timeoutMs = TIMEOUT_MS, breaks = {} } = options
+  const { readAhead = 1000, timeoutMs = TIMEOUT_MS, breaks = {}, context } = options
   const found = new Map<Law, LawFailure>()
   const scopes: Scope[] = []
   /** The law of the hang that ended the check. It cannot be excused, since the other laws went unchecked. */
@@ -112,7 +113,8 @@ export async function runCheck(
 
   await watching(async () => {
     try {
-      await check({ readAhead, timeoutMs, openScope, examine, record, each, isBroken: (law) => found.has(law) })
+      const isBroken = (law: Law): boolean => found.has(law)
+      await check({ readAhead, timeoutMs, context, openScope, examine, record, each, isBroken })
     } catch (thrown) {
       if (!(thrown instanceof Hang)) throw thrown
       fatal = thrown.finding.law

@@ -1,6 +1,7 @@
 /** The laws of starting and stopping: 1, 4, 5 and 9. */
 import { describeError, truncated } from '../../frames/errors.ts'
-import { error } from '../../frames/factories.ts'
+import { abort, end, error, step } from '../../frames/factories.ts'
+import { collect } from '../../frames/fold.ts'
 import { isTerminal } from '../../frames/guards.ts'
 import type { Frame } from '../../frames/types.ts'
 import type { Resource, Scope } from '../resources.ts'
@@ -54,7 +55,8 @@ export async function leak(
 export async function laziness(subject: Subject, input: Frame[]): Promise<Finding[]> {
   const trial = begin(subject, input)
   await turns()
-  const [started] = trial.scope.resources
+  // The timer of an `AbortSignal.timeout` is no work, and does not count as open.
+  const started = trial.scope.resources.find(({ kind, isOpen }) => kind === 'io' || isOpen())
   const work = trial.upstream.state === 'unread' ? started && `started ${describe(started)}` : 'read its input'
   await trial.read()
   return findings({ 1: work && `It ${work} before anything was read from it.` })
@@ -95,10 +97,19 @@ export async function ends(subject: Subject, input: Frame[]): Promise<Finding[]>
   return findings({ 5: await leak(subject, await complete(subject, input), 'When it had ended', GRACE_MS) })
 }
 
+async function passesForWhole(stopped: Trial, whole: Trial): Promise<boolean> {
+  const [part, all] = [await collect(stopped.output), await collect(whole.output)]
+  return part.reason === 'end' && part.text !== all.text && all.text.startsWith(part.text)
+}
+
 export async function signals(subject: Subject, input: Frame[]): Promise<Finding[]> {
   async function judge(trial: Trial, when: string): Promise<Finding[]> {
     const problem = !terminalProblem(whole.output, subject.answers) && terminalProblem(trial.output, subject.answers)
-    return findings({ 5: await leak(subject, trial, when), 8: problem && `${problem} The signal had fired.` })
+    return findings({
+      5: await leak(subject, trial, when),
+      8: problem && `${problem} The signal had fired.`,
+      9: subject.answers && (await passesForWhole(trial, whole)) && `${when}, it ended half a reply with END.`,
+    })
   }
 
   async function whileReading(count: number, moment?: () => Promise<void>): Promise<Finding[]> {
@@ -159,6 +170,16 @@ export async function failures(subject: Subject, isReply: boolean): Promise<Find
   const cut = error({ ...truncated('model').content, retryable: false })
   const found = await after('When upstream threw', start, 'throw')
   if (isReply) found.push(...(await after('When the reply had no terminal', start)))
-  if (!subject.answers) found.push(...(await after('When the reply was cut short', [...start, cut])))
-  return found
+  if (subject.answers) return found
+  found.push(...(await after('When the reply was cut short', [...start, cut])))
+  found.push(...(await after('When the reply was stopped', [...start, abort('Stopped')])))
+  return [...found, ...(await atItsLimit(subject, [...start, step('max_tokens'), end('max_tokens')]))]
+}
+
+/** A stage that makes a new END often forgets the reason of the old one. */
+async function atItsLimit(subject: Subject, input: Frame[]): Promise<Finding[]> {
+  const { output } = await complete(subject, input)
+  const isCut = output.findLast((frame) => frame.type === 'STEP')?.content.reason === 'max_tokens'
+  const problem = "When the reply stopped at its limit, it changed the END's reason from 'max_tokens' to 'end'."
+  return isCut && (await collect(output)).reason === 'end' ? [{ law: 9, problem, input }] : []
 }

@@ -6,6 +6,7 @@ import type { Frame } from '../../frames/types.ts'
 import { matches } from '../assert-frames.ts'
 import { show, showFrame, showFrames } from '../show.ts'
 import { findings, type Finding } from './examiner.ts'
+import { lostField, swallowedStep } from './loss-laws.ts'
 import { isForeign } from './samples.ts'
 import { toolProblem } from './tool-law.ts'
 import type { Subject, Trial } from './trial.ts'
@@ -20,10 +21,14 @@ export function judgeOutput({ answers }: Subject, trial: Trial): Finding[] {
   }
   // A layer that calls again has chosen what to make of the first reply.
   const mustPass = !answers && upstream.feeds === 1
+  const lost = mustPass ? (loss(upstream.given, output) ?? swallowedStep(trial) ?? lostField(trial)) : undefined
   const needsTerminal = answers || upstream.given.some(isTerminal)
   return findings({
-    2: mutation(trial) ?? (mustPass ? loss(upstream.given, output) : undefined) ?? disorder(input, output, answers),
-    8: terminalProblem(output, answers) ?? (needsTerminal && !output.some(isTerminal) && noTerminal(output)),
+    2: mutation(trial) ?? lost ?? disorder(input, output, answers),
+    8:
+      terminalProblem(output, answers) ??
+      (mustPass ? runsOn(trial) : undefined) ??
+      (needsTerminal && !output.some(isTerminal) && noTerminal(output)),
     10: toolProblem(output, input, answers),
     11: output.map(jsonProblem).find(Boolean),
   })
@@ -31,6 +36,16 @@ export function judgeOutput({ answers }: Subject, trial: Trial): Finding[] {
 
 function noTerminal(output: Frame[]): string {
   return `It ended with no terminal (END, ERROR or ABORT), after ${showFrames(output.slice(-3))}.`
+}
+
+/** A guard that reads on after its verdict lets the rest of the reply happen, its tool calls included. */
+function runsOn({ input, output, upstream, endedAt = input.length }: Trial): string | undefined {
+  if (endedAt === input.length) return undefined
+  const index = output.findIndex(isTerminal)
+  const gave = `It gave a terminal of its own, ${showFrame(output[index]!)},`
+  if (index < output.length - 1) return `${gave} and then ${showFrame(output[index + 1]!)}.`
+  if (upstream.given.length > endedAt) return `${gave} and then read on instead of closing upstream.`
+  if (upstream.state === 'open') return `${gave} and did not close upstream.`
 }
 
 function mutation({ input, upstream }: Trial): string | undefined {

@@ -16,6 +16,9 @@ export const LAWS = {
   11: 'emits frames that survive a JSON round trip',
   12: 'obeys CANCEL and ABORT in every state, and a repeated one changes nothing',
   13: 'delivers a failure of its input to its reader, once',
+  14: 'conserves usage: what goes in comes out, once',
+  15: 'hands on the run and the settings that it does not handle',
+  16: 'brings the steering that it takes to a model or to the result',
 } as const
 
 export type Law = keyof typeof LAWS
@@ -45,6 +48,8 @@ export interface CheckOptions {
   breaks?: Partial<Record<Law, string>>
   /** How long one read may take: 2 seconds by default. */
   timeoutMs?: number
+  /** The `context` of each run, for a stage that needs one. It is then never called without a run. */
+  context?: unknown
 }
 
 /** Throws an error that lists the failures, if there are any: `await assertLaws(checkStage(mine))`. */

@@ -15,6 +15,7 @@ export function isForeign(frame: Frame): boolean {
 const call = { id: 'call_1', name: 'lookup', input: { city: 'Oslo' } }
 const TOOLS = [{ name: 'example', inputSchema: { type: 'object', properties: {} } }]
 const usage = { inputTokens: 12, outputTokens: 5 }
+const refused = { message: 'Refused', source: 'model', kind: 'invalid_request', retryable: false }
 const finish = [step('end', { usage }), end()]
 
 export const WORDS = [text('Alpha one. '), text('Bravo two.\n')]
@@ -48,8 +49,30 @@ export const STREAMS: Frame[][] = [
   [text('India has no step'), end()],
   [toolCall(call), step('tool_use'), end('tool_use')],
   [text('Juliett is a draft'), toolCall(call), reset({ reason: 'retry' }), text('Kilo is final.'), ...finish],
-  [text('Lima fails'), error({ message: 'Refused', source: 'model', kind: 'invalid_request', retryable: false })],
+  [text('Lima fails'), error(refused)],
   [text('Mike is stopped'), abort('Stopped')],
+  [
+    reasoning('Quebec is signed.', { opaque: 'signature' }),
+    toolCall(call),
+    step('tool_use'),
+    toolResult(call, 'Not found', { isError: true }),
+    end('tool_use'),
+  ],
+]
+
+export const USAGE = { ...usage, cacheReadTokens: 3, cacheWriteTokens: 2, reasoningTokens: 1 }
+
+/** Usage on each type of frame that may carry it. */
+export const BILLED: Frame[][] = [
+  [...WORDS, step('end', { usage: USAGE }), end()],
+  [toolCall(call), step('tool_use', { usage: USAGE }), toolResult(call, 'Found'), text('Romeo.'), ...finish],
+  [text('Sierra is a draft'), reset({ reason: 'retry', usage: USAGE }), ...WORDS, ...finish],
+  [reset({ reason: 'retry', usage: USAGE }), ...WORDS, ...finish],
+  [event('usage', undefined, USAGE), ...WORDS, ...finish],
+  [...WORDS, end('end', { usage: USAGE })],
+  [toolCall(call), toolResult(call, 'Found'), end('tool_use', { usage: USAGE })],
+  [text('Tango fails'), error({ ...refused, usage: USAGE })],
+  [text('Uniform is stopped'), abort('Stopped', { usage: USAGE })],
 ]
 
 /** Requests, for a stage that answers. */
@@ -83,6 +106,11 @@ Write to ada@example.com, see https://example.com/a?b=1&amp;c, or call 555-123-4
 
 export function asReply(words: string): Frame[] {
   return [text(words), ...finish]
+}
+
+/** A reply that goes on after these words, so that a guard has something to stop. */
+export function goingOn(words: string): Frame[] {
+  return [text(words), text(' More.\n'), toolCall(call), step('tool_use', { usage }), end('tool_use')]
 }
 
 function retried(draft: string, final: string): Frame[][] {

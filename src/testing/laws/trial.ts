@@ -1,9 +1,10 @@
 /** One call of a stage, with both of its ends in the kit's hands. */
 import { getEventListeners } from 'node:events'
+import { childRun } from '../../core/scope.ts'
 import type { Run } from '../../core/types.ts'
 import { aborted } from '../../frames/errors.ts'
 import { createFold } from '../../frames/fold.ts'
-import { isFrame } from '../../frames/guards.ts'
+import { isFrame, isTerminal } from '../../frames/guards.ts'
 import type { Frame, Frames } from '../../frames/types.ts'
 import { closeQuietly, DONE, iteratorOf } from '../../streams/abortable.ts'
 import { sleep } from '../../streams/clock.ts'
@@ -30,6 +31,8 @@ export interface Setup {
   isPaced?: boolean
   /** No run, as in a bare `pipe()`, or one whose signal has fired. */
   run?: 'none' | 'fired'
+  /** Adds to the run, which by default has a signal alone. */
+  extend?(run: Run): Run
   /** Makes what the stage is given from a frame of the input: a copy by default. */
   copy?(frame: Frame): Frame
 }
@@ -50,6 +53,8 @@ export interface Trial {
   /** `'invalid'` is something that is not a frame. That, or what was thrown, is the `cause`. */
   state: 'open' | 'done' | 'threw' | 'invalid' | 'left'
   cause?: unknown
+  /** How many frames it had read when it gave a terminal of its own, ahead of any from upstream. */
+  endedAt?: number
   /** Reads until the output has `count` frames, or ends. */
   read(count?: number): Promise<void>
   /** Starts a read, or with `readsOn` one after another, fires the signal after `moment`, and reads to the end. */
@@ -121,8 +126,10 @@ export function begin(subject: Subject, input: Frame[], setup: Setup = {}): Tria
     try {
       const { done, value } = await runIn(scope, () => iterator.next())
       if (done) trial.state = 'done'
-      else if (isSound(value)) trial.output.push(value)
-      else {
+      else if (isSound(value)) {
+        trial.output.push(value)
+        if (isTerminal(value) && !upstream.given.some(isTerminal)) trial.endedAt ??= upstream.given.length
+      } else {
         Object.assign(trial, { state: 'invalid', cause: value })
         runIn(scope, () => void closeQuietly(iterator))
       }
@@ -185,7 +192,9 @@ export function begin(subject: Subject, input: Frame[], setup: Setup = {}): Tria
   const trial: Trial = { input, output: [], upstream, scope, state: 'open', read, stop, leave, listeners }
   if (setup.run === 'fired') fire()
   try {
-    const run = setup.run === 'none' ? undefined : { signal }
+    const { context } = subject
+    const plain = context === undefined ? { signal } : childRun(undefined, { signal, context })
+    const run = setup.run === 'none' ? undefined : (setup.extend?.(plain) ?? plain)
     const output = runIn(scope, () => subject.call(createFeed(input, upstream, setup), run))
     iterator = runIn(scope, () => iteratorOf(assertIterable(output)))
   } catch (thrown) {

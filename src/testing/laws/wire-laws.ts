@@ -57,6 +57,9 @@ async function fidelity(start: Start, subject: Subject): Promise<Finding[]> {
   const found = await finish(subject, plain, 'When the provider sent text and two calls')
   const expected = await gist(plain)
   found.push(...findings({ 10: expected !== FULL_GIST && `The provider sent ${FULL_GIST}, and it gave ${expected}.` }))
+  const { inputTokens, outputTokens } = (await collect(plain.output)).usage
+  const [billed, reported] = [show(USAGE), show({ inputTokens, outputTokens })]
+  found.push(...findings({ 14: reported !== billed && `The provider billed ${billed}, and it reported ${reported}.` }))
   for (const [how, rewire] of [
     ['byte by byte', byByte],
     ['all at once', atOnce],
