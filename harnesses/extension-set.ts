@@ -1,4 +1,4 @@
-import { describeError, type Stage } from 'it-harness'
+import { describeError, warn, type Stage } from 'it-harness'
 import type { Extension } from 'it-harness/extensions'
 import type { Host } from './compose-agent.ts'
 
@@ -77,7 +77,7 @@ export function createExtensionSet(
   /** Whoever removed it has stopped waiting, so there is no caller to throw to. */
   function closeLater(extension: Extension): void {
     const closed = closeRetired(extension)
-      .catch((thrown) => process.emitWarning(`Extension ${extension.name} failed to close: ${describeError(thrown)}`))
+      .catch((thrown) => warn(`Extension ${extension.name} failed to close: ${describeError(thrown)}`))
       .finally(() => closing.delete(closed))
     closing.add(closed)
   }

@@ -40,6 +40,7 @@ export type {
 export * from './frames/types.ts'
 export { addUsage, type Usage } from './frames/usage.ts'
 
+export { warn } from './platform/warn.ts'
 export { abortable } from './streams/abortable.ts'
 export * from './streams/bounded-pushable.ts'
 export { sleep, type Clock } from './streams/clock.ts'

@@ -1,11 +1,11 @@
 /** Stable stand-ins for names and ids that a provider would refuse. */
-import { createHash } from 'node:crypto'
+import { sha256 } from '../platform/digest.ts'
 
 const TOOL_NAME = /^[\w-]{1,64}$/
 
 /** Nine letters and digits: the one form of call id that every provider takes. */
 export function digest(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 9)
+  return sha256(text).slice(0, 9)
 }
 
 export function toolAlias(name: string): string {

@@ -1,4 +1,5 @@
 import type { ContentBlock, MediaBlock } from '../frames/messages.ts'
+import { fromBase64, fromUtf8 } from '../platform/bytes.ts'
 import type { MediaRules } from './provider.ts'
 
 /** How the base64 of common files starts. */
@@ -34,7 +35,7 @@ export function admit(given: MediaBlock, rules: MediaRules): ContentBlock | stri
   const mediaType = SIGNATURES.find(([start]) => data.startsWith(start))?.[1] ?? block.mediaType?.split(';')[0]
   if (!mediaType) return 'it needs a mediaType'
   if (block.type === 'document' && TEXT_TYPES.test(mediaType)) {
-    return { ...block, data: undefined, text: Buffer.from(data, 'base64').toString() }
+    return { ...block, data: undefined, text: fromUtf8(fromBase64(data)) }
   }
   if (!rule) return `the provider takes no ${block.type}`
   if (!rule.types.test(mediaType)) return `the provider takes no ${block.type} of the type ${mediaType}`

@@ -1,5 +1,4 @@
 /** A number that JavaScript would round travels as text, so that it reaches the tool and the provider as written. */
-import { randomUUID } from 'node:crypto'
 import { parseExact } from '../frames/json.ts'
 import type { ToolCall } from '../frames/messages.ts'
 
@@ -37,7 +36,7 @@ export class Verbatim {
 
 /** Like `JSON.stringify`, but a `Verbatim` is written as it stands. */
 export function stringifyVerbatim(body: unknown): string {
-  const mark = randomUUID()
+  const mark = crypto.randomUUID()
   const texts: string[] = []
   const json = JSON.stringify(body, function (this: Record<string, unknown>, key, value: unknown) {
     const own = this[key]

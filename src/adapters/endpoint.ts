@@ -1,6 +1,7 @@
 /** Where a model lives and which key goes there. Mistakes throw here, where the stage is built. */
 import { assertPositive } from '../core/checks.ts'
 import type { ModelInfo } from '../core/model-info.ts'
+import { environmentVariable } from '../platform/node.ts'
 import { askerFor } from './facts/ask.ts'
 import { createKnowledge, definedIn, type Knowledge } from './facts/known.ts'
 import { factsFromTable } from './facts/table.ts'
@@ -92,5 +93,5 @@ function originOf(url: string | undefined): string | undefined {
 }
 
 function readEnv(name: string | undefined): string | undefined {
-  return (name && process.env[name]?.trim()) || undefined
+  return (name && environmentVariable(name)?.trim()) || undefined
 }

@@ -1,5 +1,4 @@
 /** From the bytes of a response to the JSON of its server-sent events. */
-import { StringDecoder } from 'node:string_decoder'
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import { parseEvent, type ToJson } from './digits.ts'
 import { cutShort, failure, parseBody, providerError } from './errors.ts'
@@ -24,7 +23,7 @@ export function decodeEvents<Event>(
   handler: EventHandler<Event>,
   maxEventSize = MAX_EVENT_SIZE,
 ): Decoder<Uint8Array> {
-  const utf8 = new StringDecoder()
+  const utf8 = new TextDecoder()
   const tooLarge = (): Error => failure('too_large', `An event is over the limit of ${maxEventSize} characters`)
   /** The start of the body, until it has shown itself to be a stream. */
   let head: string | undefined = ''
@@ -77,7 +76,7 @@ export function decodeEvents<Event>(
 
   return {
     write(bytes) {
-      const text = head === '' ? utf8.write(bytes).replace(/^\uFEFF/, '') : utf8.write(bytes)
+      const text = utf8.decode(bytes, { stream: true })
       if (head !== undefined && head.length < MAX_ERROR_BODY) head += text
       parser.feed(text)
     },

@@ -2,6 +2,7 @@
 import type { ModelFacts } from '../core/model-info.ts'
 import type { ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
+import { environmentVariable } from '../platform/node.ts'
 import type { Endpoint } from './endpoint.ts'
 import { failure, parseBody } from './errors.ts'
 import { decodeEvents, MAX_ERROR_BODY, type EventHandler } from './events.ts'
@@ -73,8 +74,14 @@ export function clientOptions(
   { baseURL, apiKey }: Endpoint,
   { fetch, headers }: ModelOptions,
   headersEnv: string | undefined,
-): { baseURL: string; apiKey: string; fetch: Fetch; defaultHeaders: Record<string, string | null> } {
-  const lines = (headersEnv && process.env[headersEnv]?.split('\n')) || []
+): {
+  baseURL: string
+  apiKey: string
+  fetch: Fetch
+  dangerouslyAllowBrowser: boolean
+  defaultHeaders: Record<string, string | null>
+} {
+  const lines = (headersEnv && environmentVariable(headersEnv)?.split('\n')) || []
   const unwanted = lines.filter((line) => line.includes(':')).map((line) => [line.split(':')[0]!.trim(), null] as const)
   const authorization = apiKey ? `Bearer ${apiKey}` : null
   return {
@@ -82,6 +89,8 @@ export function clientOptions(
     // Without one, an SDK looks for a key by itself.
     apiKey: apiKey ?? 'none',
     fetch: keepErrorBodies(fetch),
+    // A page has no environment, so it holds only a key that its author passed.
+    dangerouslyAllowBrowser: 'document' in globalThis,
     defaultHeaders: {
       ...Object.fromEntries(unwanted),
       ...((!apiKey || unwanted.length > 0) && { authorization }),
@@ -105,7 +114,7 @@ function keepErrorBodies(send: Fetch | undefined): Fetch {
     } catch {
       // The status says enough.
     }
-    const error = parseBody(Buffer.concat(chunks).toString('utf8', 0, MAX_ERROR_BODY))
+    const error = parseBody(await new Blob(chunks).slice(0, MAX_ERROR_BODY).text())
     return Response.json({ error }, { status: response.status, headers: response.headers })
   }
 }

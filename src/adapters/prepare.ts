@@ -4,6 +4,7 @@ import type { ModelRequest } from '../core/request.ts'
 import { event } from '../frames/factories.ts'
 import type { Origin } from '../frames/messages.ts'
 import type { Frame } from '../frames/types.ts'
+import { warn } from '../platform/warn.ts'
 import { fitSettings } from './facts/fit.ts'
 import { runningSizes } from './facts/size.ts'
 import type { MediaRules, Protocol } from './provider.ts'
@@ -27,7 +28,7 @@ export function createPreparer({ rules, protocol, dialect }: Target, origin: Ori
   return (given, facts) => {
     const offer = dialect ? offerTools(given.params, dialect, origin.provider) : { params: given.params, omitted: [] }
     for (const { message } of offer.omitted) {
-      if (!warned.has(message)) process.emitWarning(message)
+      if (!warned.has(message)) warn(message)
       warned.add(message)
     }
     const media = readable(rules.media, facts)

@@ -1,5 +1,6 @@
 /** The built-in providers: where each is, and how it writes a request. What its models take is in facts/table.ts. */
 import type { ModelFacts } from '../core/model-info.ts'
+import { environmentVariable } from '../platform/node.ts'
 import type { Fields, MediaRule, Provider, ReasoningSetting } from './provider.ts'
 import { effortOf, openaiEffort } from './reasoning.ts'
 
@@ -128,7 +129,10 @@ const ollama: Provider = {
   protocol: 'chat',
   // Ollama's own variable is a host, with or without a scheme and a port.
   get baseURL() {
-    const host = process.env.OLLAMA_HOST?.trim().replace(/\/(v1\/?)?$/, '') || 'localhost'
+    const host =
+      environmentVariable('OLLAMA_HOST')
+        ?.trim()
+        .replace(/\/(v1\/?)?$/, '') || 'localhost'
     return host.includes('://') ? `${host}/v1` : `http://${host}${/:\d+$/.test(host) ? '' : ':11434'}/v1`
   },
   baseURLEnv: 'OLLAMA_BASE_URL',

@@ -1,11 +1,11 @@
 /** A reply in the making. A protocol's decoder says what arrived, and this turns it into frames. */
-import { randomBytes } from 'node:crypto'
 import { reasoning, text, toolCall, toolInput } from '../frames/factories.ts'
 import { parseArguments } from '../frames/json.ts'
 import type { AssistantBlock, Origin } from '../frames/messages.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { parseJson } from '../json/parse.ts'
+import { randomHex } from '../platform/bytes.ts'
 import { failure } from './errors.ts'
 import type { Fields } from './provider.ts'
 import type { Repaired } from './repair.ts'
@@ -108,7 +108,7 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
 
   function openCall(given: string | null | undefined, name = ''): OpenCall {
     // A count of the calls so far would start again after a compaction.
-    const id = given && !isTaken(given) ? given : `${given || 'call'}_${randomBytes(6).toString('hex')}`
+    const id = given && !isTaken(given) ? given : `${given || 'call'}_${randomHex(6)}`
     request.callIds.add(id)
     // Opaque data, even none, shows whose id this is, so that it goes back unchanged.
     const call = {

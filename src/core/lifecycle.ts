@@ -3,6 +3,7 @@ import { crashed } from '../frames/errors.ts'
 import { abort as abortFrame, cancel as cancelFrame } from '../frames/factories.ts'
 import { isControl } from '../frames/guards.ts'
 import type { Frame, LifecycleState } from '../frames/types.ts'
+import { afterMicrotasks } from '../platform/node.ts'
 import { abortable, closeQuietly, iteratorOf } from '../streams/abortable.ts'
 import { duplex } from './duplex.ts'
 import { connect, framesOf, toDuplexLike, type AnyDuplex } from './foreign.ts'
@@ -76,7 +77,7 @@ export function createLifecycleWrapper<Context = unknown>(
     output.cancel(reason)
     pushed?.release()
     // Someone else's duplex may never answer a CANCEL, so only what it has ready before any timer is read.
-    if (!port.use) queueMicrotask(() => process.nextTick(() => silenced.abort()))
+    if (!port.use) afterMicrotasks(() => silenced.abort())
   }
 
   function abort(reason = 'aborted'): void {

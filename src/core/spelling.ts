@@ -1,6 +1,7 @@
 /** Names that are nearly right. */
 import { distance } from 'fastest-levenshtein'
 import type { Params } from '../frames/params.ts'
+import { warn } from '../platform/warn.ts'
 
 type Setting = keyof { [Key in keyof Params as string extends Key ? never : Key]: unknown }
 
@@ -59,8 +60,5 @@ export function warnIfMisspelt(key: string): void {
   const near = likelyMeant(key, Object.entries(SETTINGS).flat(2))
   const [meant] = Object.entries(SETTINGS).find((names) => names.flat().includes(near!)) ?? []
   if (!meant) return
-  process.emitWarning(
-    `No built-in stage reads the setting ${JSON.stringify(key)}. Did you mean "${meant}"?`,
-    'SettingWarning',
-  )
+  warn(`No built-in stage reads the setting ${JSON.stringify(key)}. Did you mean "${meant}"?`, 'SettingWarning')
 }

@@ -1,5 +1,4 @@
 /** The hooks that go around each model call and each tool call. */
-import { isDeepStrictEqual } from 'node:util'
 import { answer, requestFrames } from '../core/request.ts'
 import type { Layer, Run } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
@@ -7,6 +6,7 @@ import { end, reset, step, text, toolCall, toolResult } from '../frames/factorie
 import { collect } from '../frames/fold.ts'
 import { isProvisional, isToolCall, usageOf } from '../frames/guards.ts'
 import type { Frame, FrameInput, StopReason } from '../frames/types.ts'
+import { isDeepEqual } from '../platform/equal.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { toPlainOutput } from '../tools/output.ts'
 import type { ToolLayer } from '../parts/tool.ts'
@@ -94,7 +94,7 @@ async function revise(
   for (const hook of isResponse ? hooks.beforeResponse : []) {
     apply('beforeResponse', await hook((await replyOf(revised)).text, context))
   }
-  return revised === output || isDeepStrictEqual(await replyOf(revised), await replyOf(output)) ? output : revised
+  return revised === output || isDeepEqual(await replyOf(revised), await replyOf(output)) ? output : revised
 }
 
 /** Reasoning stays, since a provider wants it back with its calls. */

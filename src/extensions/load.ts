@@ -1,8 +1,6 @@
-import { readdir, readFile, stat } from 'node:fs/promises'
-import { join, resolve } from 'node:path'
-import { pathToFileURL } from 'node:url'
 import { describeError } from '../frames/errors.ts'
 import type { Extension } from '../parts/extension.ts'
+import { node } from '../platform/node.ts'
 
 type Loaded = Extension | null | undefined | false
 
@@ -51,14 +49,14 @@ export async function loadExtensions<Config = Record<string, unknown>>(
 
 /** The extensions that a path stands for: itself, or what it holds. Hidden files, and other kinds, are passed over. */
 async function findIn(path: string): Promise<string[]> {
-  if (!(await stat(path)).isDirectory()) return [path]
-  const names = await readdir(path)
+  if (!(await node.fs.stat(path)).isDirectory()) return [path]
+  const names = await node.fs.readdir(path)
   if (names.includes(MANIFEST)) return [path]
   const found: string[] = []
   for (const name of names.filter((each) => !each.startsWith('.')).sort()) {
-    const inside = join(path, name)
-    const isFolder = (await stat(inside)).isDirectory()
-    if (isFolder ? (await readdir(inside)).includes(MANIFEST) : MODULE.test(name)) found.push(inside)
+    const inside = node.path.join(path, name)
+    const isFolder = (await node.fs.stat(inside)).isDirectory()
+    if (isFolder ? (await node.fs.readdir(inside)).includes(MANIFEST) : MODULE.test(name)) found.push(inside)
   }
   if (found.length === 0 && names.some((each) => !each.startsWith('.'))) {
     throw new TypeError(`it holds no ${MANIFEST}, no folder with one, and no module`)
@@ -73,19 +71,20 @@ async function build<Config>(source: unknown, config: Config): Promise<Loaded> {
 }
 
 async function loadModule<Config>(path: string, config: Config): Promise<Loaded> {
-  const exported = (await import(pathToFileURL(resolve(path)).href)) as { default?: unknown }
+  const { href } = node.url.pathToFileURL(node.path.resolve(path))
+  const exported = (await import(/* webpackIgnore: true */ /* @vite-ignore */ href)) as { default?: unknown }
   return build(exported.default, config)
 }
 
 async function loadPath<Config>(path: string, config: Config): Promise<Loaded> {
-  if (!(await stat(path)).isDirectory()) return loadModule(path, config)
-  const { main, name, priority, system } = await readManifest(join(path, MANIFEST))
-  const built = main === undefined ? {} : await loadModule(join(path, main), config)
+  if (!(await node.fs.stat(path)).isDirectory()) return loadModule(path, config)
+  const { main, name, priority, system } = await readManifest(node.path.join(path, MANIFEST))
+  const built = main === undefined ? {} : await loadModule(node.path.join(path, main), config)
   return built && { priority, system, ...built, name }
 }
 
 async function readManifest(file: string): Promise<Manifest> {
-  const json = new TextDecoder().decode(await readFile(file))
+  const json = new TextDecoder().decode(await node.fs.readFile(file))
   let manifest: Manifest
   try {
     manifest = JSON.parse(json) as Manifest

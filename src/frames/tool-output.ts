@@ -1,4 +1,5 @@
 /** From a tool's full output to the part that a model sees. */
+import { byteLength } from '../platform/bytes.ts'
 import { toJsonText } from './json-value.ts'
 import type { ContentBlock, ToolResultBlock } from './messages.ts'
 import type { ToolResult } from './types.ts'
@@ -35,7 +36,7 @@ function head(text: string, bytes: number): string {
 }
 
 function clip(text: string, maxBytes: number): string {
-  const size = Buffer.byteLength(text)
+  const size = byteLength(text)
   if (size <= maxBytes) return text
   const notice = `\n[Result truncated: the full size is ${size} bytes.]`
   return head(text, maxBytes - notice.length) + notice

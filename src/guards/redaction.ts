@@ -1,4 +1,3 @@
-import { inspect } from 'node:util'
 import { chain } from '../core/compose.ts'
 import { mapInput } from '../core/map-input.ts'
 import type { Stage } from '../core/types.ts'
@@ -6,6 +5,7 @@ import type { Extension } from '../parts/extension.ts'
 import { describeError } from '../frames/errors.ts'
 import { param } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
+import { hasNodeModules, node } from '../platform/node.ts'
 import { mapContent, mapData, mapFrame } from '../stages/map-text.ts'
 import { toRewriting, type RedactOptions } from '../stages/redact.ts'
 import { rewrite } from '../stages/rewrite.ts'
@@ -34,7 +34,13 @@ export function redaction(patterns: Pattern | readonly Pattern[], options: Redac
 
   /** An error can hold a secret anywhere, as in a cause or a request that it carries. Then only its words are kept. */
   function cleanError(thrown: unknown): unknown {
-    const shown = inspect(thrown, { depth: 8, maxStringLength: null, maxArrayLength: null, breakLength: Infinity })
+    if (!hasNodeModules()) return new Error(change(describeError(thrown))) // Nothing here can look all through it.
+    const shown = node.util.inspect(thrown, {
+      depth: 8,
+      maxStringLength: null,
+      maxArrayLength: null,
+      breakLength: Infinity,
+    })
     const words = describeError(thrown)
     return change(shown) === shown && change(words) === words ? thrown : new Error(change(words))
   }

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util'
 import { assertFunction, isCount } from '../core/checks.ts'
 import { DEFAULT_MAX_ITERATIONS } from '../core/loop.ts'
 import { answer, requestFrames } from '../core/request.ts'
@@ -8,6 +7,7 @@ import { createFold, type Result } from '../frames/fold.ts'
 import { callsOf } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import type { Frame } from '../frames/types.ts'
+import { isDeepEqual } from '../platform/equal.ts'
 
 /** A run so far. `messages` are those that it has added, and `toolCalls` those of its last model call. */
 export interface Progress extends Pick<Result, 'messages' | 'toolCalls' | 'usage' | 'iterations'> {
@@ -64,7 +64,7 @@ export function repeatedCall({ times = 3, message }: { times?: number; message?:
     const replies = messages.filter((each) => each.role === 'assistant')
     const repeated = toolCalls.find(({ name, input }) => {
       const lastWithout = replies.findLastIndex(
-        (reply) => !callsOf(reply).some((call) => call.name === name && isDeepStrictEqual(call.input, input)),
+        (reply) => !callsOf(reply).some((call) => call.name === name && isDeepEqual(call.input, input)),
       )
       return (replies.length - 1 - lastWithout) % times === 0
     })

@@ -1,7 +1,7 @@
 /** Near misses between a value and its JSON Schema. Only the form of a value changes: nothing is added. */
-import { isDeepStrictEqual } from 'node:util'
 import type { JsonSchema } from '../frames/params.ts'
 import type { Validation } from '../parts/tool.ts'
+import { isDeepEqual } from '../platform/equal.ts'
 import { createForms, isInexactNumber, soleEntry } from './forms.ts'
 import { isObject, type JsonObject } from './parse.ts'
 import { fieldSchema, hasKind, itemSchema, lookUp, type SchemaNode, type Subschema } from './schema-nodes.ts'
@@ -86,7 +86,7 @@ export function coerceJson(
     const fitting = ofKind.filter(({ fault }) => !fault)
     if (fitting.some((each) => each.value === given)) return { value: given }
     const [first, ...others] = fitting.length > 0 ? fitting : ofKind
-    const isAgreed = others.every((each) => isDeepStrictEqual(each.value, first!.value))
+    const isAgreed = others.every((each) => isDeepEqual(each.value, first!.value))
     const inexact = fitting.length > 0 ? undefined : ofKind.find((each) => each.inexact)?.inexact
     return isAgreed || loose ? { ...first!, inexact } : { value: given, fault: 'inside', inexact }
   }

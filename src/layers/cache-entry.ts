@@ -3,6 +3,7 @@ import type { ModelRequest } from '../core/request.ts'
 import { end, reasoning, step, text, toolCall } from '../frames/factories.ts'
 import type { AssistantBlock } from '../frames/messages.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
+import { sha256 } from '../platform/digest.ts'
 
 const VERSION = 1
 const NO_PART_OF_KEY = new Set(['label', 'session', 'sessionTurn', 'notes', 'maxIterations', 'subAgent'])
@@ -22,11 +23,7 @@ export function cacheKey(scope: unknown, { messages, params }: ModelRequest): st
   const sorted = Object.entries(params)
     .filter(([key]) => !NO_PART_OF_KEY.has(key))
     .sort(([a], [b]) => (a < b ? -1 : 1))
-  // Loaded here, since an import would add to the start of every program that uses the package.
-  const { createHash } = process.getBuiltinModule('node:crypto')
-  return createHash('sha256')
-    .update(JSON.stringify([scope, sorted, messages]))
-    .digest('hex')
+  return sha256(JSON.stringify([scope, sorted, messages]))
 }
 
 export function encodeEntry(entry: CacheEntry): string {

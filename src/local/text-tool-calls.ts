@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
 import type { Layer, Run } from '../core/types.ts'
 import { text, toolCall } from '../frames/factories.ts'
@@ -6,6 +5,7 @@ import { isProvisional, isToolResult } from '../frames/guards.ts'
 import { callsOf } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import type { Frame, Frames } from '../frames/types.ts'
+import { sha256 } from '../platform/digest.ts'
 import { READERS, readUnmarked, type Offered, type WrittenCall } from './call-markup.ts'
 import { seek, take, takeSpace, type Parser } from './cursor.ts'
 import { parseText, type Passage } from './parse-text.ts'
@@ -73,7 +73,7 @@ function createIds({ messages }: ModelRequest): { next(call: WrittenCall): strin
       )
       for (;;) {
         const facts = JSON.stringify([messages.length, count++, name, malformed ?? input])
-        const id = createHash('sha256').update(facts).digest('hex').slice(0, 9)
+        const id = sha256(facts).slice(0, 9)
         if (!taken.has(id)) return id
       }
     },

@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
 import { scopeKey } from '../core/scope.ts'
 import type { Layer } from '../core/types.ts'
 import { systemBlocks } from '../frames/params.ts'
+import { sha256 } from '../platform/digest.ts'
 import { defined, type Listener } from './events.ts'
 import { harmless } from './harmless.ts'
 import { remember } from './recent.ts'
@@ -56,7 +56,7 @@ function fingerprint({ messages, params }: ModelRequest): Fingerprint {
 /** Cache marks move with every request, and are no part of what is cached. */
 function digest(part: object): string {
   const json = JSON.stringify(part, (key, value: unknown) => (key === 'cachePoint' ? undefined : value))
-  return createHash('sha256').update(json).digest('base64').slice(0, 12)
+  return sha256(json).slice(0, 18)
 }
 
 function firstBreak(before: Fingerprint, now: Fingerprint): CacheBreak | undefined {

@@ -1,5 +1,6 @@
 import { assertFunction } from '../core/checks.ts'
 import { describeError } from '../frames/errors.ts'
+import { warn } from '../platform/warn.ts'
 
 /** A listener that is never waited for and never throws. Its first failure becomes a process warning. */
 export function harmless<Args extends unknown[]>(
@@ -10,7 +11,7 @@ export function harmless<Args extends unknown[]>(
   let hasWarned = false
 
   function warn(thrown: unknown): void {
-    if (!hasWarned) process.emitWarning(`${what} failed, and the run goes on: ${describeError(thrown)}`)
+    if (!hasWarned) warn(`${what} failed, and the run goes on: ${describeError(thrown)}`)
     hasWarned = true
   }
 

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto'
 import { answer, requestFrames } from '../core/request.ts'
 import { superviseRun } from '../core/supervise.ts'
 import type { Layer, Run } from '../core/types.ts'
@@ -20,7 +19,7 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
     answer((request, run) => {
       const { label, session, metadata, tools, system } = request.params
       const { model = 'unknown', provider = 'unknown' } = inner.info ?? {}
-      const about = defined({ callId: randomUUID() as string, model, provider, label, session, metadata })
+      const about = defined({ callId: crypto.randomUUID() as string, model, provider, label, session, metadata })
       const fold = createFold()
       let started: { time: number; signal: AbortSignal } | undefined
       let firstTokenMs: number | undefined

@@ -1,19 +1,24 @@
-import { readdir, unlink } from 'node:fs/promises'
-import { join } from 'node:path'
+import { describeError } from '../frames/errors.ts'
+import { node } from '../platform/node.ts'
+import { warn } from '../platform/warn.ts'
 import { lockFile, type FileLock } from '../storage/file-lock.ts'
-import { fileNameOf, ignoring, resolveFolder } from '../storage/files.ts'
-import { pageOf } from './list.ts'
-import { appendEntries, readEntries, readInfo } from './session-file.ts'
+import { fileNameOf, ignoring, readableStart, resolveFolder } from '../storage/files.ts'
+import { assertListOptions, pageOf } from './list.ts'
+import { readerOf } from './load.ts'
+import { appendEntries, draftOf, readChanges, readInfo, type FileState } from './session-file.ts'
 import type { ListOptions, Locker, SessionInfo, SessionStore } from './store.ts'
 import { createTurns, inTurn } from './turns.ts'
 
 const SESSION_FILE = /-[0-9a-f]{32}\.jsonl$/
+const MAX_REMEMBERED = 1000
 
 /** Sessions in a folder, one append-only file each, which the processes of one machine can share. */
 export function fileSessions(dir: string | URL): SessionStore {
   const root = resolveFolder(dir, 'fileSessions')
-  const pathOf = (session: string): string => join(root, `${fileNameOf(session)}.jsonl`)
+  const pathOf = (session: string): string => node.path.join(root, `${fileNameOf(session)}.jsonl`)
   const held = new Map<string, FileLock>()
+  /** How this store last left each file, the oldest first. */
+  const written = new Map<string, FileState>()
   const turnInProcess = createTurns()
   const turnToWrite = createTurns()
 
@@ -39,14 +44,21 @@ export function fileSessions(dir: string | URL): SessionStore {
     if (!owned) return inTurn(lock, session, () => append(session, entries))
     await inTurn(turnToWrite, session, async () => {
       await owned.confirm()
-      await appendEntries(pathOf(session), session, entries)
+      written.delete(session)
+      written.set(session, await appendEntries(pathOf(session), session, entries))
+      if (written.size > MAX_REMEMBERED) written.delete(written.keys().next().value!)
     })
   }
 
-  async function list(options?: ListOptions): Promise<SessionInfo[]> {
+  async function list(options: ListOptions = {}): Promise<SessionInfo[]> {
+    assertListOptions(options)
+    const start = readableStart(options.prefix ?? '')
     const sessions: SessionInfo[] = []
-    for (const name of (await readdir(root).catch(ignoring('ENOENT'))) ?? []) {
-      const info = SESSION_FILE.test(name) && (await readInfo(join(root, name)))
+    for (const name of (await node.fs.readdir(root).catch(ignoring('ENOENT'))) ?? []) {
+      const info =
+        name.startsWith(start) &&
+        SESSION_FILE.test(name) &&
+        (await readInfo(node.path.join(root, name)).catch(passOver))
       if (info) sessions.push(info)
     }
     return pageOf(
@@ -56,14 +68,20 @@ export function fileSessions(dir: string | URL): SessionStore {
   }
 
   async function remove(session: string): Promise<boolean> {
-    return (await unlink(pathOf(session)).then(() => true, ignoring('ENOENT'))) ?? false
+    await node.fs.rm(draftOf(pathOf(session)), { force: true })
+    return (await node.fs.unlink(pathOf(session)).then(() => true, ignoring('ENOENT'))) ?? false
   }
 
   return {
     lock,
     append,
     list,
-    read: async (session) => readEntries(pathOf(session)),
+    read: readerOf(async (session, cursor) => readChanges(pathOf(session), cursor, written.get(session))),
     delete: (session) => inTurn(lock, session, () => remove(session)),
   }
+}
+
+/** One damaged session costs only itself. */
+function passOver(thrown: unknown): undefined {
+  warn(`A session is left out of the list: ${describeError(thrown)}`, 'SessionWarning')
 }

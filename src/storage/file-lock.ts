@@ -3,10 +3,7 @@
  * A dead owner's claim is removed by name, so two waiters that find it cannot remove each other's.
  * proper-lockfile has that race, and its signal listeners end a process that handles Ctrl-C with `process.once`.
  */
-import { randomUUID } from 'node:crypto'
-import { mkdir, readdir, readlink, rmdir, stat, utimes } from 'node:fs/promises'
-import { hostname } from 'node:os'
-import { dirname, join } from 'node:path'
+import { node } from '../platform/node.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
 import { fileNameOf, ignoring, makeFolder, OWNER_ONLY } from './files.ts'
@@ -25,27 +22,27 @@ export interface FileLock {
 export async function lockFile(path: string, signal?: AbortSignal): Promise<FileLock> {
   const folder = `${path}.lock`
   const scope = await pidScope()
-  const name = `${scope}.${process.pid}.${randomUUID()}`
-  const claim = join(folder, name)
+  const name = `${scope}.${process.pid}.${crypto.randomUUID()}`
+  const claim = node.path.join(folder, name)
 
   async function hasRival(): Promise<boolean> {
-    for (const other of (await readdir(folder).catch(ignoring('ENOENT'))) ?? []) {
+    for (const other of (await node.fs.readdir(folder).catch(ignoring('ENOENT'))) ?? []) {
       if (other === name || other.startsWith('.')) continue
       if (await isAlive(folder, other, scope)) return true
-      await rmdir(join(folder, other)).catch(ignoring('ENOENT'))
+      await node.fs.rmdir(node.path.join(folder, other)).catch(ignoring('ENOENT'))
     }
     return false
   }
 
   async function withdraw(): Promise<void> {
-    await rmdir(claim).catch(ignoring('ENOENT'))
-    await rmdir(folder).catch(noop) // It stays while it holds another's claim.
+    await node.fs.rmdir(claim).catch(ignoring('ENOENT'))
+    await node.fs.rmdir(folder).catch(noop) // It stays while it holds another's claim.
   }
 
   async function attempt(): Promise<boolean> {
     if (await hasRival()) return false
     await makeFolder(folder, OWNER_ONLY.folder)
-    const isClaimed = await mkdir(claim, OWNER_ONLY.folder).then(() => true, ignoring('ENOENT'))
+    const isClaimed = await node.fs.mkdir(claim, OWNER_ONLY.folder).then(() => true, ignoring('ENOENT'))
     if (!isClaimed) return false // The last owner removed the folder at this very moment.
     if (!(await hasRival())) return true
     await withdraw()
@@ -54,12 +51,12 @@ export async function lockFile(path: string, signal?: AbortSignal): Promise<File
 
   async function refuse(cause: NodeJS.ErrnoException): Promise<never> {
     await withdraw().catch(noop)
-    const error = new Error(`Cannot write in ${dirname(path)}: ${cause.message}`, { cause })
+    const error = new Error(`Cannot write in ${node.path.dirname(path)}: ${cause.message}`, { cause })
     throw Object.assign(error, { kind: 'storage', code: cause.code })
   }
 
   async function confirm(): Promise<void> {
-    await utimes(claim, new Date(), new Date()).catch((cause: unknown) => {
+    await node.fs.utimes(claim, new Date(), new Date()).catch((cause: unknown) => {
       throw new Error(`The lock on ${path} was lost`, { cause })
     })
   }
@@ -79,7 +76,7 @@ export async function lockFile(path: string, signal?: AbortSignal): Promise<File
 
 /** Names the processes whose ids this one can look up. Containers can share a host name and not their ids. */
 async function pidScope(): Promise<string> {
-  return fileNameOf(hostname() + (await readlink('/proc/self/ns/pid').catch(() => '')))
+  return fileNameOf(node.os.hostname() + (await node.fs.readlink('/proc/self/ns/pid').catch(() => '')))
 }
 
 async function isAlive(folder: string, claim: string, ownScope: string): Promise<boolean> {
@@ -90,6 +87,6 @@ async function isAlive(folder: string, claim: string, ownScope: string): Promise
     if ((thrown as NodeJS.ErrnoException).code === 'ESRCH') return false
   }
   // An id that is in use proves nothing, since ids are reused.
-  const stats = await stat(join(folder, claim)).catch(ignoring('ENOENT'))
+  const stats = await node.fs.stat(node.path.join(folder, claim)).catch(ignoring('ENOENT'))
   return stats !== undefined && Math.abs(Date.now() - stats.mtimeMs) < STALE_MS
 }

@@ -3,6 +3,7 @@ import { describeError } from '../frames/errors.ts'
 import { assertVersion } from './files.ts'
 
 export const NEWLINE = 0x0a
+const RETURN = 0x0d
 
 export interface LinesFormat<Entry> {
   /** The header's `format` is `it-harness-<name>`. */
@@ -22,37 +23,53 @@ export interface Contents<Entry, Extra> {
   entries: Entry[]
   /** Where a torn last line begins, or else the size. */
   intactBytes: number
+  /** How many lines have ended, counting those before these bytes. */
+  lines: number
 }
 
 const utf8 = new TextDecoder('utf-8', { fatal: true })
 
 /** Passes over a BOM, blank lines and a torn last line. Any other fault throws, with the file and the line. */
 export function parseLines<Entry, Extra>(
-  bytes: Buffer,
+  bytes: Uint8Array,
   path: string,
   format: LinesFormat<Entry>,
   { headerOnly = false } = {},
 ): Contents<Entry, Extra> {
-  const contents: Contents<Entry, Extra> = { entries: [], intactBytes: 0 }
-  for (let line = 1; contents.intactBytes < bytes.length && !(headerOnly && contents.header); line++) {
-    const end = bytes.indexOf(NEWLINE, contents.intactBytes) + 1
+  const contents: Contents<Entry, Extra> = { entries: [], intactBytes: 0, lines: 0 }
+  for (const _ of scanLines(bytes, path, format, contents, headerOnly));
+  return contents
+}
+
+/** As `parseLines`, a line at a time: it adds each to `contents`, and gives its size. */
+export function* scanLines<Entry, Extra>(
+  bytes: Uint8Array,
+  path: string,
+  format: LinesFormat<Entry>,
+  contents: Contents<Entry, Extra>,
+  headerOnly = false,
+): Generator<number> {
+  while (contents.intactBytes < bytes.length && !(headerOnly && contents.header)) {
+    const start = contents.intactBytes
+    const end = bytes.indexOf(NEWLINE, start) + 1
     let value: unknown
     try {
-      const text = utf8.decode(bytes.subarray(contents.intactBytes, end || undefined)).trim()
+      const text = utf8.decode(bytes.subarray(start, end || undefined)).trim()
       if (text !== '') value = JSON.parse(text)
       if (value !== undefined && contents.header) contents.entries.push(format.toEntry(value as Entry))
       else if (value !== undefined) contents.header = toHeader(value as Header & Extra, format)
     } catch (thrown) {
       const isUnfinished = end === 0 && value === undefined
       // Lines that end in CR alone look like one unfinished line, and must not be cut off as torn.
-      if (isUnfinished && !bytes.includes('\r', contents.intactBytes)) break
+      if (isUnfinished && !bytes.includes(RETURN, start)) break
       const problem = isUnfinished ? 'its lines end in CR, and must end in LF or CRLF' : describeError(thrown)
-      throw new Error(`${path} is damaged at line ${line}: ${problem}`, { cause: thrown })
+      throw new Error(`${path} is damaged at line ${contents.lines + 1}: ${problem}`, { cause: thrown })
     }
     if (contents.header && !headerOnly) assertVersion(contents.header.version, format.version, path)
     contents.intactBytes = end || bytes.length
+    if (end > 0) contents.lines++
+    yield contents.intactBytes - start
   }
-  return contents
 }
 
 export function headerOf({ name, version }: LinesFormat<unknown>): Header {

@@ -1,8 +1,7 @@
 /** A file is replaced by writing a draft beside it, and renaming the draft once it is whole. */
-import { randomBytes } from 'node:crypto'
-import { accessSync, constants, lstatSync, readlinkSync, realpathSync, statSync, type Stats } from 'node:fs'
-import { open, rename, rm, writeFile } from 'node:fs/promises'
-import { basename, dirname, join, resolve } from 'node:path'
+import type { Stats } from 'node:fs'
+import { randomHex } from '../platform/bytes.ts'
+import { node } from '../platform/node.ts'
 import { noop } from '../streams/signals.ts'
 import { ignoring, syncFolder } from './files.ts'
 
@@ -32,24 +31,24 @@ export async function replaceFile(
   { mode }: ReplaceFileOptions = {},
 ): Promise<void> {
   const plan = planReplacement(path)
-  await (plan ? carryOut(plan, data, mode) : writeFile(path, data))
+  await (plan ? carryOut(plan, data, mode) : node.fs.writeFile(path, data))
 }
 
 /** Gives undefined for what cannot be replaced and only written to, such as a pipe. */
 export function planReplacement(path: string): Replacement | undefined {
-  const old = statSync(path, { throwIfNoEntry: false })
+  const old = node.fsSync.statSync(path, { throwIfNoEntry: false })
   if ((old && !old.isFile()) || DESCRIPTOR.test(path)) return undefined
-  if (old) accessSync(path, constants.W_OK) // A rename would replace a read-only file.
+  if (old) node.fsSync.accessSync(path, node.fsSync.constants.W_OK) // A rename would replace a read-only file.
   const target = follow(path)
-  return { target, old, draft: join(dirname(target), `.it-harness-${randomBytes(8).toString('hex')}.tmp`) }
+  return { target, old, draft: node.path.join(node.path.dirname(target), `.it-harness-${randomHex(8)}.tmp`) }
 }
 
 /** As realpath, but the file at the end need not exist. */
 function follow(path: string): string {
-  const folder = realpathSync.native(dirname(path))
-  const place = join(folder, basename(path))
-  const isLink = lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink()
-  return isLink ? follow(resolve(folder, readlinkSync(place))) : place
+  const folder = node.fsSync.realpathSync.native(node.path.dirname(path))
+  const place = node.path.join(folder, node.path.basename(path))
+  const isLink = node.fsSync.lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink()
+  return isLink ? follow(node.path.resolve(folder, node.fsSync.readlinkSync(place))) : place
 }
 
 export async function carryOut(
@@ -57,7 +56,7 @@ export async function carryOut(
   data: string | Uint8Array,
   mode = 0o666,
 ): Promise<void> {
-  const file = await open(draft, 'wx', old ? old.mode & 0o777 : mode)
+  const file = await node.fs.open(draft, 'wx', old ? old.mode & 0o777 : mode)
   try {
     try {
       await file.writeFile(data) // It goes on after a short write, and so meets the error behind it.
@@ -73,10 +72,10 @@ export async function carryOut(
     } finally {
       await file.close()
     }
-    await rename(draft, target)
+    await node.fs.rename(draft, target)
   } catch (thrown) {
-    await rm(draft, { force: true }).catch(noop)
+    await node.fs.rm(draft, { force: true }).catch(noop)
     throw thrown
   }
-  await syncFolder(dirname(target)).catch(noop) // The file has changed, so an error would say what is not true.
+  await syncFolder(node.path.dirname(target)).catch(noop) // The file has changed, so an error would say what is not true.
 }

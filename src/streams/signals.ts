@@ -37,7 +37,7 @@ function startWatch(signal: AbortSignal): Watch {
 /** Waits for `work`, but rejects with the signal's reason `graceMs` after it fires. */
 export function raceSignal<T>(work: PromiseLike<T> | T, signal: AbortSignal | undefined, graceMs = 0): Promise<T> {
   return new Promise((resolve, reject) => {
-    let timer: NodeJS.Timeout | undefined
+    let timer: ReturnType<typeof setTimeout> | undefined
     const giveUp = (): void => {
       stop()
       reject(signal?.reason)
@@ -57,9 +57,7 @@ export function raceSignal<T>(work: PromiseLike<T> | T, signal: AbortSignal | un
   })
 }
 
-const FIRED = AbortSignal.abort()
-
 /** Waits for `work`, but rejects after `ms` of real time. */
 export function waitAtMost<T>(work: PromiseLike<T> | T, ms: number): Promise<T> {
-  return raceSignal(work, FIRED, ms)
+  return raceSignal(work, AbortSignal.abort(), ms)
 }

@@ -2,6 +2,7 @@ import { whileWaiting } from '../core/waits.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall } from '../frames/params.ts'
 import type { ToolContext, ToolLayer } from '../parts/tool.ts'
+import { isDeepEqual } from '../platform/equal.ts'
 
 /** A call that waits for a decision. `path` holds the ids of the sub-agent calls that lead to it. */
 export type ApprovalRequest = ToolCall & { path?: string[] }
@@ -49,8 +50,7 @@ export function decisionsFor(call: ToolCall, decisions: readonly Decision[] = []
 /** A decision may have been stored, and JSON has no -0 or Infinity. */
 function isSameJson(...values: [unknown, unknown]): boolean {
   const [a, b] = JSON.parse(JSON.stringify(values)) as unknown[]
-  // An import of node:util loads all that it has, which would be a quarter of this package's import time.
-  return process.getBuiltinModule('node:util').isDeepStrictEqual(a, b)
+  return isDeepEqual(a, b)
 }
 
 /** Asks at once for each approval, so that the run does not end with the call pending. */

@@ -93,6 +93,7 @@ test('the root and the harnesses load small libraries alone', () => {
   const small = [
     '@cfworker/json-schema',
     '@eslint-community/regexpp',
+    '@noble/hashes',
     'fastest-levenshtein',
     'it-pipe',
     'it-pushable',

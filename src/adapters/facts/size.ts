@@ -2,13 +2,14 @@
 import type { ModelRequest } from '../../core/request.ts'
 import type { Message } from '../../frames/messages.ts'
 import { systemBlocks } from '../../frames/params.ts'
+import { byteLength } from '../../platform/bytes.ts'
 
 const ATTACHMENT_TOKENS = 500
 const TURN_TOKENS = 4
 
 const sizes = new WeakMap<Message, number>()
 
-const tokensIn = (text: string | undefined): number => Buffer.byteLength(text ?? '') / 4
+const tokensIn = (text: string | undefined): number => byteLength(text ?? '') / 4
 
 function sizeOfBlocks(blocks: string | Message['content']): number {
   if (typeof blocks === 'string') return tokensIn(blocks)

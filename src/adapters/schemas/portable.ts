@@ -58,7 +58,7 @@ export function resolve(root: JsonSchema, ref: string): JsonSchema | undefined {
     lookUp(root, ref) ??
     lookUp(
       root,
-      ref.replace(/(%[\da-f]{2})+/gi, (code) => Buffer.from(code.replaceAll('%', ''), 'hex').toString()),
+      ref.replace(/(%[\da-f]{2})+/gi, (code) => new URLSearchParams(`=${code}`).get('')!),
     )
   return isFields(target) ? target : undefined
 }

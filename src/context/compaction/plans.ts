@@ -1,5 +1,5 @@
 /** Plans that were made before, found again by the messages that they were made for. */
-import { createHash } from 'node:crypto'
+import { createHash } from '../../platform/digest.ts'
 import { assertVersion } from '../../storage/files.ts'
 import type { Message } from '../../frames/messages.ts'
 import { NO_PLAN, type Plan } from './plan.ts'
@@ -48,10 +48,10 @@ export function createPlans(): Plans {
 /** The digest of each start of the conversation that has one of these lengths, shortest first. */
 function digests(messages: Message[], lengths: number[]): string[] {
   const wanted = new Set(lengths)
-  const hash = createHash('sha256')
+  const hash = createHash()
   return messages.slice(0, Math.max(...lengths)).flatMap((message, index) => {
     const text = render(message)
     hash.update(`${text.length}:${text}`)
-    return wanted.has(index + 1) ? hash.copy().digest('hex') : []
+    return wanted.has(index + 1) ? hash.hex() : []
   })
 }

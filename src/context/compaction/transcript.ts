@@ -1,5 +1,6 @@
 /** Messages as plain text: to measure, to recognise and to summarise. */
 import type { Message } from '../../frames/messages.ts'
+import { byteLength } from '../../platform/bytes.ts'
 
 export type CountTokens = (text: string) => number
 
@@ -10,7 +11,7 @@ const ATTACHMENT_TOKENS = 1500
 
 /** A little more than most tokenizers count. */
 export function estimateTokens(text: string): number {
-  return Math.ceil(Buffer.byteLength(text) / 3.5)
+  return Math.ceil(byteLength(text) / 3.5)
 }
 
 export function render({ role, content }: Message): string {

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto'
 import { assertFunction } from '../../core/checks.ts'
 import { interleave, rankByVector, rankByWords } from './search.ts'
 
@@ -66,7 +65,12 @@ export function createFactStore(shelf: Shelf, { embed }: FactStoreOptions = {}):
           if (known.has(text.toLowerCase())) return
           known.add(text.toLowerCase())
           const vector = vectors?.[index]
-          added.push({ id: randomUUID(), text, createdAt: Date.now(), ...(vector && { vector: Array.from(vector) }) })
+          added.push({
+            id: crypto.randomUUID(),
+            text,
+            createdAt: Date.now(),
+            ...(vector && { vector: Array.from(vector) }),
+          })
         })
         if (facts.length + added.length <= MAX_FACTS) return [...facts, ...added]
         throw new RangeError(`A user can have at most ${MAX_FACTS} facts. Forget some first.`)

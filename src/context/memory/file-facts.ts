@@ -1,6 +1,5 @@
-import { readFile, rm } from 'node:fs/promises'
-import { join } from 'node:path'
 import { describeError } from '../../frames/errors.ts'
+import { node } from '../../platform/node.ts'
 import { lockFile } from '../../storage/file-lock.ts'
 import { assertVersion, fileNameOf, ignoring, OWNER_ONLY, resolveFolder } from '../../storage/files.ts'
 import { carryOut, planReplacement } from '../../storage/replace-file.ts'
@@ -12,7 +11,7 @@ const VERSION = 1
 /** Facts in a folder, one file for each user. A change rewrites the file, so what is forgotten leaves the disk. */
 export function fileFacts(dir: string | URL, options?: FactStoreOptions): FactStore {
   const root = resolveFolder(dir, 'fileFacts')
-  const pathOf = (user: string): string => join(root, `${fileNameOf(user)}.json`)
+  const pathOf = (user: string): string => node.path.join(root, `${fileNameOf(user)}.json`)
 
   const shelf: Shelf = {
     read: (user) => readFacts(pathOf(user)),
@@ -37,14 +36,14 @@ async function writeFacts(path: string, user: string, facts: StoredFact[]): Prom
   if (!plan) throw new Error(`${path} is not a file of facts`)
   // Under the lock one name will do, and so a crash leaves no copy that a later `forget` would miss.
   const draft = `${plan.target}.new`
-  await rm(draft, { force: true })
-  if (facts.length === 0) return rm(plan.target, { force: true })
+  await node.fs.rm(draft, { force: true })
+  if (facts.length === 0) return node.fs.rm(plan.target, { force: true })
   const text = `${JSON.stringify({ format: FORMAT, version: VERSION, user, facts })}\n`
   await carryOut({ ...plan, draft }, text, OWNER_ONLY.file)
 }
 
 async function readFacts(path: string): Promise<StoredFact[]> {
-  const bytes = await readFile(path).catch(ignoring('ENOENT'))
+  const bytes = await node.fs.readFile(path).catch(ignoring('ENOENT'))
   if (!bytes) return []
   let file: { format?: string; version: number; facts?: StoredFact[] } | null
   try {
