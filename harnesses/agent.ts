@@ -64,6 +64,8 @@ export type Agent<Context = any> = Stage<Context> & {
   run(input: Prompt, ...options: RunArguments<Context>): RunHandle<AgentResult>
   /** This agent as a stage, with more parts outside all of its own: the way in for a host such as a durable worker. */
   within(host: Host): Stage<Context>
+  /** The store that it was given. */
+  readonly sessions?: AgentOptions['sessions']
   listTools(): Tool<unknown, Context>[]
   /** Holds from the next run. */
   addExtension(extension: Extension<Context>): void
@@ -139,6 +141,7 @@ export function agent(options: AgentOptions): Agent {
 
   return Object.assign(asStage(), {
     run,
+    sessions: options.sessions,
     within: (host: Host) => asStage({ host }),
     listTools: () => [options, ...extensions.list()].flatMap(({ tools }) => tools ?? []),
     addExtension: extensions.add,

@@ -50,6 +50,17 @@ export function privateEvent(name: string, data?: unknown, usage?: Usage): Frame
   return RESERVED.test(name) ? frame : { type: 'EVENT', content: { ...frame.content, private: true } }
 }
 
+/**
+ * An EVENT that a web chat keeps in its message, as the part `data-NAME`. Any other reaches the page only as it
+ * happens. A later one of the same name and `id` replaces it. No model sees it.
+ *
+ * @example
+ * await emit(lastingEvent('parcel', { status: 'shipped' }, { id: order }))
+ */
+export function lastingEvent(name: string, data: unknown, { id }: { id?: string } = {}): Frame<'EVENT'> {
+  return { type: 'EVENT', content: { name, data, lasting: id === undefined ? {} : { id } } }
+}
+
 /** Whether a server keeps this frame from its clients. */
 export function isPrivateEvent(frame: Frame): boolean {
   return frame.type === 'EVENT' && (frame.content.private === true || RESERVED.test(frame.content.name))

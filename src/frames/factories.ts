@@ -22,7 +22,7 @@ export function toolCall(call: ToolCall): Frame<'TOOL'> {
 export function toolResult(
   { id, name }: Pick<ToolCall, 'id' | 'name'>,
   output: unknown,
-  rest?: Pick<ToolResult, 'isError' | 'maxBytes'>,
+  rest?: Pick<ToolResult, 'isError' | 'maxBytes' | 'input'>,
 ): Frame<'TOOL'> {
   return { type: 'TOOL', content: { phase: 'result', id, name, output, ...rest } }
 }

@@ -89,6 +89,8 @@ export interface ToolResult {
   isError?: boolean
   /** How much of the output the model sees, where that is not the default. */
   maxBytes?: number
+  /** The call's arguments. Only the result of a resumed call has them, since an earlier run has its call frame. */
+  input?: unknown
 }
 
 export interface LifecycleState {
@@ -124,9 +126,9 @@ export interface FrameContent {
   STATE: LifecycleState & { name?: string }
   /**
    * A fact for observers, such as progress or a sub-agent's frame. Only those of `ReplyEventData` join a message.
-   * A server keeps a `private` one from its clients.
+   * A server keeps a `private` one from its clients, and a web chat keeps a `lasting` one in its history.
    */
-  EVENT: { name: string; data?: unknown; usage?: Usage; private?: true }
+  EVENT: { name: string; data?: unknown; usage?: Usage; private?: true; lasting?: { id?: string } }
 }
 
 /** `Frame` is any frame, and `Frame<'TEXT'>` one of that type. */

@@ -6,11 +6,12 @@ import { createHarnessErrorFrame, HarnessError } from '../frames/errors.ts'
 import type { ErrorContent } from '../frames/types.ts'
 import { onAbort } from '../streams/signals.ts'
 import type { Access } from './access.ts'
+import { assertJson, readBody } from './body.ts'
 import { afterToolUse, clientError, refuse } from './errors.ts'
 import { createFairness } from './fairness.ts'
 import { name } from './fields.ts'
 import { createHiddenTurns } from './hidden-turns.ts'
-import { readBody, runCall } from './http.ts'
+import { runCall } from './http.ts'
 import { createMemory, ownedBy } from './memory.ts'
 import type { Settled } from './options.ts'
 import type { ReadCall } from './protocols/protocol.ts'
@@ -42,6 +43,7 @@ export function createCalls(options: Settled, access: Access, slots: Slots): Cal
   const restoreTurns = createHiddenTurns(clock)
   const fairTo = createFairness(clock)
   const kept = createMemory(clock)
+  const paused = createMemory(clock)
   /** The requests whose client left after a tool had begun. */
   const abandoned = createMemory(clock)
 
@@ -62,10 +64,7 @@ export function createCalls(options: Settled, access: Access, slots: Slots): Cal
   }
 
   async function post(request: Request, read: ReadCall, caller: Caller): Promise<Response> {
-    // A web page can send other types anywhere without asking first.
-    if (!access.hasKeys && !/^application\/json\b/i.test(request.headers.get('content-type') ?? '')) {
-      refuse(415, 'invalid_request', 'The content type must be application/json.')
-    }
+    if (!access.hasKeys) assertJson(request)
     const release = slots.take(caller.client)
     try {
       const body = await readBody(request, maxBodyBytes, slots.stopping)
@@ -73,7 +72,12 @@ export function createCalls(options: Settled, access: Access, slots: Slots): Cal
       const hasUsedTool = (): boolean => toolUse?.hasBegun ?? false
       const model = caller.model ?? name(body.model, 'model')
       const agent = agentFor({ ...caller, model }, (started) => (toolUse = started))
-      const call = read(body, { allowedSettings, memory: ownedBy(kept, caller.client) })
+      const call = read(body, {
+        allowedSettings,
+        headers: request.headers,
+        memory: ownedBy(kept, caller.client),
+        paused: caller.showWork ? ownedBy(paused, [caller.client, model]) : undefined,
+      })
 
       // The official SDKs also repeat a request that timed out or lost its connection, and number their attempts.
       const attempt = request.headers.get('x-stainless-retry-count')

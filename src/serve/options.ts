@@ -3,6 +3,7 @@ import type { Stage } from '../core/types.ts'
 import type { ErrorContent } from '../frames/types.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import type { ApiKeys } from './access.ts'
+import { MAX_BODY_BYTES } from './body.ts'
 import type { RetractionOptions } from './views.ts'
 
 export interface ServerOptions extends RetractionOptions {
@@ -47,7 +48,7 @@ export function settleOptions(options: ServerOptions): Settled {
     allowedSettings: options.allowedSettings ?? [],
     buffer: options.buffer ?? false,
     showWork: options.showWork ?? false,
-    maxBodyBytes: options.maxBodyBytes ?? 10 * 1024 * 1024,
+    maxBodyBytes: options.maxBodyBytes ?? MAX_BODY_BYTES,
     maxConcurrentRuns: options.maxConcurrentRuns ?? 1000,
     maxRunsPerKey: options.maxRunsPerKey ?? Infinity,
     basePath: options.basePath?.replace(/\/$/, '') ?? '',

@@ -30,10 +30,15 @@ export function servedAgent(agent: Stage, { model, client, showWork, restoreTurn
     const toolUse = watchToolUse(params)
     onRun?.(toolUse)
 
+    let previous: Frame | undefined
+
     function watch(frame: Frame): void {
       toolUse.watch(frame)
       fold?.add(frame)
-      const failure = failureOf(frame)
+      // A protocol that cannot take text back stops the run at its retry.
+      const unretried = frame.type === 'ABORT' && previous?.type === 'RESET' ? previous.content?.error : undefined
+      const failure = failureOf(frame) ?? unretried
+      previous = frame
       if (failure) onError(failure)
     }
 

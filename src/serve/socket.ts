@@ -23,12 +23,14 @@ export interface SocketOptions extends Pick<Slots, 'draining' | 'stopping'> {
   hasWindow: boolean
 }
 
+/** A frame on its way to the agent. `offset` is how many bytes the client had sent with it. */
+type Received = Frame & { offset?: number }
+
 const STEERING = new Set(['TEXT', 'MESSAGE', 'PARAM'])
 
 /** Resolves when the last run has settled. The socket is never paused, so a CANCEL always gets through. */
 export async function serveSocket(socket: WebSocket, agent: Stage, options: SocketOptions): Promise<void> {
   const { draining, stopping, maxBytes, hasWindow } = options
-  const offsets = new WeakMap<Frame, number>()
   const bytes = { received: 0, taken: 0, answered: 0 }
   const left = new AbortController()
   let credit = hasWindow ? WINDOW_FRAMES : Infinity
@@ -36,7 +38,11 @@ export async function serveSocket(socket: WebSocket, agent: Stage, options: Sock
   let wake = noop
 
   const send = (sent: Frame | LinkMessage, onSent?: () => void): void => socket.send(JSON.stringify(sent), onSent)
-  const take = (frame: Frame): Frame => ((bytes.taken = offsets.get(frame) ?? bytes.taken), frame)
+
+  function take({ offset = bytes.taken, ...frame }: Received): Frame {
+    bytes.taken = offset
+    return frame
+  }
 
   async function* taking(input: FrameInput): AsyncGenerator<Frame> {
     for await (const frame of input) yield take(frame)
@@ -67,8 +73,7 @@ export async function serveSocket(socket: WebSocket, agent: Stage, options: Sock
       const failure = optional(sent.failure, 'failure', string)
       return sink.end(failure === undefined ? undefined : new Error(failure))
     }
-    const frame = readFrame(sent, options)
-    offsets.set(frame, (bytes.received += data.length))
+    const frame: Received = { ...readFrame(sent, options), offset: (bytes.received += data.length) }
     if (bytes.received - bytes.answered > maxBytes) throw new HarnessError(tooLarge(maxBytes))
     sink.write(frame)
     unreported++

@@ -13,6 +13,7 @@ export interface SseOptions {
   clock?: Clock
 }
 
+const encoder = new TextEncoder()
 const SSE_HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-cache', 'x-accel-buffering': 'no' }
 
 /** Proxies and clients give up on a silent response, some after 30 seconds, and an agent's tools can take longer. */
@@ -53,8 +54,8 @@ export async function sendEvents<Item>(events: ReadableStream<Item>, options: Ev
   }
 
   function send(controller: ReadableStreamDefaultController<Uint8Array>, text: string | undefined): void {
-    if (text !== undefined) return controller.enqueue(Buffer.from(text))
-    if (last) controller.enqueue(Buffer.from(last))
+    if (text !== undefined) return controller.enqueue(encoder.encode(text))
+    if (last) controller.enqueue(encoder.encode(last))
     controller.close()
   }
 

@@ -1,12 +1,14 @@
 /** A run as a client sees it. */
-import { isPrivateEvent } from '../frames/events.ts'
+import type { Supervised } from '../core/supervise.ts'
+import { isEvent, isPrivateEvent } from '../frames/events.ts'
 import { forward } from '../core/request.ts'
 import { end, error, event, step, toolCall } from '../frames/factories.ts'
 import { isToolCall, isToolResult, usageOf } from '../frames/guards.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { PendingCall, ToolSpec } from '../frames/params.ts'
-import type { ErrorContent, Frame, FrameInput } from '../frames/types.ts'
+import type { ErrorContent, Frame, FrameInput, Frames } from '../frames/types.ts'
 import { endsOutput } from '../stages/committed.ts'
+import { DONE, iteratorOf } from '../streams/abortable.ts'
 import { clientError, toClientError } from './errors.ts'
 
 const STUCK = clientError(
@@ -14,7 +16,9 @@ const STUCK = clientError(
   'agent_waiting',
   'The agent waits for an approval or a result that this client cannot give.',
 )
-const RETRACTED = clientError(502, 'interrupted', 'The answer was interrupted after it had begun.', { retryable: true })
+export const RETRACTED = clientError(502, 'interrupted', 'The answer was interrupted after it had begun.', {
+  retryable: true,
+})
 
 export function failureOf({ type, content }: Frame): ErrorContent | undefined {
   return type === 'ERROR' ? content : type === 'ABORT' ? content?.error : undefined
@@ -109,7 +113,10 @@ export async function* withoutWork(frames: FrameInput, clientTools: readonly Too
   }
 }
 
-function isAnswer({ type, content }: Frame): boolean {
+function isAnswer(frame: Frame): boolean {
+  if (isEvent(frame, 'reply.citation') || isEvent(frame, 'reply.file')) return true
+  const { type, content } = frame
+  if (type === 'EVENT') return content.lasting !== undefined
   return type === 'MESSAGE' ? content.role === 'user' : ['TEXT', 'RESET', 'ERROR', 'ABORT'].includes(type)
 }
 
@@ -153,4 +160,26 @@ export async function* irrevocable(frames: FrameInput, { buffer }: RetractionOpt
     }
   }
   yield* ending
+}
+
+/**
+ * For a reader that gives up at a RESET which it cannot show. The run then ends with the error of the failed
+ * attempt, since a reader that only left would make it look as if a person had stopped it.
+ */
+export function failingAtReset(frames: FrameInput): Frames {
+  const run: AsyncIterator<Frame> & Partial<Pick<Supervised, 'end'>> = iteratorOf(frames)
+  let last: Frame | undefined
+  const iterator: AsyncIterator<Frame> = {
+    async next() {
+      last = undefined
+      const next = await run.next()
+      last = next.value
+      return next
+    },
+    async return() {
+      if (last?.type === 'RESET') run.end?.(error(last.content?.error ?? RETRACTED))
+      return (await run.return?.()) ?? DONE
+    },
+  }
+  return { [Symbol.asyncIterator]: () => iterator }
 }

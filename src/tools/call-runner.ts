@@ -93,7 +93,8 @@ export function createCallRunner(
         .catch((thrown: unknown) => lostOutcome(job.call, thrown, { run, signal }))
       if (result.pending) return [{ ...job.call, ...result.pending }]
       const { output, ...rest } = toPlainOutput(result)
-      void outlet.push(toolResult(job.call, output, { ...rest, ...limit }))
+      const asked = job.decisions?.length ? { input: job.call.input } : {}
+      void outlet.push(toolResult(job.call, output, { ...rest, ...limit, ...asked }))
       return []
     }
 

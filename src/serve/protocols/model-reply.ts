@@ -9,7 +9,7 @@ import type { Encoding, Ending, Head, Piece, StreamEncoder } from '../../wire/re
 import { afterToolUse, STOPPED, toClientError } from '../errors.ts'
 import { boolean, name, optional, type Fields } from '../fields.ts'
 import { sendEvents } from '../sse.ts'
-import { convertedStream } from '../streams.ts'
+import { convertedStream } from '../web-streams.ts'
 import { failureOf, finishOf, irrevocable, limitNotice } from '../views.ts'
 import type { HttpCall } from './protocol.ts'
 

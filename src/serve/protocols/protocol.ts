@@ -7,6 +7,9 @@ import type { Settled } from '../options.ts'
 export interface CallContext extends Pick<Settled, 'allowedSettings'> {
   /** What the server keeps for this client. */
   memory: Memory
+  /** Its runs of this agent that wait for an approval. Absent where it is not asked for any. */
+  paused?: Memory
+  headers: Headers
 }
 
 export interface ResponseOptions extends Pick<Settled, 'buffer' | 'clock'> {

@@ -1,5 +1,4 @@
-import { randomUUID } from 'node:crypto'
-import type { Frame, Frames } from '../../frames/types.ts'
+import type { Frame, FrameInput } from '../../frames/types.ts'
 
 /** A stretch of text or of reasoning. */
 export interface Span {
@@ -7,24 +6,32 @@ export interface Span {
   id: string
 }
 
-type SpanEvent = Span & ({ type: 'start' } | { type: 'end' } | { type: 'delta'; text: string })
+export type SpanEvent = Span & ({ type: 'start' } | { type: 'end' } | { type: 'delta'; text: string })
 
-/** Front-end protocols open and close each stretch of text by id. Other frames pass, but for bare usage. */
-export async function* spans(frames: Frames): AsyncGenerator<SpanEvent | Frame> {
+/**
+ * Front-end protocols open and close each stretch of text by id. Other frames pass.
+ * The ids count from `prefix`, and those of retracted text are used again, so a replay has the same ones.
+ */
+export async function* spans(frames: FrameInput, prefix: string): AsyncGenerator<SpanEvent | Frame> {
   let open: Span | undefined
+  let count = 0
+  let final = 0
   for await (const frame of frames) {
-    if (frame.type === 'EVENT' && frame.content.name === 'usage') continue
+    const piece = frame.type === 'TEXT' || frame.type === 'REASONING' ? frame.content.text : undefined
+    if (piece === '') continue
     const kind = frame.type === 'TEXT' ? 'text' : frame.type === 'REASONING' ? 'reasoning' : undefined
     if (open && open.kind !== kind && frame.type !== 'EVENT' && frame.type !== 'STATE') {
       yield { type: 'end', ...open }
       open = undefined
     }
+    if (frame.type === 'STEP') final = count
+    else if (frame.type === 'RESET') count = final
     if (!kind) {
       yield frame
       continue
     }
-    if (!open) yield { type: 'start', ...(open = { kind, id: randomUUID() }) }
-    yield { type: 'delta', ...open, text: (frame as Frame<'TEXT'>).content.text }
+    if (!open) yield { type: 'start', ...(open = { kind, id: `${prefix}-${++count}` }) }
+    yield { type: 'delta', ...open, text: piece! }
   }
 }
 

@@ -1,0 +1,94 @@
+/** UI messages, as `useChat` sends them. */
+import { textOf, type AssistantBlock, type ContentBlock, type ToolCall } from '../../frames/messages.ts'
+import { renderOutput } from '../../frames/tool-output.ts'
+import { boolean, list, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
+import { mediaKind, readMedia, readText, type Turn } from '../protocols/conversation.ts'
+import { outputText } from '../protocols/spans.ts'
+import type { SentReplies } from '../replies.ts'
+import { NEVER_MADE } from './tool-chunks.ts'
+
+export function readUIMessage(value: unknown, path: string): Turn[] {
+  const message = object(value, path)
+  const role = oneOf(message.role, `${path}.role`, ['system', 'user', 'assistant'])
+  if (role === 'assistant') return readSteps(message.parts, `${path}.parts`)
+  const content = readUserParts(message.parts, `${path}.parts`)
+  return [role === 'user' ? { role, content } : { role, text: textOf({ content }) }]
+}
+
+export function readUserParts(parts: unknown, path: string): ContentBlock[] {
+  return list(parts, path, (value, at): ContentBlock[] => {
+    const part = object(value, at)
+    if (part.type === 'text') return readText(part.text, `${at}.text`)
+    if (part.type !== 'file') return []
+    const mediaType = string(part.mediaType, `${at}.mediaType`)
+    const named = typeof part.filename === 'string' && { name: part.filename }
+    return [{ ...readMedia(mediaKind(mediaType), part.url, `${at}.url`), mediaType, ...named }]
+  }).flat()
+}
+
+function isToolPart({ type, toolCallId, state, errorText }: Fields): boolean {
+  if (state === 'output-available' || state === 'output-error') return errorText !== NEVER_MADE
+  return /^(tool-|dynamic-tool$)/.test(type as string) && Boolean(toolCallId) && state !== 'input-streaming'
+}
+
+function readCall(part: Fields, path: string): ToolCall {
+  return {
+    id: name(part.toolCallId, `${path}.toolCallId`),
+    name: name(part.toolName ?? string(part.type, `${path}.type`).replace(/^tool-/, ''), `${path}.toolName`),
+    input: part.input ?? {},
+  }
+}
+
+function readResult({ state, output, errorText, approval }: Fields): { output: unknown; isError?: true } | undefined {
+  if (state === 'output-available') return { output: output ?? null }
+  if (state === 'output-error') return { output: outputText(errorText), isError: true }
+  const { approved, reason } = Object(approval) as Fields
+  if (state !== 'output-denied' && approved !== false) return undefined
+  return { output: `The call was denied${typeof reason === 'string' && reason ? `: ${reason}` : '.'}`, isError: true }
+}
+
+/** One UI message holds all the steps of a run. Of a call that one step has twice, the first result counts. */
+function readSteps(parts: unknown, path: string): Turn[] {
+  let content: AssistantBlock[] = []
+  const turns: Turn[] = [{ role: 'assistant', content }]
+  const calls = new Set<string>()
+  list(parts, path, (value, at) => {
+    const part = object(value, at)
+    const type = string(part.type, `${at}.type`)
+    if (type === 'step-start') {
+      turns.push({ role: 'assistant', content: (content = []) })
+      calls.clear()
+    } else if (type === 'text') content.push(...readText(part.text, `${at}.text`))
+    else if (isToolPart(part)) {
+      const [call, result] = [readCall(part, at), readResult(part)]
+      const key = JSON.stringify(call)
+      if (!calls.has(key)) content.push({ type: 'tool_call', ...call })
+      calls.add(key)
+      if (result) turns.push({ role: 'tool', id: call.id, ...result, output: renderOutput(result.output) })
+    }
+  })
+  return turns
+}
+
+/** What the last step of an assistant's message answers. */
+export function readReplies(parts: unknown, path: string): SentReplies {
+  let replies: SentReplies = { approvals: [], results: [] }
+  list(parts, path, (value, at) => {
+    const part = object(value, at)
+    if (part.type === 'step-start') replies = { approvals: [], results: [] }
+    else if (part.state === 'approval-responded') {
+      const approval = object(part.approval, `${at}.approval`)
+      const reason = optional(approval.reason, `${at}.approval.reason`, string)
+      replies.approvals.push({
+        approvalId: name(approval.id, `${at}.approval.id`),
+        approved: boolean(approval.approved, `${at}.approval.approved`),
+        ...(reason && { reason }),
+        call: readCall(part, at),
+      })
+    } else if (isToolPart(part)) {
+      const result = readResult(part)
+      if (result) replies.results.push({ id: readCall(part, at).id, ...result })
+    }
+  })
+  return replies
+}
