@@ -15,7 +15,7 @@ import { personAt, type Person } from './ask.ts'
 import { COMMANDS, parseCommand, runCommand, showLastTurns, type Chat } from './chat-commands.ts'
 import { createMeter } from './cost.ts'
 import { AGENT_FLAGS } from './flags.ts'
-import { openKeyboard, type Ask, type Keyboard } from './keyboard.ts'
+import { openKeyboard, type Keyboard } from './keyboard.ts'
 import { printText, report } from './print.ts'
 import { modelName, setUpAgent, type CommandAgent } from './setup.ts'
 import { note } from './terminal.ts'
@@ -27,7 +27,6 @@ export async function chat(args: string[]): Promise<number> {
   const { values: flags } = parse(args, FLAGS, 0)
   const { isTTY } = process.stdin
   let keyboard: Keyboard | undefined
-  const ask: Ask = (...question) => keyboard?.ask(...question) ?? Promise.reject(new Error('The chat has not begun.'))
   const person = isTTY ? personAt(ask, () => helper.listTools()) : undefined
   const meter = await createMeter(modelName(flags), flags.price)
   const helper: CommandAgent = await setUpAgent(flags, person?.approve, { ...person, extensions: [meter.extension] })
@@ -49,6 +48,15 @@ export async function chat(args: string[]): Promise<number> {
     },
     carryOn: (options) => takeTurn([], options),
     exit: leave,
+  }
+
+  /** Where nobody can answer, as after Ctrl-D, the run is cancelled. */
+  async function ask(question: string, signal: AbortSignal): Promise<string> {
+    if (!keyboard) throw new Error('Nobody can answer before the chat has begun.')
+    return keyboard.ask(question, signal).catch((thrown: unknown) => {
+      if (!signal.aborted) work?.abort()
+      throw thrown
+    })
   }
 
   async function takeTurn(prompt: Prompt, options?: RunOptions): Promise<void> {

@@ -131,7 +131,7 @@ export function openLineEditor({ onLine, onInterrupt, onClose }: LineEvents): Li
     stdin.off('keypress', onKey).off('end', close).pause()
     screen.off('resize', show).off('resize', hideIfIdle)
     process.off('exit', close)
-    restore()
+    printThrough(printDirectly)
     onClose()
   })
 
@@ -141,7 +141,7 @@ export function openLineEditor({ onLine, onInterrupt, onClose }: LineEvents): Li
     editor.close()
   }
 
-  const restore = printThrough(print)
+  printThrough(print)
   emitKeypressEvents(stdin)
   stdin.on('keypress', onKey).on('end', close).resume()
   screen.on('resize', hideIfIdle)

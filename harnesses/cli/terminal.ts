@@ -17,22 +17,22 @@ export type Printer = (stream: NodeJS.WriteStream, text: string) => Promise<bool
 export const printDirectly: Printer = (stream, text) =>
   new Promise((resolve) => stream.write(text, (error) => resolve(!error)))
 
-let print = printDirectly
+let printer = printDirectly
+let held: Parameters<Printer>[] | undefined
 
-/** Sends all output to `printer`, until the function that this returns is called. */
-export function printThrough(printer: Printer): () => void {
-  const before = print
-  print = printer
-  return () => void (print = before)
+const print: Printer = async (...output) => (held ? held.push(output) > 0 : printer(...output))
+
+/** Sends all output to `next`, as to a line editor that keeps it above what is being typed. */
+export function printThrough(next: Printer): void {
+  printer = next
 }
 
-/** Keeps output back, so that nothing comes between a question and its answer. */
+/** Keeps output back until the function that this returns is called, so that none comes between question and answer. */
 export function holdOutput(): () => void {
-  const held: Parameters<Printer>[] = []
-  const restore = printThrough(async (...output) => held.push(output) > 0)
+  const outputs: Parameters<Printer>[] = (held = [])
   return () => {
-    restore()
-    for (const output of held) void print(...output)
+    held = undefined
+    for (const output of outputs) void print(...output)
   }
 }
 

@@ -22,6 +22,8 @@ export interface CallContext<Context = unknown> {
   resumed?: PendingCall
   /** The decisions about this call, and those about calls inside it (their `path` starts with its id). */
   decisions: Decision[]
+  /** From a permissions layer: false for a file whose contents a rule keeps from the model. */
+  mayRead?(place: Omit<TouchedPath, 'access'>): Promise<boolean>
 }
 
 export interface ToolBehaviour<Input, Context = unknown> {
@@ -55,6 +57,8 @@ export interface TouchedPath {
   access: 'read' | 'write'
   /** It is a directory, and the call reads what is in it. */
   isDirectory?: boolean
+  /** Of such a directory, the call leaves out all that `context.mayRead` refuses. */
+  isFiltered?: boolean
 }
 
 export interface FileChange extends Pick<TouchedPath, 'path' | 'absolutePath'> {

@@ -1,19 +1,26 @@
-/** The `.gitignore` files that a walk meets. */
+/** The `.gitignore` and `.git/info/exclude` files that a walk meets. */
 import ignore, { type Ignore } from 'ignore'
 import { childPath } from './paths.ts'
-import type { FileStorage } from './storage.ts'
+import type { FileEntry, FileStorage } from './storage.ts'
 import type { Entry } from './workspace.ts'
 
 /** The rules that hold in a directory, those of the deepest file first. */
 export type IgnoreRules = readonly { directory: string; patterns: Ignore }[]
 
+/** A later rule goes over an earlier one. */
+const RULE_FILES = ['.git/info/exclude', '.gitignore']
 const MAX_FILE_BYTES = 1024 * 1024
 /** Each `**` of a pattern multiplies the time to match it, and these are matched on the main thread. */
 const MAX_GLOBSTARS = 3
 
+export function hasRules(listed: readonly FileEntry[]): boolean {
+  return listed.some(({ name }) => name === '.gitignore' || name === '.git')
+}
+
 /** The rules in a directory that is being entered, given those of its parent. */
 export async function enter(storage: FileStorage, directory: string, above: IgnoreRules): Promise<IgnoreRules> {
-  const text = await readRules(storage, childPath(directory, '.gitignore')).catch(() => '')
+  const texts = RULE_FILES.map((name) => readRules(storage, childPath(directory, name)).catch(() => ''))
+  const text = (await Promise.all(texts)).filter((each) => each !== '').join('\n')
   const lines = text.split(/\r?\n/).filter((line) => line.split(/\*\*+/).length <= MAX_GLOBSTARS + 1)
   if (text === '') return above
   return [{ directory, patterns: ignore({ ignorecase: false, allowRelativePaths: true }).add(lines) }, ...above]

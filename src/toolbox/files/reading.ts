@@ -38,11 +38,12 @@ export function readingTools(
       name: 'list_files',
       description: `Lists a directory. Directories end with a slash. ${UNENTERED}`,
       inputSchema: object({}, { ...SCOPE, recursive: { type: 'boolean' } }),
-      execute: (input: Scope & { recursive?: boolean }, { signal }) =>
+      execute: (input: Scope & { recursive?: boolean }, { signal, mayRead }) =>
         pageOfResults(input, 'The directory is empty.', async function* (onSkip) {
           const start = await workspace.require(input.path ?? '', 'directory')
           for await (const entries of walk(workspace, start.path, signal, onSkip, {
             gitignore: !scopeOf(input).include_ignored,
+            mayRead,
           })) {
             yield* entries.map(({ path, type }) => (type === 'directory' ? `${path}/` : path))
             if (!input.recursive) return
@@ -53,8 +54,8 @@ export function readingTools(
       name: 'search',
       description: `Finds plain text in the names and the lines of files, in any letter case. ${UNENTERED}`,
       inputSchema: object({ query: PATTERN }, SCOPE),
-      execute: (input: Scope & { query: string }, { signal }) =>
-        scan(workspace, scopeOf(input), signal, async function* ({ files, linesIn }) {
+      execute: (input: Scope & { query: string }, context) =>
+        scan(workspace, scopeOf(input), context, async function* ({ files, linesIn }) {
           const pattern = literal(input.query)
           for await (const batch of files()) yield* linesIn(batch, pattern, (path) => pattern.test(path))
         }),
@@ -66,12 +67,12 @@ export function readingTools(
         { pattern: PATTERN },
         { ...SCOPE, glob: { ...PATTERN, description: 'Only such files: *.ts' }, ignore_case: { type: 'boolean' } },
       ),
-      execute(input: Scope & { pattern: string; glob?: string; ignore_case?: boolean }, { signal }) {
+      execute(input: Scope & { pattern: string; glob?: string; ignore_case?: boolean }, context) {
         const { glob, ignore_case } = input
         const pattern = compilePattern(input.pattern, ignore_case)
         const filter =
           glob === undefined ? undefined : compileGlob(glob.includes('/') ? glob : glob.replace(/^!?/, '$&**/'))
-        return scan(workspace, scopeOf(input), signal, async function* ({ files, linesIn }) {
+        return scan(workspace, scopeOf(input), context, async function* ({ files, linesIn }) {
           for await (const batch of files(filter)) yield* linesIn(batch, pattern)
         })
       },
@@ -80,9 +81,9 @@ export function readingTools(
       name: 'glob',
       description: `Finds the files whose path matches a pattern, such as src/**/*.{ts,js}. ${UNENTERED}`,
       inputSchema: object({ pattern: PATTERN }, SCOPE),
-      execute(input: Scope & { pattern: string }, { signal }) {
+      execute(input: Scope & { pattern: string }, context) {
         const filter = compileGlob(input.pattern)
-        return scan(workspace, scopeOf(input), signal, async function* ({ files }) {
+        return scan(workspace, scopeOf(input), context, async function* ({ files }) {
           for await (const batch of files(filter)) yield* batch.map(({ path }) => path)
         })
       },
@@ -91,7 +92,10 @@ export function readingTools(
     ...(each as Tool),
     idempotent: true,
     annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false },
-    paths: (input) => workspace.touched((input as Scope).path ?? '', 'read'),
+    async paths(input) {
+      const touched = await workspace.touched((input as Scope).path ?? '', 'read')
+      return touched.map((place) => (place.isDirectory ? { ...place, isFiltered: true } : place))
+    },
   }))
 }
 

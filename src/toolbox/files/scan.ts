@@ -1,10 +1,12 @@
 /** Passes over the files below a path. */
 import { sep } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import type { ToolContext } from '../../parts/tool.ts'
 import { readableDirectoryOf } from './disk.ts'
-import { admit, enter, isIgnored, rulesAbove } from './gitignore.ts'
+import { admit, enter, hasRules, isIgnored, rulesAbove } from './gitignore.ts'
 import { formatMatch, matchesOf, withMatcher, type Source } from './matcher.ts'
 import { MAX_PAGE_ITEMS, pageOfItems } from './paging.ts'
+import { permitsBelow, type MayRead } from './permitted.ts'
 import { BinaryFileError, withoutBom, type Entry, type Workspace } from './workspace.ts'
 
 export interface Scope {
@@ -13,7 +15,7 @@ export interface Scope {
   include_ignored?: boolean
 }
 
-export type OnSkip = (path: string, why: 'unreadable' | 'slow' | 'ignored') => void
+export type OnSkip = (path: string, why: 'unreadable' | 'slow' | 'ignored' | 'denied') => void
 
 export interface Scan {
   /** Files, many at a time. `filter` is tried on the part of each path that is below the scope's. */
@@ -38,10 +40,11 @@ export async function* walk(
   start: string,
   signal: AbortSignal | undefined,
   onSkip: OnSkip,
-  { gitignore = false } = {},
+  { gitignore = false, mayRead }: { gitignore?: boolean; mayRead?: MayRead } = {},
 ): AsyncGenerator<Entry[]> {
   const { storage } = workspace
   const waiting = [{ directory: start, above: gitignore ? await rulesAbove(storage, start) : [] }]
+  const isPermitted = mayRead && (await permitsBelow(workspace, start, mayRead))
   let lastTurn = performance.now()
   for (let next = waiting.pop(); next; next = waiting.pop()) {
     if (performance.now() - lastTurn > TURN_MS) lastTurn = await nextTurn().then(() => performance.now())
@@ -53,11 +56,11 @@ export async function* walk(
       return []
     })
     admit(above, directory)
-    const hasRules = gitignore && listed.some(({ name }) => name === '.gitignore')
-    const rules = hasRules ? await enter(storage, directory, above) : above
+    const rules = gitignore && hasRules(listed) ? await enter(storage, directory, above) : above
     const entries: Entry[] = []
     for (const entry of await workspace.visible(directory, listed)) {
       if (isIgnored(rules, entry)) onSkip(entry.path, 'ignored')
+      else if (isPermitted && !(await isPermitted(entry))) onSkip(entry.path, 'denied')
       else entries.push(entry)
     }
     yield entries
@@ -73,7 +76,7 @@ export async function pageOfResults(
   none: string,
   results: (onSkip: OnSkip) => AsyncIterable<string>,
 ): Promise<string> {
-  const skipped: Record<Parameters<OnSkip>[1], string[]> = { unreadable: [], slow: [], ignored: [] }
+  const skipped: Record<Parameters<OnSkip>[1], string[]> = { unreadable: [], slow: [], ignored: [], denied: [] }
   const page = await pageOfItems(
     results((path, why) => void skipped[why].push(path)),
     { offset, none },
@@ -85,6 +88,7 @@ export async function pageOfResults(
     page +
     note(skipped.unreadable, 'as too large or unreadable') +
     note(skipped.slow, 'because the pattern took too long on very long lines') +
+    (skipped.denied.length > 0 ? `\n[${skipped.denied.length} left out by the permission rules.]` : '') +
     (isAllIgnored ? '\n[What .gitignore names was left out. To look there too, set include_ignored.]' : '')
   )
 }
@@ -93,7 +97,7 @@ export async function pageOfResults(
 export async function scan(
   workspace: Workspace,
   scope: Scope,
-  signal: AbortSignal,
+  { signal, mayRead }: Pick<ToolContext, 'signal' | 'mayRead'>,
   results: (scan: Scan) => AsyncIterable<string>,
 ): Promise<string> {
   const { path: start, info } = await workspace.require(scope.path ?? '')
@@ -105,7 +109,7 @@ export async function scan(
   async function* batches(onSkip: OnSkip): AsyncGenerator<Entry[]> {
     let batch: Entry[] = []
     const gitignore = !scope.include_ignored
-    for await (const entries of only ? [only] : walk(workspace, start, signal, onSkip, { gitignore })) {
+    for await (const entries of only ? [only] : walk(workspace, start, signal, onSkip, { gitignore, mayRead })) {
       for (const entry of entries) {
         if (entry.type !== 'file' || batch.push(entry) < BATCH_FILES) continue
         yield batch

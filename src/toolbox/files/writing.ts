@@ -5,6 +5,7 @@ import { noop } from '../../streams/signals.ts'
 import type { FileChange, Tool, ToolAnnotations, ToolContext, TouchedPath } from '../../parts/tool.ts'
 import { tool } from '../../tools/tool.ts'
 import { applyEdit, type Edit } from './edit.ts'
+import { assertReadable } from './permitted.ts'
 import { object, PATH } from './schemas.ts'
 import type { FileStorage } from './storage.ts'
 import { withoutBom, type Workspace } from './workspace.ts'
@@ -48,18 +49,21 @@ interface Rewrite {
 export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[] {
   const { storage } = workspace
 
-  function change<Input>(make: (input: Input, signal: AbortSignal) => Promise<string>) {
-    return (input: Input, { signal }: ToolContext): Promise<string> =>
+  function change<Input>(make: (input: Input, context: ToolContext) => Promise<string>) {
+    return (input: Input, context: ToolContext): Promise<string> =>
       inTurn(storage, () => {
-        signal.throwIfAborted()
-        return make(input, signal)
+        context.signal.throwIfAborted()
+        return make(input, context)
       })
   }
 
   const paths = (input: { path: string }): Promise<TouchedPath[]> => workspace.touched(input.path, 'write')
 
   /** The preview and the call come from one plan, so they cannot differ. */
-  function rewriting<Input extends { path: string }>(plan: (input: Input, signal?: AbortSignal) => Promise<Rewrite>) {
+  function rewriting<Input extends { path: string }>(
+    plan: (input: Input, signal?: AbortSignal) => Promise<Rewrite>,
+    { isEdit = true } = {},
+  ) {
     async function checked(input: Input, signal?: AbortSignal): Promise<Rewrite> {
       const rewrite = await plan(input, signal)
       const size = Buffer.byteLength(rewrite.newText)
@@ -72,7 +76,9 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
         const { path, oldText, newText } = await checked(input)
         return [{ ...workspace.place(path), oldText, newText }]
       },
-      execute: change(async (input: Input, signal) => {
+      execute: change(async (input: Input, { signal, mayRead }) => {
+        // Whether an edit applies tells what the file holds.
+        if (isEdit) await assertReadable(workspace, input.path, mayRead)
         const { path, newText, report } = await checked(input, signal)
         signal.throwIfAborted()
         await storage.write(path, Buffer.from(newText))
@@ -117,7 +123,7 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
       inputSchema: object({ path: PATH, content: { type: 'string' } }),
       idempotent: true,
       annotations: { ...CHANGES, idempotentHint: true },
-      ...rewriting(write),
+      ...rewriting(write, { isEdit: false }),
     }),
     tool({
       name: 'delete_file',
@@ -162,7 +168,8 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
         ...(await paths({ path: source })),
         ...(await paths({ path: destination })),
       ],
-      execute: change(async (input: { source: string; destination: string }) => {
+      execute: change(async (input: { source: string; destination: string }, { mayRead }) => {
+        await assertReadable(workspace, input.source, mayRead) // Under another name it could be read.
         const source = await workspace.require(input.source, 'file')
         const destination = await workspace.find(input.destination, 'file')
         if (destination.info) throw new Error(`${destination.path} exists already.`)

@@ -11,10 +11,7 @@ export interface PermissionOptions {
   otherwise?: Permission
 }
 
-interface Verdict {
-  effect: Permission
-  reason?: string
-}
+type Verdict = Pick<PermissionRule, 'effect' | 'reason' | 'path'>
 
 /**
  * A tool layer that allows a call, denies it, or makes it wait for approval. What it is unsure of, it asks about.
@@ -78,6 +75,16 @@ export function permissions(options: PermissionOptions = {}): ToolLayer {
     return { ...tool, needsApproval }
   }
 
+  const deniesPath = ({ effect, path }: Verdict): boolean => effect === 'deny' && path !== undefined
+
+  /** For the files that a call comes upon as it runs, as a search does. */
+  function readFilter(tool: Tool, outer: ToolContext['mayRead']): ToolContext['mayRead'] {
+    if (!rules.some(deniesPath)) return outer
+    return async (place) =>
+      !deniesPath(await decide({ tool, kind: 'path', touched: { ...place, access: 'read' } })) &&
+      (await outer?.(place)) !== false
+  }
+
   return (next) => async (call, context) => {
     const { tool } = context
     if (!tool) return next(call, context)
@@ -88,6 +95,6 @@ export function permissions(options: PermissionOptions = {}): ToolLayer {
     } catch (error) {
       return { output: describeError(error), isError: true, error }
     }
-    return next(call, { ...context, tool: guarded(tool) })
+    return next(call, { ...context, tool: guarded(tool), mayRead: readFilter(tool, context.mayRead) })
   }
 }

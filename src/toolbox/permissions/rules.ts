@@ -27,7 +27,7 @@ export interface PermissionRule {
   reason?: string
 }
 
-export interface Rule extends Pick<PermissionRule, 'effect' | 'reason'> {
+export interface Rule extends Pick<PermissionRule, 'effect' | 'reason' | 'path'> {
   match(action: Action): Promise<Match>
 }
 
@@ -66,6 +66,7 @@ export function compileRule(rule: PermissionRule, index: number): Rule {
     return {
       effect: rule.effect,
       reason: rule.reason,
+      path: rule.path,
       match: async (action) => (isTool(action.tool) ? allOf([command(action), await path(action)]) : 'no'),
     }
   } catch (cause) {
@@ -100,7 +101,9 @@ function pathCondition(rule: PermissionRule): (action: Action) => Promise<Match>
   return async (action) => {
     if (action.kind === 'call') return undeclared(rule, action, /(paths?|file|filename|source|destination)$/i)
     if (action.kind === 'path') {
-      const { touched } = action
+      // The call will leave out what this rule denies, so that a directory may hold such a file is no reason to ask.
+      const isLeftOut = rule.effect === 'deny' && action.touched.isFiltered
+      const touched = isLeftOut ? { ...action.touched, isDirectory: false } : action.touched
       return (rule.access ?? touched.access) === touched.access ? anyOf(matchers.map((each) => each(touched))) : 'no'
     }
     if (!isWide) return 'no'

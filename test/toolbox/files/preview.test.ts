@@ -26,7 +26,9 @@ test('paths gives each name of what a call touches', async () => {
     'write .env',
   ])
   assert.equal(await touched('move_file', { source: './.env', destination: 'new/b' }), ['write .env', 'write new/b'])
-  assert.equal(await named('grep').paths!({}), [{ path: '', absolutePath: root, access: 'read', isDirectory: true }])
+  assert.equal(await named('grep').paths!({}), [
+    { path: '', absolutePath: root, access: 'read', isDirectory: true, isFiltered: true },
+  ])
   assert.match(await rejection(touched('write_file', { path: '../out' })), 'outside the root')
 })
 

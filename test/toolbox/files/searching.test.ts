@@ -31,6 +31,15 @@ for (const [kind, make] of Object.entries({
     assert.match(await ok('search', { query: 'other' }), /^No matches.*include_ignored/s)
   })
 
+  test(`${kind}: a repository's own excludes hold, under its .gitignore`, async () => {
+    const rules = { '.git/info/exclude': '*.tmp', '.gitignore': '!kept.tmp', 'linked/.git': 'gitdir: elsewhere' }
+    const { ok } = caller({
+      tools: fileTools({ storage: make({ ...rules, ...hits('a.tmp', 'kept.tmp', 'linked/b.tmp') }) }),
+    })
+    assert.is(await ok('glob', { pattern: '**/*.tmp' }), 'kept.tmp')
+    assert.is(await ok('glob', { pattern: '*.tmp', path: 'linked', include_ignored: true }), 'linked/b.tmp')
+  })
+
   test(`${kind}: the pages of a search over many files hold each match once`, async () => {
     const paths = Array.from({ length: 600 }, (_, index) => `d${1000 + (index >> 6)}/f${1000 + index}`)
     const { ok } = caller({ tools: fileTools({ storage: make(hits(...paths)) }) })

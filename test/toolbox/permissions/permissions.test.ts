@@ -37,11 +37,11 @@ test('a denied path is denied by any of its names', async () => {
   }
 })
 
-test('a bare name is denied at any depth, and a search that may reach a denied file asks', async () => {
+test('a bare name is denied at any depth, and a search asks if it may reach a file that is asked about', async () => {
   const anywhere = project(() => ({ rules: [{ effect: 'deny', path: '.env' }], otherwise: 'allow' }))
   assert.is(await anywhere.call('read_file', { path: 'src/deep/.env' }), 'deny')
-  assert.is(await anywhere.call('grep', { pattern: 'a', path: 'src' }), 'ask')
-  const anchored = project(() => ({ rules: [{ effect: 'deny', path: 'secrets/key' }], otherwise: 'allow' }))
+  assert.is(await anywhere.call('grep', { pattern: 'a', path: 'src' }), 'allow')
+  const anchored = project(() => ({ rules: [{ effect: 'ask', path: 'secrets/key' }], otherwise: 'allow' }))
   assert.is(await anchored.call('grep', { pattern: 'a' }), 'ask')
   assert.is(await anchored.call('grep', { pattern: 'a', path: 'src/deep' }), 'allow')
 })
