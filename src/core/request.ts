@@ -3,9 +3,10 @@ import { aborted, describeError, truncated } from '../frames/errors.ts'
 import { isReplyEvent } from '../frames/extras.ts'
 import { abort, end, error, message, text } from '../frames/factories.ts'
 import { isFrame, isTerminal } from '../frames/guards.ts'
-import { appendMessage, toMessage, type Message, type MessageInput } from '../frames/messages.ts'
+import { appendMessage, toMessage, type ContentBlock, type Message, type MessageInput } from '../frames/messages.ts'
 import { toResultBlock } from '../frames/tool-output.ts'
 import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
+import { concatBytes, fromBase64, toBase64 } from '../platform/bytes.ts'
 import { abortable, iteratorOf } from '../streams/abortable.ts'
 import { handOver, whenRead } from '../streams/hand-over.ts'
 import { noteRequest, underOffer } from './exchange.ts'
@@ -38,17 +39,33 @@ export interface RequestReader {
   add(frame: Frame): Terminal | undefined
 }
 
-/** Folds frames into a request. TEXT is the user's words here, even when another model wrote it. */
+/** Folds frames into a request. TEXT is the user's words here, even when another model wrote it. AUDIO is their attachment. */
 export function createRequestReader(): RequestReader {
   const request: ModelRequest = { messages: [], params: {} }
   const unhandled: Frame[] = []
   let words = ''
+  let sounds: { mediaType: string; pieces: Uint8Array[] }[] = []
   let own: Frame[] | undefined
 
   function append(next?: Message): void {
-    if (words !== '') request.messages.push({ role: 'user', content: [{ type: 'text', text: words }] })
-    words = ''
+    if (words !== '' || sounds.length > 0) {
+      const content = sounds.map(({ mediaType, pieces }): ContentBlock => {
+        return { type: 'audio', mediaType, data: toBase64(concatBytes(pieces)) }
+      })
+      if (words !== '') content.push({ type: 'text', text: words })
+      request.messages.push({ role: 'user', content })
+      words = ''
+      sounds = []
+    }
     if (next) appendMessage(request.messages, next)
+  }
+
+  function addSound({ data, mediaType }: Frame<'AUDIO'>['content']): void {
+    if (typeof data !== 'string' || typeof mediaType !== 'string') {
+      throw new TypeError('An AUDIO frame needs { data: string, mediaType: string }, with the data in base64')
+    }
+    if (sounds.at(-1)?.mediaType !== mediaType) sounds.push({ mediaType, pieces: [] })
+    sounds.at(-1)!.pieces.push(fromBase64(data))
   }
 
   function ownFrames(): Frame[] {
@@ -62,6 +79,8 @@ export function createRequestReader(): RequestReader {
         if (typeof frame.content.text !== 'string') throw new TypeError('A TEXT frame needs { text: string }')
         words += frame.content.text
         return
+      case 'AUDIO':
+        return void addSound(frame.content)
       case 'MESSAGE':
         append(toMessage(frame.content))
         return
@@ -86,6 +105,7 @@ export function createRequestReader(): RequestReader {
         return frame
       case 'RESET':
         words = ''
+        sounds = []
         break
       case 'STEP':
         append()

@@ -1,3 +1,4 @@
+import { toBase64 } from '../platform/bytes.ts'
 import { toMessage, type MessageInput, type Reasoning, type ToolCall } from './messages.ts'
 import type { Params } from './params.ts'
 import type { ErrorContent, Frame, FrameContent, StopReason, ToolResult } from './types.ts'
@@ -9,6 +10,12 @@ export function text(text: string): Frame<'TEXT'> {
 
 export function reasoning(text: string, rest?: Omit<Reasoning, 'text'>): Frame<'REASONING'> {
   return { type: 'REASONING', content: { text, ...rest } }
+}
+
+/** A piece of sound, from bytes or base64. The default, `audio/pcm`, is 16-bit little-endian mono at 24 kHz. */
+export function audio(data: Uint8Array | string, mediaType = 'audio/pcm'): Frame<'AUDIO'> {
+  const encoded = typeof data === 'string' ? data : toBase64(data)
+  return { type: 'AUDIO', content: { data: encoded, mediaType } }
 }
 
 export function toolInput({ id, name }: Pick<ToolCall, 'id' | 'name'>, text: string): Frame<'TOOL'> {

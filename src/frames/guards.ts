@@ -45,7 +45,8 @@ export function isControl(frame: Frame): frame is Frame<'CANCEL' | 'ABORT'> {
 export function isProvisional(frame: Frame): boolean {
   if (frame.type === 'TOOL') return frame.content.phase !== 'result'
   if (frame.type === 'EVENT') return isReplyEvent(frame)
-  return frame.type === 'TEXT' || frame.type === 'REASONING' || traitsOf(frame.type)?.provisional === true
+  if (frame.type === 'TEXT' || frame.type === 'REASONING' || frame.type === 'AUDIO') return true
+  return traitsOf(frame.type)?.provisional === true
 }
 
 /** The usage that a frame reports, if any. No other frame repeats it. */

@@ -17,6 +17,7 @@ export const FrameType = {
   RESET: 'RESET',
   STATE: 'STATE',
   EVENT: 'EVENT',
+  AUDIO: 'AUDIO',
 } as const
 
 /** The built-in types, and those that a program has added with `declareFrame`. */
@@ -105,6 +106,8 @@ export interface LifecycleState {
 export interface FrameContent {
   TEXT: { text: string }
   REASONING: Reasoning
+  /** A piece of sound, with `data` in base64. Going in it is the user's speech. Coming out, no message keeps it. */
+  AUDIO: { data: string; mediaType: string }
   TOOL:
     | { phase: 'input'; id: string; name: string; text: string }
     | ({ phase: 'call' } & ToolCall)

@@ -14,7 +14,7 @@ export function followsUser(messages: readonly Message[]): boolean {
   return messages.at(-1)?.role === 'user' && messages.findLast(({ role }) => role !== 'user')?.role !== 'tool'
 }
 
-/** Whether a frame gives its reader something: words, a call, a structured answer, or a provider's own block. */
+/** Whether a frame gives its reader something: words, sound, a call, a structured answer, or a provider's own block. */
 export function isSubstance(frame: Frame): boolean {
   const { type, content } = frame
   if (type === 'EVENT') return isReplyEvent(frame)
@@ -23,5 +23,5 @@ export function isSubstance(frame: Frame): boolean {
   if (type === 'TOOL') return content.phase !== 'input'
   if (type === 'MESSAGE') return content.role !== 'user'
   if (type === 'END') return content?.output !== undefined
-  return traitsOf(type) !== undefined
+  return type === 'AUDIO' || traitsOf(type) !== undefined
 }

@@ -10,6 +10,7 @@ import { consult, type Guard } from './verdict.ts'
 /**
  * A stage that holds each reply of a model until the guard has passed it, so replies do not stream.
  * A stop ends the run with the reason `'blocked'`: nothing of that reply is shown or stored, and its calls do not run.
+ * A reply whose words it changes loses its AUDIO, which would say the old ones.
  */
 export function guardOutput(guard: Guard<Pick<Result, 'reasoning' | 'toolCalls'>>): Stage {
   assertFunction(guard, 'guardOutput: the guard')
@@ -23,7 +24,12 @@ export function guardOutput(guard: Guard<Pick<Result, 'reasoning' | 'toolCalls'>
       const { text: words, reasoning, toolCalls } = await collect([...held, end()])
       const verdict = await consult(guard, words, { reasoning, toolCalls, signal: run?.signal })
       if (typeof verdict === 'string') {
-        yield* verdict === words ? held : withText(held, verdict)
+        yield* verdict === words
+          ? held
+          : withText(
+              held.filter(({ type }) => type !== 'AUDIO'),
+              verdict,
+            )
         return true
       }
       const usage = last && usageOf(last)

@@ -155,6 +155,8 @@ function createRewriter(rewriting: Rewriting): Rewriter {
   }
 
   function push(frame: Frame): Frame[] {
+    // Sound has no words to change, and a pause in it would be heard.
+    if (frame.type === 'AUDIO') return [frame]
     if (frame.type === 'RESET') {
       queue = queue.filter((slot) => !isProvisional(slot.frame))
       inputs.clear()

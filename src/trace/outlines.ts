@@ -12,13 +12,13 @@ import { bodyOf } from './words.ts'
 
 /** The fields of a frame that hold nobody's words. */
 const FACTS = new Set(
-  'phase id name isError role key model provider usage source kind status attempt delayMs'.split(' '),
+  'phase id name isError role key model provider usage source kind status attempt delayMs mediaType'.split(' '),
 )
 
-/** A frame as the file holds it: whole, or with `capture` off as its outline. */
+/** A frame as the file holds it: whole, or with `capture` off as its outline. Sound is never kept. */
 export function keptFrame(frame: Frame, capture: boolean): Pick<Sighting, 'frame' | 'withheld'> {
   const { type, content } = frame
-  const isPrivate = frame.type === 'PARAM' && !isKeptSetting(frame.content.key)
+  const isPrivate = type === 'AUDIO' || (frame.type === 'PARAM' && !isKeptSetting(frame.content.key))
   if (capture && !isPrivate) return { frame: { type, content } as Frame }
   const isFact = ([key]: [string, unknown]): boolean =>
     FACTS.has(key) || (key === 'reason' && /^(STEP|END)$/.test(type))

@@ -9,7 +9,7 @@ import type { Run, Stage } from '../types.ts'
 import { usageEvents, withoutUsage } from '../usage-frames.ts'
 import { parallel } from './parallel.ts'
 
-const OUTPUT = new Set(['TEXT', 'REASONING', 'TOOL', 'MESSAGE', 'STEP', 'END'])
+const OUTPUT = new Set(['TEXT', 'REASONING', 'AUDIO', 'TOOL', 'MESSAGE', 'STEP', 'END'])
 
 /**
  * Gives one request to several stages at once. The first to give output wins and streams on, and the
