@@ -8,6 +8,7 @@ import {
   idleTimeout,
   loop,
   mapRequest,
+  recover,
   requestFrames,
   requireReply,
   scopeKey,
@@ -21,6 +22,7 @@ import {
   type Clock,
   type Layer,
   type Params,
+  type RecoverOptions,
   type RetryOptions,
   type Stage,
   type Tool,
@@ -42,6 +44,8 @@ export interface AgentComposition<Context = any> extends Parts<Context> {
   idleTimeoutMs?: number | false
   /** Options for the default retry, a layer to use in its place, or none. */
   retry?: RetryOptions | Layer | false
+  /** Options for the repair of requests that the provider refuses, or none. */
+  recover?: RecoverOptions | false
   /** Marks the system prompt and the last message for the provider's cache. On by default. */
   cache?: boolean
   /** 8 by default. */
@@ -91,6 +95,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     ...(host.modelLayers ?? []),
     requireReply({ maxAttempts: options.retry === false ? 1 : undefined }),
     ...all((parts) => (parts === host ? [] : parts.modelLayers)),
+    ...(options.recover === false ? [] : [recover(options.recover)]),
     ...retryLayers(options),
     ...all((parts) => parts.attemptLayers),
     toolSearch(),

@@ -32,6 +32,7 @@ const SETTINGS: Record<Setting, string[]> = {
   maxIterations: ['maxSteps', 'maxTurns'],
   session: ['sessionId'],
   sessionTurn: [],
+  compact: [],
   metadata: [],
   label: [],
   pending: [],

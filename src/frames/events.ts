@@ -20,6 +20,8 @@ export interface EventData extends ReplyEventData {
     provider?: string
   }
   attachment_omitted: { message: string }
+  /** `recover` changed a request that was refused, and the provider took it. */
+  repair: { kind: 'turns' | 'output_cap' | 'reasoning' | 'attachments' | 'words'; message: string }
   result_replayed: { id: string; name: string }
   result_not_kept: { id: string; message: string }
   'cache.hit': undefined

@@ -9,6 +9,8 @@ export interface TextBlock {
   cachePoint?: boolean
   /** How long that cache entry lives, such as `1h`. The `cacheTtl` setting by default. */
   cacheTtl?: string
+  /** A layer added it to the request, and it is no part of the conversation. A summary leaves it out. */
+  reminder?: boolean
 }
 
 /** An attachment. Exactly one of `data` (base64), `url`, `text` and `fileId` holds it. */

@@ -95,6 +95,8 @@ export interface Params {
   providerOptions?: Record<string, Record<string, unknown>>
   maxIterations?: number
   session?: string
+  /** Asks `compaction` for a summary now, in place of an answer. */
+  compact?: boolean
   sessionTurn?: SessionTurn
   /** The caller's own facts about the run. Tools, layers and sub-agents see them; models do not. */
   metadata?: Record<string, unknown>

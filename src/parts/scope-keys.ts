@@ -2,6 +2,7 @@
 import type { ModelRequest } from '../core/request.ts'
 import { scopeKey } from '../core/scope.ts'
 import type { Run } from '../core/types.ts'
+import type { Message } from '../frames/messages.ts'
 
 /** Records that features keep in a session, such as a summary. They are no part of its conversation. */
 export interface SessionNotes {
@@ -10,6 +11,8 @@ export interface SessionNotes {
   get(name: string): unknown
   /** Stores plain data. It is saved in order with the run's messages. */
   set(name: string, data: unknown): void
+  /** The messages of earlier runs that no model has answered. There are none once this run has had a reply. */
+  unanswered?(): Message[]
 }
 
 /** Provided by `history`. A sub-agent sees those of the run above it. */
@@ -28,3 +31,6 @@ export const CLIENT = scopeKey<string>('served client')
 export function clientOf({ params }: ModelRequest, run: Run | undefined): unknown {
   return CLIENT.get(run) ?? params.client
 }
+
+/** Provided by a layer that shortens a request which is too long, so that `recover` inside it leaves that alone. */
+export const COMPACTS = scopeKey<boolean>('compacts')

@@ -125,7 +125,7 @@ export function* entriesInForce(entries: readonly SessionEntry[]): Generator<[nu
 }
 
 /** The indexes of the entries that are left out, and of those whose attachments are. */
-export function omissionsIn(entries: readonly SessionEntry[]): Record<'omitted' | 'stripped', Set<number>> {
+function omissionsIn(entries: readonly SessionEntry[]): Record<'omitted' | 'stripped', Set<number>> {
   const omissions = entries.filter((entry) => entry.type === 'omit')
   return {
     omitted: new Set(omissions.flatMap(({ messages }) => messages)),
@@ -181,12 +181,6 @@ export function withoutCacheMarks(message: Message): Message {
 
 function isAttachment({ type }: Block): boolean {
   return !['text', 'reasoning', 'tool_call', 'tool_result'].includes(type)
-}
-
-export function hasAttachments({ content }: Message): boolean {
-  return content.some((block) =>
-    block.type === 'tool_result' && Array.isArray(block.output) ? block.output.some(isAttachment) : isAttachment(block),
-  )
 }
 
 function withoutAttachments(message: Message): Message {

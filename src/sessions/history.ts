@@ -7,6 +7,7 @@ import { whileWaiting } from '../core/waits.ts'
 import { aborted, describeError, HarnessError, truncated } from '../frames/errors.ts'
 import { abort, error } from '../frames/factories.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
+import type { Message } from '../frames/messages.ts'
 import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
 import { SESSION_NOTES, type SessionNotes } from '../parts/scope-keys.ts'
 import { warn } from '../platform/warn.ts'
@@ -17,13 +18,13 @@ import { replayInSlices, withoutInterrupted, type Conversation } from './convers
 import { createJournal } from './journal.ts'
 import { loadSession } from './load.ts'
 import { readAheadWhile } from './read-ahead.ts'
-import { omitRefused } from './refusals.ts'
 import type { History, Locker, SessionEntry } from './store.ts'
 import { awaitTurn } from './turns.ts'
 
 /** A session that is locked and read, with the request taken in but not yet stored. */
 interface Turn {
-  stored: SessionEntry[]
+  /** The messages at its end that no model has answered. */
+  unanswered: Message[]
   admitted: SessionEntry[]
   conversation: Conversation
   append(entries: SessionEntry[]): Promise<void>
@@ -67,16 +68,22 @@ async function beginTurn(store: History & Locker, request: ModelRequest, run: Ru
     const stored = loaded.entries
     const rewind = sessionTurn?.rewind === undefined ? [] : rewindEntries(loaded, sessionTurn.rewind)
     const conversation = rewind.length > 0 ? await replayInSlices([...stored, ...rewind]) : loaded.conversation
+    const answered = conversation.stamps.findLastIndex(({ index }) => isModelsOwn(stored[index]))
+    const unanswered = conversation.messages.slice(answered + 1)
     const admitted = [...rewind, ...admit(conversation, request)]
-    return { stored, admitted, conversation, release, append: (entries) => store.append(session, entries) }
+    return { unanswered, admitted, conversation, release, append: (entries) => store.append(session, entries) }
   } catch (thrown) {
     await release()
     throw thrown
   }
 }
 
+function isModelsOwn(entry: SessionEntry | undefined): boolean {
+  return entry?.type === 'message' && entry.message.role === 'assistant' && !entry.given
+}
+
 async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: Run): AsyncGenerator<Frame> {
-  const { stored, admitted, conversation } = turn
+  const { admitted, conversation } = turn
   const { pending } = conversation
   const messages = request.messages.length > 0 ? conversation.messages : withoutInterrupted(conversation.messages)
   const { sessionTurn, ...given } = request.params
@@ -93,20 +100,17 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
     if (run?.signal?.aborted || hasReaderLeft) warn(failure.message, 'SessionWarning')
     reply.cancel(failure.message)
   })
+  const { length } = conversation.messages
   const notes: SessionNotes = {
     session: request.params.session!,
     get: (name) => (Object.hasOwn(conversation.notes, name) ? conversation.notes[name] : undefined),
     set: journal.note,
+    unanswered: () =>
+      conversation.messages.slice(length).some(({ role }) => role === 'assistant') ? [] : turn.unanswered,
   }
   // The supervisor feeds the journal, so a cancelled run is saved and unlocked whether or not anyone reads on.
   const reply = superviseRun(
-    (own) =>
-      omitRefused({
-        stored,
-        admitted,
-        ask: (fewer) => inner(requestFrames({ messages: fewer ?? messages, params }), own),
-        onOmit: (omission) => journal.write([omission]),
-      }),
+    (own) => inner(requestFrames({ messages, params }), own),
     SESSION_NOTES.provide(run, notes),
     { onFrame: journal.add, onClose: () => void (released = endTurn()) },
   )

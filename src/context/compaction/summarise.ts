@@ -1,7 +1,7 @@
 import type { Run, Stage } from '../../core/types.ts'
 import { HarnessError } from '../../frames/errors.ts'
 import type { Params } from '../../frames/params.ts'
-import type { Frame } from '../../frames/types.ts'
+import type { ErrorContent, Frame } from '../../frames/types.ts'
 import { consult } from '../consult.ts'
 import { headTokens, type CountTokens } from './transcript.ts'
 
@@ -39,9 +39,14 @@ export async function* summarise(
       rest = rest.slice(piece.length)
     } catch (thrown) {
       pieceTokens = Math.min(pieceTokens, count(piece)) / 2
-      const isTooLong = thrown instanceof HarnessError && thrown.content.kind === 'context_overflow'
-      if (!isTooLong || pieceTokens < MIN_PIECE_TOKENS) throw thrown
+      const mayFit = thrown instanceof HarnessError && isTooLong(thrown.content)
+      if (!mayFit || pieceTokens < MIN_PIECE_TOKENS) throw thrown
     }
   }
   return summary
+}
+
+/** For the window, or for what the account may send in a minute. */
+export function isTooLong({ kind, refusal }: ErrorContent): boolean {
+  return kind === 'context_overflow' || refusal?.cause === 'allowance'
 }

@@ -25,7 +25,7 @@ export function renderBlocks(blocks: string | readonly Block[]): string {
 function renderBlock(block: Block): string | [] {
   switch (block.type) {
     case 'text':
-      return block.text
+      return block.reminder ? [] : block.text
     case 'reasoning':
       return []
     case 'tool_call':
@@ -37,13 +37,25 @@ function renderBlock(block: Block): string | [] {
   }
 }
 
-export function measure(messages: readonly Message[], count: CountTokens): number {
-  const unrendered = (block: Block): number => {
-    if (block.type === 'reasoning') return count(block.text)
+/** The size of messages in tokens. */
+export type Measure = (messages: readonly Message[]) => number
+
+/** Each message is counted once. */
+export function createMeasure(count: CountTokens): Measure {
+  const sizes = new WeakMap<Message, number>()
+
+  function unrendered(block: Block): number {
+    if (block.type === 'reasoning' || (block.type === 'text' && block.reminder)) return count(block.text)
     if (block.type === 'tool_result') return Array.isArray(block.output) ? sum(block.output, unrendered) : 0
-    return 'data' in block || 'url' in block ? ATTACHMENT_TOKENS : 0
+    return 'data' in block || 'url' in block || 'fileId' in block ? ATTACHMENT_TOKENS : 0
   }
-  return sum(messages, (message) => count(render(message)) + sum<Block>(message.content, unrendered))
+
+  function sizeOf(message: Message): number {
+    if (!sizes.has(message)) sizes.set(message, count(render(message)) + sum<Block>(message.content, unrendered))
+    return sizes.get(message)!
+  }
+
+  return (messages) => sum(messages, sizeOf)
 }
 
 function sum<T>(items: readonly T[], valueOf: (item: T) => number): number {
