@@ -8,6 +8,7 @@ import { end, error, step } from '../frames/factories.ts'
 import { DEFAULT_MAX_TOKENS, type Params } from '../frames/params.ts'
 import type { ErrorKind, Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
+import { createBinder, type Bound } from './bound-thinking.ts'
 import { createConnection } from './connection.ts'
 import { cutShort, failure, toErrorContent } from './errors.ts'
 import { watchForCuts } from './facts/cut-prompts.ts'
@@ -43,6 +44,7 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
   const { settings, joinPieces = true, maxReplySize = MAX_REPLY_SIZE } = options
   const origin = { provider: info.provider, model: info.model }
   const prepare = createPreparer(adapter, origin)
+  const bind = info.boundThinking ? createBinder() : undefined
   const checkForCut = info.cutsPrompt ? watchForCuts(adapter) : undefined
 
   function usageOf(reply: Reply | undefined): { usage?: Usage } {
@@ -75,10 +77,12 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     let reply: Reply | undefined
     let reason: StopReason | undefined
     let problem: unknown
+    let bound: Bound | undefined
     try {
       const given = { messages, params: withDefaults(params, settings) }
       if (needsLookUp(given.params)) await info.lookUp?.(run?.signal)
-      const { request, events } = prepare(given, current())
+      bound = bind?.(given)
+      const { request, events } = prepare(bound?.request ?? given, current())
       const cut = checkForCut?.(given, run?.signal)
       if (cut) await cut.expect()
       const send = adapter.prepare(request, current())
@@ -91,7 +95,7 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
         const chunk = await connection.read()
         run?.keepAlive?.()
         feed(decoder, chunk, reply)
-        for (const frame of reply.take()) if (!run?.signal?.aborted) yield frame
+        for (const frame of reply.take()) if (!run?.signal?.aborted) yield bound ? bound.stamp(frame) : frame
       }
       await connection.linger()
       if (cut) await cut.confirm(reply.usage?.inputTokens)
@@ -102,7 +106,7 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
       connection.close()
     }
 
-    for (const frame of reply?.take() ?? []) if (!run?.signal?.aborted) yield frame
+    for (const frame of reply?.take() ?? []) if (!run?.signal?.aborted) yield bound ? bound.stamp(frame) : frame
     if (run?.signal?.aborted) return yield aborted(run.signal, usageOf(reply).usage)
     if (!reply || !reason) return yield failed(problem, reply)
     const { model, refusal } = reply

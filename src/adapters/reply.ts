@@ -15,6 +15,8 @@ import type { Repaired } from './repair.ts'
  * A key that ends in `Fields` adds to the text or call before it.
  */
 export interface Opaque {
+  /** A digest of the prompt that this thinking is bound to. */
+  promptSignature?: string
   block?: Fields
   blockFields?: Fields
   container?: string

@@ -1,5 +1,6 @@
 import type { Message } from '../frames/messages.ts'
 import type { PendingCall } from '../frames/params.ts'
+import { withoutRefused } from '../layers/recovery/memory.ts'
 import { replayInSlices, type Session } from './conversation.ts'
 import type { History } from './store.ts'
 
@@ -21,14 +22,14 @@ export interface Transcript {
   notes: Record<string, unknown>
 }
 
-/** A session's conversation as it stands. It takes no lock, so it can be read during a run. */
+/** A session's conversation, less what its provider has refused. It takes no lock, so it can be read during a run. */
 export async function readSession(store: Pick<History, 'read'>, session: string): Promise<Session> {
-  const { messages, pending } = await replayInSlices(await store.read(session))
-  return { messages, pending }
+  const { messages, pending, notes } = await replayInSlices(await store.read(session))
+  return { messages: withoutRefused(messages, notes), pending }
 }
 
 /**
- * As `readSession`, with the id and time of each message.
+ * A session's conversation as it was said, with the id and time of each message. It takes no lock.
  *
  * @example
  * const { messages } = await readTranscript(sessions, 'thread-1')

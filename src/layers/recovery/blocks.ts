@@ -1,8 +1,8 @@
 /** Names blocks by their content, which outlasts a restart and a compaction, and leaves out those that are named. */
 import { perMessage } from '../../frames/derived.ts'
+import { digest } from '../../frames/digest.ts'
 import type { ContentBlock, Message } from '../../frames/messages.ts'
 import { byteLength } from '../../platform/bytes.ts'
-import { sha256 } from '../../platform/digest.ts'
 
 type Block = Message['content'][number]
 
@@ -24,12 +24,6 @@ function kindOf({ type }: Block): Part['kind'] | undefined {
 function innerBlocks(block: Block): Block[] {
   return block.type === 'tool_result' && Array.isArray(block.output) ? block.output : []
 }
-
-function digest(value: unknown): string {
-  return sha256(JSON.stringify(value, (key, each: unknown) => (key === 'cachePoint' ? undefined : each))).slice(0, 20)
-}
-
-export const digestOf = perMessage(({ role, content }) => digest([role, content]))
 
 /** The same picture with other words, or from another call, is another attachment. */
 const indexOf = perMessage((message) => {
@@ -74,7 +68,7 @@ export function attachmentsIn(messages: readonly Message[]): Part[] {
   ]
 }
 
-/** A notice takes the place of an attachment or a result. A message of which nothing else is left goes. */
+/** A notice takes the place of an attachment or a result. An unanswered message with nothing left goes. */
 export function leaveOut(messages: Message[], unwanted: ReadonlySet<string>): Message[] {
   if (unwanted.size === 0) return messages
   return messages.flatMap((message, at) => {
@@ -82,6 +76,7 @@ export function leaveOut(messages: Message[], unwanted: ReadonlySet<string>): Me
     const { keys, short } = indexOf(message)
     const gone = [...keys].filter(([block, key]) => unwanted.has(keyIn(messages, at, block, key)))
     if (gone.length === 0) return message
+    if (gone.length === keys.size && message.role === 'user' && messages[at + 1]?.role === 'user') return []
     const without = gone.map(([, key]) => key).join()
     if (short.without !== without) Object.assign(short, { without, message: shorten(message, new Map(gone)) })
     return short.message ?? []

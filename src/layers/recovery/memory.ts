@@ -3,10 +3,11 @@ import type { ModelInfo } from '../../core/model-info.ts'
 import type { ModelRequest } from '../../core/request.ts'
 import { scopeKey } from '../../core/scope.ts'
 import type { Run } from '../../core/types.ts'
+import { digestOf } from '../../frames/digest.ts'
 import type { Message } from '../../frames/messages.ts'
 import { notesFor } from '../../parts/scope-keys.ts'
 import { createPrefixes, type Prefix } from '../prefixes.ts'
-import { digestOf } from './blocks.ts'
+import { leaveOut } from './blocks.ts'
 import type { ConversationLessons, Lessons, ModelLessons } from './lessons.ts'
 
 const NOTE = 'recovery'
@@ -33,6 +34,12 @@ export function mergeLessons(...all: (Lessons | undefined)[]): Lessons {
   const union = (name: keyof ConversationLessons): string[] => [...new Set(all.flatMap((each) => each?.[name] ?? []))]
   const entries = all.flatMap((each) => Object.entries(each ?? {})).filter(([, value]) => value !== undefined)
   return { ...Object.fromEntries(entries), blocks: union('blocks'), words: union('words') }
+}
+
+/** A stored conversation without what its provider has refused. */
+export function withoutRefused(messages: Message[], notes: Record<string, unknown>): Message[] {
+  const { blocks = [], words = [] } = (notes[NOTE] ?? {}) as Partial<Note>
+  return leaveOut(messages, new Set([...blocks, ...words]))
 }
 
 export function createMemory(info: ModelInfo | undefined): Memory {
