@@ -20,7 +20,7 @@ export async function createMeter(model: string, price: string | undefined): Pro
     prices,
     onRun({ usage, cost, modelCalls }) {
       total += cost ?? 0
-      const money = cost === undefined ? 'cost unknown' : `${dollars(cost)}, ${dollars(total)} so far`
+      const money = cost === undefined ? 'cost unknown: see --price' : `${dollars(cost)}, ${dollars(total)} so far`
       const isReported = usage.inputTokens + usage.outputTokens > 0
       line = isReported ? `[${tokensOf(usage)}; ${money}]` : modelCalls > 0 ? '[No tokens were reported]' : undefined
     },

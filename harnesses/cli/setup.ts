@@ -64,7 +64,7 @@ export async function setUpAgent(
     const inputs = [mcp, skills, extension, files, permissions, 'AGENTS.md', sessionsFolder(flags['sessions-dir'])]
     await assertFreeForTrace(flags.trace, inputs.flat())
   }
-  const extensions = await loadExtensions(sourcesOf(flags, frontend))
+  const extensions = await loadExtensions(sourcesOf(flags, frontend)).catch(withoutNumber)
   try {
     const all = [...extensions, ...(await defaultsBeside(extensions, flags, frontend))]
     const made = agent({ ...options, extensions: await withTrace(all, flags) })
@@ -100,7 +100,7 @@ function assertConsistent(flags: AgentFlags): void {
 
 function sourcesOf(flags: AgentFlags, frontend: Frontend): ExtensionSource<unknown>[] {
   const { files, write, mcp = [], skills, extension = [] } = flags
-  const sandbox = flags.sandbox ? { allowedDomains: flags['allow-host'] } : false
+  const sandbox = flags.sandbox ? { allowedDomains: flags['allow-host'], denyRead: [stateFolder('tokens')] } : false
   const mcpOptions: McpOptions = {
     onWarning,
     deferLoading: !flags['no-tool-search'] && { above: MAX_LISTED_TOOLS },
@@ -116,6 +116,11 @@ function sourcesOf(flags: AgentFlags, frontend: Frontend): ExtensionSource<unkno
     ...extension,
     ...(frontend.extensions ?? []),
   ]
+}
+
+/** A source that is no path is named by its place in our list, which tells a user nothing. */
+function withoutNumber(thrown: Error): never {
+  throw /^Extension \d+ did not load/.test(thrown.message) ? thrown.cause : thrown
 }
 
 function rootOf({ files }: AgentFlags, { cwd = '.' }: Frontend): string {
