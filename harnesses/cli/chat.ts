@@ -119,6 +119,7 @@ export async function chat(args: string[]): Promise<number> {
     if (++interrupts > 1) return terminate()
     if (work) return work.abort()
     note('[Ctrl-C again exits]')
+    keyboard!.prompt()
   }
 
   keyboard = openKeyboard({ onLine, onInterrupt, onClose: () => lines.end() })
