@@ -26,7 +26,12 @@ export const AGENT_FLAGS = {
   permissions: { type: 'string' },
 } as const
 
-export const TRACE_FLAGS = { trace: { type: 'string' }, capture: { type: 'boolean' } } as const
+export const TRACE_FLAGS = {
+  trace: { type: 'string' },
+  capture: { type: 'boolean' },
+  replay: { type: 'string' },
+  'live-from': { type: 'string' },
+} as const
 
 export type AgentFlags = Parsed<typeof AGENT_FLAGS & typeof TRACE_FLAGS>['values']
 

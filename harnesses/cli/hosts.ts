@@ -48,7 +48,7 @@ async function loadConfig<Config>(path: string | undefined): Promise<Config> {
   return loaded.default as Config
 }
 
-function stopSignal(): Promise<void> {
+export function stopSignal(): Promise<void> {
   return new Promise((resolve) => {
     function stop(): void {
       process.off('SIGINT', stop).off('SIGTERM', stop)

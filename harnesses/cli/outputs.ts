@@ -16,6 +16,12 @@ export async function assertFreeForPage(page: string): Promise<void> {
   )
 }
 
+export async function assertFreeForRecording(recording: string): Promise<void> {
+  const start = await startOf(recording)
+  if (start === '' || start.startsWith('{"format":"it-harness-recording"')) return
+  throw new UsageError(`The recording would replace ${recording}, which is not a recording. Give it another name`)
+}
+
 /** `inputs` are files and folders. An earlier trace in such a folder may be replaced. Standard input counts too. */
 export async function assertFreeForTrace(trace: string, inputs: readonly (string | undefined)[]): Promise<void> {
   const start = await startOf(trace)

@@ -1,5 +1,5 @@
 /** From the flags of `run`, `chat` and `acp` to an agent. */
-import type { Approver, Stage } from 'it-harness'
+import { wrap, type Approver, type Stage } from 'it-harness'
 import { loadExtensions, type Extension, type ExtensionSource } from 'it-harness/extensions'
 import { agent, type Agent } from 'it-harness/harnesses'
 import { connectMcp, fileTokens, type Elicit, type McpConfig, type McpOptions, type SignIn } from 'it-harness/mcp'
@@ -46,8 +46,13 @@ export async function setUpAgent(
 ): Promise<CommandAgent> {
   const name = modelName(flags)
   assertConsistent(flags)
+  const liveFrom = wholeNumber(flags['live-from'], '--live-from')
+  const replay =
+    flags.replay === undefined
+      ? undefined
+      : (await import('it-harness/testing')).replayTrace(flags.replay, { liveFrom })
   const options = {
-    model: modelFor(flags, name),
+    model: wrap(modelFor(flags, name), ...(replay ? [replay] : [])),
     system: flags.system,
     settings: { maxTokens: positiveNumber(flags['max-tokens'], '--max-tokens') },
     maxIterations:
@@ -61,12 +66,22 @@ export async function setUpAgent(
   }
   if (flags.trace !== undefined) {
     const { mcp, skills, extension, files, permissions } = flags
-    const inputs = [mcp, skills, extension, files, permissions, 'AGENTS.md', sessionsFolder(flags['sessions-dir'])]
+    const inputs = [
+      flags.replay,
+      mcp,
+      skills,
+      extension,
+      files,
+      permissions,
+      'AGENTS.md',
+      sessionsFolder(flags['sessions-dir']),
+    ]
     await assertFreeForTrace(flags.trace, inputs.flat())
   }
   const extensions = await loadExtensions(sourcesOf(flags, frontend)).catch(withoutNumber)
   try {
     const all = [...extensions, ...(await defaultsBeside(extensions, flags, frontend))]
+    if (replay) all.unshift({ name: 'replay', toolLayers: [replay.toolLayer] })
     const made = agent({ ...options, extensions: await withTrace(all, flags) })
     assertAskedToolsExist(flags, made.listTools())
     return Object.assign(made, { sessions: options.sessions })
@@ -94,6 +109,7 @@ export function modelFor(flags: AgentFlags, name: string): Stage {
 function assertConsistent(flags: AgentFlags): void {
   if (flags.write && flags.files === undefined) throw new UsageError('--write needs --files DIR')
   if (flags.capture && flags.trace === undefined) throw new UsageError('--capture needs --trace FILE')
+  if (flags['live-from'] && !flags.replay) throw new UsageError('--live-from needs --replay FILE')
   if (flags['allow-host'] && !flags.sandbox) throw new UsageError('--allow-host needs --sandbox')
   if (flags.allow && !hasShell(flags)) throw new UsageError('--allow names a command, so it needs --shell')
 }

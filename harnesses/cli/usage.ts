@@ -43,7 +43,14 @@ Options of run:
   --json                    Print frames as JSON Lines
   --whole                   Print each reply when it is final, so that a retry repeats no text
   --approve, --deny         Decide the calls that --session left waiting
-  --trace FILE [--capture]  Write a trace. --capture also keeps words that a stage removes
+  --trace FILE [--capture]  Write a trace. --capture also keeps requests, and words that a stage removes
+  --replay FILE             Answer model and tool calls from a captured trace
+  --live-from N             Replay up to model call N, and go on live from there
+
+Options of inspect:
+  --watch [--port PORT]     Serve the page on loopback, and follow the trace as it grows
+  --prices FILE             Prices by model, as JSON, for the cost of each run
+  --recording OUT [--run N] Write a captured trace, or one of its runs, as a recording for a test
 `
 
 export class UsageError extends Error {}

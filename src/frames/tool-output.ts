@@ -42,6 +42,13 @@ function clip(text: string, maxBytes: number): string {
   return head(text, maxBytes - notice.length) + notice
 }
 
+/** The full size in bytes of a result that was cut for the model. */
+export function cutSizeOf({ output }: Pick<ToolResultBlock, 'output'>): number | undefined {
+  const text = typeof output === 'string' ? output : output?.[0]?.text
+  const size = /\n\[Result truncated: the full size is (\d+) bytes\.\]$/.exec(String(text).slice(-100))?.[1]
+  return size === undefined ? undefined : Number(size)
+}
+
 function clipBlocks(blocks: ContentBlock[], maxBytes: number): ContentBlock[] {
   const whole = blocks.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n')
   const text = clip(whole, maxBytes)

@@ -39,6 +39,8 @@ interface Events {
   }
   'llm.response': ModelOutcome & {
     reason: StopReason
+    /** The provider's id of the response, where the `responseId` setting asks for it. */
+    responseId?: string
     /** Captured. */
     text?: string
     /** Captured. */

@@ -18,7 +18,7 @@ export interface CacheBreak {
 }
 
 /** Digests, so that no conversation is kept. In the order in which providers build the prompt. */
-type Fingerprint = Record<CacheBreak['part'], string[]>
+export type Fingerprint = Record<CacheBreak['part'], string[]>
 
 const NOUNS = { tools: 'Tool', system: 'System block', message: 'Message' }
 
@@ -59,7 +59,7 @@ function digest(part: object): string {
   return sha256(json).slice(0, 18)
 }
 
-function firstBreak(before: Fingerprint, now: Fingerprint): CacheBreak | undefined {
+export function firstBreak(before: Fingerprint, now: Fingerprint): CacheBreak | undefined {
   for (const part of ['tools', 'system', 'message'] as const) {
     const length = part === 'message' ? before[part].length : Math.max(before[part].length, now[part].length)
     for (let index = 0; index < length; index++) {

@@ -54,7 +54,7 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
         const { time: startTime, signal } = started
         started = undefined
         const time = clock.now()
-        const { text, reasoning, toolCalls, usage, reason, error, detail } = fold.result()
+        const { text, reasoning, toolCalls, usage, reason, error, detail, responseId } = fold.result()
         const outcome = defined({ ...about, time, durationMs: time - startTime, firstTokenMs, usage })
         // Supervision fires the signal with the reason of a cancel, with what was thrown, or when the reader leaves.
         if (signal.aborted && !isWhole) report({ type: 'llm.error', ...outcome, error: signal.reason })
@@ -62,7 +62,12 @@ export function modelEvents(report: (event: ObservedEvent) => void, options: Obs
         else if (reason === 'aborted') {
           report({ type: 'llm.error', ...outcome, error: new DOMException(detail ?? 'aborted', 'AbortError') })
         } else {
-          report({ type: 'llm.response', ...outcome, reason, ...(capture && snapshot({ text, reasoning, toolCalls })) })
+          report({
+            type: 'llm.response',
+            ...outcome,
+            ...defined({ reason, responseId }),
+            ...(capture && snapshot({ text, reasoning, toolCalls })),
+          })
         }
       }
 

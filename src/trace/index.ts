@@ -1,2 +1,3 @@
-export { inspectTrace, type Inspection } from './inspect.ts'
+export { inspectTrace, type Inspection, type InspectOptions } from './inspect.ts'
 export { traceTo, type Trace, type TraceOptions } from './trace.ts'
+export { watchTrace, type TraceWatcher, type WatchOptions } from './watch.ts'

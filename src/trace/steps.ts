@@ -1,154 +1,122 @@
-/** From the spans of one run to what a person wants to know of it. */
-import { isProvisional, isTerminal, isToolCall, isToolResult, usageOf } from '../frames/guards.ts'
-import type { Frame } from '../frames/types.ts'
-import { addUsage, type Usage } from '../frames/usage.ts'
-import { changesBetween, type Change } from './changes.ts'
+/** From a run to what a person wants to know of it. */
+import { isTerminal } from '../frames/guards.ts'
+import { changeSteps } from './change-steps.ts'
+import { marksOf } from './marks.ts'
+import { modelSteps } from './model-steps.ts'
+import { outcomeOf, type Outcome } from './outcome.ts'
+import type { TracedCall, TracedRun } from './runs.ts'
+import { toolStep } from './tool-steps.ts'
 import type { Sighting, Span } from './trace-file.ts'
-import { asText, clip, duration, tokens, wordsOf } from './words.ts'
+import type { Step } from './view.ts'
+import { clip, count, joinFacts } from './format.ts'
+import { wordsOf } from './words.ts'
 
-const CHANGE_CHARS = 40
-const INPUT_CHARS = 200
+const SUMMARY_CHARS = 200
 
-/** A bar, or with no `end` a mark. */
-export interface Step {
-  kind: 'model' | 'tool' | 'retry' | 'cancel' | 'change' | 'end'
-  run: number
-  lane: string
-  start: number
-  end?: number
-  firstToken?: number
-  status?: 'failed' | 'pending' | 'cancelled' | 'unfinished'
-  title: string
-  summary: string
-  /** Longer texts, by heading. */
-  sections?: Record<string, string>
-  change?: Change
+export interface Reading {
+  /** When the trace ends, and so do the spans that never closed. */
+  end: number
+  /** The number of each model call. */
+  numbers: Map<Span, number>
 }
 
-export interface RunView {
-  run: number
-  /** In the order of flow. */
-  lanes: Map<string, Sighting[]>
+/** A run's steps, and after each tool call those of the runs inside it. */
+export interface Story {
+  outcome: Outcome
   steps: Step[]
-  usage?: Usage
+  lanes: Map<string, Sighting[]>
 }
 
-/** `lastTime` is when the trace ends, and so do the spans that never closed. */
-export function viewRun(spans: Span[], lastTime: number): RunView {
-  const { run } = spans[0]!
-  const lanes = lanesOf(spans)
-  const taps = [...lanes].filter(([, frames]) => frames.length > 0)
-  const [exit, output] = taps.at(-1) ?? [spans[0]!.lane, []]
-  const findTool = indexToolFrames(output)
-  const steps: Step[] = []
+export function tell(run: TracedRun, reading: Reading): Story {
+  const { spans, exit, output } = run
+  const outcome = outcomeOf(run)
+  const lanes = new Map(run.lanes)
+  for (const name of [...(run.calls.length > 0 ? ['tools'] : []), exit]) if (!lanes.has(name)) lanes.set(name, [])
+  const models = spans.flatMap((span) =>
+    span.kind === 'model' ? modelSteps(span, reading.numbers.get(span), reading.end) : [],
+  )
+  const wasCut = ['failed', 'cancelled', 'unfinished'].includes(outcome.status)
+  const own = [
+    ...models,
+    ...changeSteps(run, wasCut),
+    ...marksOf(output, exit, models, lanes.has('model') ? 'model' : exit),
+  ]
 
-  for (const span of spans) {
-    const bar = { run, lane: span.lane, start: span.start, end: span.end ?? lastTime, status: statusOf(span) }
-    if (span.kind === 'model') steps.push({ ...bar, ...modelCall(span, bar.end) })
-    if (span.kind === 'tool') steps.push({ ...bar, ...toolCall(span, bar.end, findTool) })
+  const cancelled = spans.find((span) => span.lane === exit && span.cancelled)?.cancelled
+  if (cancelled && outcome.status === 'cancelled') {
+    const { at: start, order } = cancelled
+    own.push({ kind: 'cancel', lane: exit, start, order, title: 'cancel', summary: 'The signal fired' })
   }
-  for (const { at, frame } of output) {
-    if (frame.type === 'RESET') steps.push({ run, lane: lanes.has('model') ? 'model' : exit, ...retry(frame, at) })
-    if (isTerminal(frame)) steps.push({ run, lane: exit, start: at, ...ending(frame) })
+  if (outcome.status !== 'ok' && outcome.order !== output.findLast(({ frame }) => isTerminal(frame))?.order) {
+    const { at: start, order, status, problem = '' } = outcome
+    own.push({
+      kind: 'end',
+      lane: exit,
+      start,
+      order,
+      status,
+      title: 'end',
+      summary: problem,
+      sections: { Why: problem },
+    })
   }
-  for (const span of spans) {
-    const { lane, cancelledAt } = span
-    if (lane !== exit || cancelledAt === undefined || statusOf(span) !== 'cancelled') continue
-    steps.push({ kind: 'cancel', run, lane: exit, start: cancelledAt, title: 'cancel', summary: 'The signal fired' })
-  }
-  taps.slice(1).forEach(([lane, frames], index) => {
-    const [source, upstream] = taps[index]!
-    for (const change of changesBetween(upstream, frames)) {
-      const summary = `"${clip(change.removed, CHANGE_CHARS)}" became "${clip(change.added, CHANGE_CHARS)}"`
-      steps.push({ kind: 'change', run, lane, start: change.at, title: `${source} → ${lane}`, summary, change })
+  const last = own.findLast(({ kind }) => kind === 'end')
+  // Text comes in pieces, so this is where a search finds what left the run.
+  if (last) last.sections = { Answer: wordsOf(models.length > 0 ? lastReply(output) : output), ...last.sections }
+
+  function inside(child: TracedRun, name: string): Step[] {
+    const story = tell(child, reading)
+    const laneOf = (lane: string): string => `${name} › ${lane}`
+    for (const [lane, frames] of story.lanes) {
+      // A parent's lane has a sub-agent's frames already, as events.
+      const seen = child.number === undefined ? [] : frames
+      lanes.set(laneOf(lane), [...(lanes.get(laneOf(lane)) ?? []), ...seen])
     }
-  })
-  return { run, lanes, steps: steps.sort(inOrder), usage: usageIn(output) }
+    const steps = story.steps.map((step) => ({ ...step, lane: laneOf(step.lane), depth: (step.depth ?? 0) + 1 }))
+    return [agentStep(child, story, name, laneOf(child.exit)), ...steps]
+  }
+
+  function withChildren(call: TracedCall): Step[] {
+    const step = toolStep(call, reading.end)
+    return [step, ...call.children.flatMap((child) => inside(child, step.title))]
+  }
+
+  const groups = [
+    ...own.map((step) => [step]),
+    ...run.calls.map(withChildren),
+    ...run.children.map((child) => inside(child, `run ${child.number}`)),
+  ]
+  return { outcome, lanes, steps: groups.sort(([a], [b]) => inOrder(a!, b!)).flat() }
 }
 
 function inOrder(a: Step, b: Step): number {
-  return a.start - b.start || Number(a.kind === 'end') - Number(b.kind === 'end')
+  return a.start - b.start || Number(a.kind === 'end') - Number(b.kind === 'end') || a.order - b.order
 }
 
-/** A reader pulls, so the last tap opens first. The tools follow the model. */
-function lanesOf(spans: Span[]): Map<string, Sighting[]> {
-  const names = [...new Set(spans.filter(({ kind }) => kind !== 'tool').map(({ lane }) => lane))].reverse()
-  const tools = spans.find(({ kind }) => kind === 'tool')?.lane
-  if (tools !== undefined && !names.includes(tools)) names.splice(names.indexOf('model') + 1, 0, tools)
-  const lanes = new Map(names.map((name) => [name, [] as Sighting[]]))
-  for (const { lane, frames } of spans) for (const each of frames) lanes.get(lane)?.push(each)
-  for (const frames of lanes.values()) frames.sort((a, b) => a.at - b.at)
-  return lanes
+function lastReply(output: Sighting[]): Sighting[] {
+  const texts = output.slice(0, output.findLastIndex(({ frame }) => frame.type === 'TEXT') + 1)
+  const start = texts.findLastIndex(({ frame }) => frame.type === 'STEP' || frame.type === 'RESET') + 1
+  const isRetracted = output.slice(texts.length).find(({ frame }) => frame.type === 'STEP' || frame.type === 'RESET')
+  return isRetracted?.frame.type === 'RESET' ? [] : texts.slice(start).filter(({ frame }) => frame.type === 'TEXT')
 }
 
-function statusOf({ frames, status, cancelledAt, end }: Span): Step['status'] {
-  const last = frames.at(-1)?.frame.type
-  if (last === 'END') return undefined
-  if (last === 'ERROR') return 'failed'
-  if (last === 'ABORT' || cancelledAt !== undefined) return 'cancelled'
-  return end === undefined ? 'unfinished' : status
-}
-
-export function sumUsage(all: (Usage | undefined)[]): Usage | undefined {
-  return all.some(Boolean) ? all.reduce<Usage>(addUsage, { inputTokens: 0, outputTokens: 0 }) : undefined
-}
-
-function usageIn(frames: Sighting[]): Usage | undefined {
-  return sumUsage(frames.map(({ frame }) => usageOf(frame)))
-}
-
-type Details = Pick<Step, 'kind' | 'title' | 'summary'> & Partial<Step>
-
-function modelCall({ name = 'model', start, frames, request }: Span, end: number): Details {
-  const firstToken = frames.find(({ frame }) => isProvisional(frame))?.at
-  const usage = usageIn(frames)
-  const last = frames.at(-1)?.frame
-  const facts = [
-    duration(end - start),
-    firstToken !== undefined && `first token ${duration(firstToken - start)}`,
-    usage && `tokens ${tokens(usage)}`,
-    last?.type === 'END' ? asText(last.content.reason) : last?.type === 'ERROR' && asText(last.content.kind),
-  ]
-  const sections = { Reply: wordsOf(frames), Request: asText(request, 2) }
-  return { kind: 'model', title: name, summary: facts.filter(Boolean).join(' · '), firstToken, sections }
-}
-
-type ToolFinder = (span: Span) => { input?: unknown; output?: unknown }
-
-/** A provider may use an id again in a later reply, so a call goes by its time too. */
-function indexToolFrames(output: Sighting[]): ToolFinder {
-  const byId = new Map<unknown, Sighting[]>()
-  for (const each of output) {
-    if (!isToolCall(each.frame) && !isToolResult(each.frame)) continue
-    const { id } = each.frame.content
-    if (!byId.get(id)?.push(each)) byId.set(id, [each])
+function agentStep(child: TracedRun, { outcome, steps }: Story, name: string, lane: string): Step {
+  const { at: start, order } = child.spans[0]?.opened ?? outcome
+  const own = (kind: Step['kind']): Step[] => steps.filter((step) => step.kind === kind && !step.depth)
+  const answer = own('end').at(-1)?.sections?.Answer
+  return {
+    kind: 'agent',
+    lane,
+    start,
+    order,
+    depth: 1,
+    status: outcome.status === 'ok' ? undefined : outcome.status,
+    title: name,
+    summary: joinFacts(
+      count(own('model').length, 'model call'),
+      count(own('tool').length, 'tool call'),
+      outcome.problem ?? (answer && `answered "${clip(answer, SUMMARY_CHARS)}"`),
+    ),
+    sections: { Answer: answer ?? '', Why: outcome.problem ?? '' },
   }
-  return ({ callId, start }) => {
-    const frames = byId.get(callId) ?? []
-    const result = frames.find(({ at, frame }) => at >= start && isToolResult(frame))
-    const call = frames.findLast(({ at, frame }) => at <= (result?.at ?? start) && isToolCall(frame))
-    return { ...call?.frame.content, ...result?.frame.content } as ReturnType<ToolFinder>
-  }
-}
-
-function toolCall(span: Span, end: number, findTool: ToolFinder): Details {
-  const { input, output } = findTool(span)
-  const summary = [duration(end - span.start), clip(asText(input), INPUT_CHARS)].filter(Boolean).join(' · ')
-  const sections = { Input: asText(input, 2), Output: asText(output, 2) }
-  return { kind: 'tool', title: span.name ?? 'tool', summary, sections }
-}
-
-function retry({ content }: Frame<'RESET'>, start: number): Details & { start: number } {
-  const { reason = 'reset', error, delayMs } = content
-  const wait = typeof delayMs === 'number' ? delayMs : 0
-  const summary = [wait > 0 && `waits ${duration(wait)}`, asText(error?.message)].filter(Boolean).join(' · ')
-  const sections = { RESET: asText(content, 2) }
-  return { kind: 'retry', start, end: start + wait, title: asText(reason), summary, sections }
-}
-
-function ending({ type, content }: Frame<'END' | 'ERROR' | 'ABORT'>): Details {
-  const failure = type === 'ERROR' ? content : type === 'ABORT' ? content.error : undefined
-  const status = failure ? 'failed' : type === 'ABORT' ? 'cancelled' : undefined
-  const summary = `${type} · ${asText(failure?.message ?? (content as { reason?: string }).reason)}`
-  return { kind: 'end', title: 'end', summary, status, sections: { [type]: asText(content, 2) } }
 }

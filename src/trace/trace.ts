@@ -1,23 +1,26 @@
-import { randomBytes } from 'node:crypto'
-import { closeSync } from 'node:fs'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
-import { scopeKey } from '../core/scope.ts'
+import { scopeKey, withScope } from '../core/scope.ts'
 import type { Layer, Run, Stage } from '../core/types.ts'
-import type { Extension } from '../parts/extension.ts'
-import { describeError } from '../frames/errors.ts'
-import { isFrame } from '../frames/guards.ts'
-import { textOf } from '../frames/messages.ts'
+import { listenForWaits } from '../core/waits.ts'
+import { listenForRewrites } from '../extensions/rewrites.ts'
+import { describeError, truncated } from '../frames/errors.ts'
+import { toolCall, toolResult } from '../frames/factories.ts'
+import { isFrame, isTerminal } from '../frames/guards.ts'
+import type { ToolCall } from '../frames/messages.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
-import { systemClock, type Clock } from '../streams/clock.ts'
-import { onAbort } from '../streams/signals.ts'
+import type { Extension, Taps } from '../parts/extension.ts'
 import type { ToolLayer } from '../parts/tool.ts'
-import { keptSettings } from '../frames/params.ts'
-import { appendLine, createLines, toPath } from '../storage/line-files.ts'
-import { createDigester, keptFrame } from './outlines.ts'
-import { TRACE, type Entry, type Opening, type Span } from './trace-file.ts'
+import { toPath } from '../storage/line-files.ts'
+import { systemClock, type Clock } from '../streams/clock.ts'
+import { toPlainOutput } from '../tools/output.ts'
+import type { Closing, Opening } from './trace-file.ts'
+import { createSpanWriter, type OpenSpan } from './write-spans.ts'
 
 export interface TraceOptions {
-  /** Keeps the model's words even where a stage, such as `redact`, changes them later. */
+  /**
+   * Keeps each whole request, and the words of the model and the tools even where a stage, such as `redact`, changes
+   * them later. Only such a trace can be replayed. Off by default.
+   */
   capture?: boolean
   clock?: Clock
 }
@@ -34,116 +37,138 @@ export interface Trace extends Extension {
 }
 
 /** What the taps of one run share. */
-interface Traced {
-  number: number
+interface Traced extends Pick<Opening, 'run' | 'parent'> {
   ids: WeakMap<Frame, number>
+  scopeId?: string
+  /** An agent has put the trace's `taps` in place. */
+  hasTaps?: boolean
 }
 
-interface OpenSpan {
-  add(frame: Frame, capture: boolean): void
-  close(status?: Span['status']): void
+/** Where a layer stands, as the layers around it have said. */
+interface Place {
+  traced: Traced
+  /** The outer tap has begun the run, so the next `runLayer` has nothing to do. */
+  isBegun?: boolean
+  model?: { span: OpenSpan; send(request: ModelRequest): void }
+  /** `runs` are those inside the call that have no `runLayer`, by their scope. */
+  tool?: { span: OpenSpan; call: ToolCall; runs: Map<string | undefined, Traced> }
 }
 
-/** Replaces `file` with a trace of the runs that it is part of. Each line is written as it happens. */
+/**
+ * Replaces `file` with a trace of the runs that it is part of. Each line is written as it happens.
+ *
+ * @example
+ * const helper = agent({ model, extensions: [traceTo('run.jsonl', { capture: true })] })
+ */
 export function traceTo(file: string | URL, { capture = false, clock = systemClock }: TraceOptions = {}): Trace {
-  const path = toPath(file, 'traceTo')
-  const started = clock.now()
-  const counts = { runs: 0, spans: 0, frames: 0 }
-  const TRACED = scopeKey<Traced>('traced run')
-  const key = randomBytes(32)
-  let unscoped: Traced | undefined
-  let descriptor: number | undefined = createLines(path, TRACE)
+  const writer = createSpanWriter(toPath(file, 'traceTo'), clock)
+  const PLACE = scopeKey<Place>('place in a trace')
+  let runs = 0
+  let unscoped: Place | undefined
 
-  function close(): void {
-    if (descriptor !== undefined) closeSync(descriptor)
-    descriptor = undefined
+  function newRun(run: Run | undefined): Traced {
+    const { traced, tool } = PLACE.get(run) ?? {}
+    const parent = traced && { run: traced.run, span: tool?.span.id }
+    return { run: ++runs, parent, ids: traced?.ids ?? new WeakMap(), scopeId: run?.scope?.id }
   }
-
-  function write(span: number, describe: () => Pick<Entry, 'type'>): void {
-    if (descriptor === undefined) return
-    try {
-      appendLine(descriptor, { at: Math.round((clock.now() - started) * 1000) / 1000, span, ...describe() })
-    } catch (thrown) {
-      close()
-      process.emitWarning(`The trace ${path} ends here, and the run goes on: ${describeError(thrown)}`)
-    }
-  }
-
-  const newRun = (): Traced => ({ number: ++counts.runs, ids: new WeakMap() })
 
   /** Outside `runLayer` a run is known by its scope. Calls that have none count as one run. */
-  function tracedOf(run: Run | undefined): Traced {
-    return TRACED.get(run) ?? TRACED.state(run, newRun) ?? (unscoped ??= newRun())
+  function placeOf(run: Run | undefined): Place {
+    const begin = (): Place => ({ traced: newRun(run) })
+    const place = PLACE.get(run) ?? PLACE.state(run, begin) ?? (unscoped ??= begin())
+    if (!place.tool) return place
+    const inside = place.tool.runs
+    if (!inside.has(run?.scope?.id)) inside.set(run?.scope?.id, newRun(run))
+    return { traced: inside.get(run?.scope?.id)! }
   }
 
-  function open(opening: Omit<Opening, 'run'>, { number, ids }: Traced, signal: AbortSignal | undefined): OpenSpan {
-    const span = ++counts.spans
-    write(span, () => ({ type: 'open', run: number, ...opening }))
-    const stopListening = onAbort(signal, () => write(span, () => ({ type: 'cancel' })))
-    const digestAt = createDigester(key)
-    return {
-      add(frame, isWhole) {
-        if (!ids.has(frame)) ids.set(frame, ++counts.frames)
-        write(span, () => ({
-          type: 'frame',
-          id: ids.get(frame),
-          ...keptFrame(frame, isWhole),
-          digest: digestAt(frame),
-        }))
-      },
-      close(status) {
-        stopListening()
-        write(span, () => ({ type: 'close', status }))
-      },
-    }
-  }
-
-  async function* follow(span: OpenSpan, frames: () => FrameInput, isWhole: boolean): AsyncGenerator<Frame> {
-    let status: Span['status']
-    try {
-      for await (const frame of frames()) {
-        if (isFrame(frame)) span.add(frame, isWhole)
-        yield frame
-      }
-    } catch (thrown) {
-      status = 'failed'
-      throw thrown
-    } finally {
-      span.close(status)
-    }
-  }
+  const open = (opening: Omit<Opening, 'run'>, { run, parent, ids }: Traced, signal?: AbortSignal): OpenSpan =>
+    writer.open({ run, ...opening, parent }, ids, signal)
 
   function tap(lane: string, { capture: isWhole = true } = {}): Stage {
     if (typeof lane !== 'string' || lane === '') throw new TypeError('A tap needs a name')
     return async function* (input, run) {
-      yield* follow(open({ lane, kind: 'tap' }, tracedOf(run), run?.signal), () => input, isWhole)
+      yield* follow(open({ lane, kind: 'tap' }, placeOf(run).traced, run?.signal), () => input, isWhole)
     }
   }
 
-  const runLayer: Layer = (inner) =>
-    async function* (input, run) {
-      const traced = newRun()
-      const marked = TRACED.provide(run, traced)
-      yield* follow(open({ lane: 'output', kind: 'tap' }, traced, run?.signal), () => inner(input, marked), true)
-    }
+  async function* traceRun(
+    inner: Stage,
+    input: FrameInput,
+    outer: Run | undefined,
+    hasTaps: boolean,
+  ): AsyncGenerator<Frame> {
+    const run = withScope(outer, () => ({}))
+    const traced = { ...newRun(run), hasTaps }
+    const span = open({ lane: 'output', kind: 'tap' }, traced, run.signal)
+    const heard = listenForRewrites(run, (rewrite) => span.rewrite(rewrite, capture))
+    const marked = PLACE.provide(heard, { traced, isBegun: hasTaps })
+    // What leaves a run inside another has yet to pass the guards of that one.
+    yield* follow(span, () => inner(input, marked), capture || !traced.parent, { isRun: true })
+  }
+
+  const runLayer: Layer = (inner) => (input, run) => {
+    const place = PLACE.get(run)
+    return place?.isBegun
+      ? inner(input, PLACE.provide(run, { traced: place.traced }))
+      : traceRun(inner, input, run, false)
+  }
 
   const modelLayer: Layer = (inner) =>
     answer(async function* (request, run) {
-      const opening = { lane: 'model', kind: 'model', name: inner.info?.model, request: summarise(request) } as const
-      yield* follow(open(opening, tracedOf(run), run?.signal), () => inner(requestFrames(request), run), capture)
+      const { traced, model: outer } = placeOf(run)
+      const { model: name, provider } = inner.info ?? {}
+      const side = run?.scope?.id !== traced.scopeId || undefined
+      const span = open(
+        { lane: 'model', kind: 'model', name, provider, side, within: outer?.span.id },
+        traced,
+        run?.signal,
+      )
+      let isSent = false
+      function send(sent: ModelRequest): void {
+        isSent = true
+        span.request(sent, run, capture ? 'all' : traced.parent ? 'none' : 'prompt')
+      }
+      // The inner tap tells what the model got, unless a layer answers before that.
+      if (!traced.hasTaps || outer) send(request)
+      // In a bare pipe there is no run to hand on, and to begin one would change how the stages inside behave.
+      const own = run?.scope ? PLACE.provide(run, { traced, model: { span, send } }) : run
+      yield* follow(span, () => inner(requestFrames(request), own), capture, { onNews: () => isSent || send(request) })
     })
 
   const toolLayer: ToolLayer = (next) => async (call, context) => {
-    const opening = { lane: 'tools', kind: 'tool', name: call.name, callId: call.id } as const
-    const span = open(opening, tracedOf(context.run), context.signal)
-    let status: Span['status'] = 'failed'
+    const { traced } = placeOf(context.run)
+    const span = open({ lane: 'tools', kind: 'tool', name: call.name, callId: call.id }, traced, context.signal)
+    span.add(toolCall(call), capture)
+    const place: Place = { traced, tool: { span, call, runs: new Map() } }
+    const run = context.run && PLACE.provide(listenForWaits(context.run, span.wait), place)
     try {
-      const outcome = await next(call, context)
-      status = outcome.pending ? 'pending' : outcome.isError ? 'failed' : undefined
+      const outcome = await next(call, { ...context, run })
+      if (outcome.pending) span.close({ status: 'pending', ...(capture && { pending: outcome.pending }) })
+      else {
+        const { output, ...rest } = toPlainOutput(outcome)
+        span.add(toolResult(call, output, rest), capture)
+        span.close(rest.isError ? { status: 'failed' } : {})
+      }
       return outcome
-    } finally {
-      span.close(status)
+    } catch (thrown) {
+      span.close(failure(thrown, capture))
+      throw thrown
     }
+  }
+
+  const taps: Taps = {
+    run: (inner) => (input, run) => traceRun(inner, input, run, true),
+    attempt: (inner) =>
+      answer((request, run) => {
+        PLACE.get(run)?.model?.send(request)
+        return inner(requestFrames(request), run)
+      }),
+    tool: (next) => (call, context) => {
+      const tool = PLACE.get(context.run)?.tool
+      if (tool && tool.call.input !== call.input) tool.span.add(toolCall((tool.call = call)), capture)
+      return next(call, context)
+    },
   }
 
   return {
@@ -153,23 +178,49 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
     layers: [runLayer],
     attemptLayers: [modelLayer],
     toolLayers: [toolLayer],
+    taps,
     tap,
     runLayer,
     modelLayer,
     toolLayer,
-    close,
+    close: writer.close,
   }
 }
 
-/** Only the user's latest words, since the rest of the conversation is in the frames or from before the trace. */
-function summarise({ messages, params }: ModelRequest): object {
-  const { tools, ...settings } = keptSettings(params)
-  const latest = messages.slice(messages.findLastIndex(({ role }) => role !== 'user') + 1)
-  return {
-    ...(latest.length > 0 && { prompt: latest.map(textOf).join('\n\n') }),
-    messages: messages.length,
-    tools: tools?.map(({ name }) => name),
-    label: params.label,
-    ...settings,
+function failure(thrown: unknown, isWhole: boolean): Closing {
+  return { status: 'failed', ...(isWhole && { error: describeError(thrown) }) }
+}
+
+interface FollowOptions {
+  /** A run must end in a terminal. */
+  isRun?: boolean
+  /** Called before each frame is written, and before the span closes. */
+  onNews?(): void
+}
+
+async function* follow(
+  span: OpenSpan,
+  frames: () => FrameInput,
+  isWhole: boolean,
+  { isRun = false, onNews }: FollowOptions = {},
+): AsyncGenerator<Frame> {
+  let closing: Closing | undefined
+  let hasEnded = !isRun
+  try {
+    for await (const frame of frames()) {
+      onNews?.()
+      if (isFrame(frame)) span.add(frame, isWhole)
+      hasEnded ||= isTerminal(frame)
+      yield frame
+    }
+    closing = hasEnded ? {} : { status: 'failed', error: truncated('harness').content.message }
+  } catch (thrown) {
+    closing = failure(thrown, isWhole)
+    throw thrown
+  } finally {
+    onNews?.()
+    // The reader has left.
+    if (!closing && !hasEnded) span.cancel()
+    span.close(closing)
   }
 }

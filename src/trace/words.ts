@@ -1,29 +1,7 @@
-/** Frames and numbers in the words that the timeline and the page use. */
-import type { Usage } from '../frames/usage.ts'
+/** Frames as text. */
 import { continues, isPiece } from '../frames/pieces.ts'
+import { asText, gap } from './format.ts'
 import type { Sighting } from './trace-file.ts'
-
-export function duration(ms: number): string {
-  return ms < 999.5 ? `${ms < 10 ? Number(ms.toFixed(1)) : Math.round(ms)} ms` : `${(ms / 1000).toFixed(2)} s`
-}
-
-export function count(amount: number, noun?: string): string {
-  const digits = Number(amount).toLocaleString('en-US')
-  return noun ? `${digits} ${noun}${amount === 1 ? '' : 's'}` : digits
-}
-
-export function tokens({ inputTokens, outputTokens, cacheReadTokens }: Usage): string {
-  const cached = cacheReadTokens ? ` (${count(cacheReadTokens)} cached)` : ''
-  return `${count(inputTokens)} in${cached}, ${count(outputTokens)} out`
-}
-
-export function clip(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most)}…` : text
-}
-
-export function asText(value: unknown, indent?: number): string {
-  return typeof value === 'string' ? value : (JSON.stringify(value, null, indent) ?? '')
-}
 
 export function hasWords(each: Sighting): boolean {
   return labelOf(each) !== undefined && (!isPiece(each.frame) || Boolean(each.withheld ?? bodyOf(each)))
@@ -44,10 +22,6 @@ export function wordsOf(sightings: Sighting[]): string {
   return parts.map(({ first, words, withheld }) => labelOf(first) + words + gap(withheld)).join('\n')
 }
 
-function gap(withheld: number): string {
-  return withheld > 0 ? `‹${count(withheld, 'character')}, not kept›` : ''
-}
-
 function labelOf({ frame: { type, content } }: Sighting): string | undefined {
   if (type === 'TEXT') return ''
   if (type === 'REASONING') return '(reasoning) '
@@ -56,7 +30,7 @@ function labelOf({ frame: { type, content } }: Sighting): string | undefined {
   return `${content.phase === 'call' ? '→' : '←'} ${asText(content.name)} `
 }
 
-export function bodyOf({ frame }: Sighting): string {
-  const { text, input, output, content } = frame.content as Record<string, unknown>
-  return asText(text ?? input ?? output ?? content)
+export function bodyOf({ frame }: Pick<Sighting, 'frame'>, indent?: number): string {
+  const { text, malformed, input, output, content } = frame.content as Record<string, unknown>
+  return asText(text ?? malformed ?? input ?? output ?? content, indent)
 }

@@ -4,6 +4,7 @@ import { cpSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync }
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { makeBundle } from '../../src/trace/page/bundle.ts'
 
 const root = fileURLToPath(new URL('../..', import.meta.url))
 
@@ -21,6 +22,7 @@ function build(): string {
   }
   writeFileSync(join(folder, 'build.json'), JSON.stringify(config))
   execFileSync(join(root, 'node_modules/.bin/tsc'), ['-p', join(folder, 'build.json')], { stdio: 'inherit' })
+  writeFileSync(join(outDir, 'src/trace/page/bundle.json'), JSON.stringify(makeBundle()))
   return outDir
 }
 

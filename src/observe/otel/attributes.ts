@@ -43,7 +43,7 @@ export function requestAttributes(event: ObservedEvent<'llm.request'>): Attribut
 }
 
 export function responseAttributes(event: ObservedEvent<'llm.response'>): Attributes {
-  const { model, provider, reason, firstTokenMs, text, reasoning, toolCalls } = event
+  const { model, provider, reason, responseId, firstTokenMs, text, reasoning, toolCalls } = event
   const parts = toolCalls && [
     ...(reasoning ? [toPart({ type: 'reasoning', text: reasoning })] : []),
     ...(text ? [toPart({ type: 'text', text })] : []),
@@ -52,6 +52,7 @@ export function responseAttributes(event: ObservedEvent<'llm.response'>): Attrib
   return {
     'gen_ai.provider.name': providerName(provider),
     'gen_ai.response.model': model,
+    'gen_ai.response.id': responseId,
     'gen_ai.response.finish_reasons': [reason],
     'gen_ai.response.time_to_first_chunk': firstTokenMs === undefined ? undefined : firstTokenMs / 1000,
     'gen_ai.output.messages': asJson(parts && [{ role: 'assistant', parts, finish_reason: reason }]),

@@ -1,5 +1,15 @@
-import { context, SpanKind, SpanStatusCode, trace, type Context, type Span, type Tracer } from '@opentelemetry/api'
-import { withInfo } from '../../core/compose.ts'
+import {
+  context,
+  metrics,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+  type Context,
+  type Meter,
+  type Span,
+  type Tracer,
+} from '@opentelemetry/api'
+import { withInfo, wrap } from '../../core/compose.ts'
 import { answer, requestFrames } from '../../core/request.ts'
 import type { Layer, Stage } from '../../core/types.ts'
 import type { Extension } from '../../parts/extension.ts'
@@ -11,12 +21,15 @@ import { harmless } from '../harmless.ts'
 import { modelEvents } from '../model-events.ts'
 import { withToolEvents } from '../tool-events.ts'
 import { asJson, providerName, requestAttributes, responseAttributes, usageAttributes } from './attributes.ts'
+import { recordCall } from './metrics.ts'
 
 export interface TracingOptions {
   /** The agent's name in its run spans. */
   agentName?: string
   /** By default, that of the registered provider. */
   tracer?: Tracer
+  /** For the metrics of tokens and duration. By default, that of the registered provider. */
+  meter?: Meter
   /** Adds messages, tools, the system prompt, inputs, outputs and the words of errors. Off by default. */
   capture?: boolean
 }
@@ -28,14 +41,16 @@ export interface Tracing extends Extension {
   toolLayer: ToolLayer
 }
 
-/** A span for each run, each attempt at a model call and each tool call. Each is active for the work inside it. */
+/**
+ * A span for each run, each attempt at a model call and each tool call. Each is active for the work inside it.
+ * Each attempt is also recorded in the GenAI metrics for tokens and duration.
+ */
 export function tracing(options: TracingOptions = {}): Tracing {
   const { agentName, tracer = trace.getTracer('it-harness'), capture = false } = options
   const safely = harmless((action: () => void) => action(), 'tracing: the tracer')
 
   function fail(span: Span, error: unknown): void {
-    const kind = error instanceof HarnessError ? error.content.kind : error instanceof Error ? error.name : undefined
-    span.setAttribute('error.type', kind ?? '_OTHER')
+    span.setAttribute('error.type', typeOf(error))
     span.setStatus({ code: SpanStatusCode.ERROR, ...(capture && { message: describeError(error) }) })
   }
 
@@ -58,8 +73,20 @@ export function tracing(options: TracingOptions = {}): Tracing {
     )
   }
 
+  function measure(event: ObservedEvent<'llm.response' | 'llm.error'>, requested: string): void {
+    const attributes = {
+      'gen_ai.operation.name': 'chat',
+      'gen_ai.provider.name': providerName(event.provider),
+      'gen_ai.request.model': requested,
+      ...(event.type === 'llm.response' && { 'gen_ai.response.model': event.model }),
+    }
+    // Unlike a tracer, a meter that is taken before its provider is registered stays silent for good.
+    const meter = options.meter ?? metrics.getMeter('it-harness')
+    recordCall(meter, event, attributes, event.type === 'llm.error' ? typeOf(event.error) : undefined)
+  }
+
   /** A run is a request and one outcome, as a model call is, so the same events mark its span. */
-  function spanLayer(start: typeof startChat, captures: boolean): Layer {
+  function spanLayer(start: typeof startChat, captures: boolean, onEnd?: typeof measure): Layer {
     return (inner) =>
       answer((request, run) => {
         let active = context.active()
@@ -75,6 +102,7 @@ export function tracing(options: TracingOptions = {}): Tracing {
             if (event.type === 'llm.error') fail(span, event.error)
             else span.setAttributes(responseAttributes(event))
             span.setAttributes(usageAttributes(event.usage)).end()
+            onEnd?.(event, inner.info?.model ?? 'unknown')
           }
         }
 
@@ -111,9 +139,29 @@ export function tracing(options: TracingOptions = {}): Tracing {
   }
 
   const runLayer = spanLayer(startRun, false)
-  const modelLayer = spanLayer(startChat, capture)
+  const chatLayer = spanLayer(startChat, capture, measure)
+  const modelLayer: Layer = (inner) => wrap(inner, withResponseId, chatLayer)
   const parts = { layers: [runLayer], attemptLayers: [modelLayer], toolLayers: [toolLayer] }
   return { name: 'tracing', ...parts, runLayer, modelLayer, toolLayer }
+}
+
+function typeOf(error: unknown): string {
+  return (
+    (error instanceof HarnessError ? error.content.kind : error instanceof Error ? error.name : undefined) ?? '_OTHER'
+  )
+}
+
+/** Asks for the response's id on behalf of the span inside. It goes no further, unless the request asked for it too. */
+function withResponseId(inner: Stage): Stage {
+  return answer(async function* ({ messages, params }, run) {
+    for await (const frame of inner(requestFrames({ messages, params: { ...params, responseId: true } }), run)) {
+      if (frame.type !== 'STEP' || params.responseId || frame.content.responseId === undefined) yield frame
+      else {
+        const { responseId: _, ...content } = frame.content
+        yield { type: 'STEP', content }
+      }
+    }
+  })
 }
 
 /** A generator resumes in the context of whoever pulls it, so the context is entered again for each pull. */

@@ -28,7 +28,7 @@ function sizeOf({ recorded, given }: Difference): number {
 }
 
 /** How many characters two texts share at their start, and how many more at their end. */
-export function sharedEnds(one: string, other: string): { head: number; tail: number } {
+function sharedEnds(one: string, other: string): { head: number; tail: number } {
   const shortest = Math.min(one.length, other.length)
   let head = 0
   let tail = 0

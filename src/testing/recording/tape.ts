@@ -7,7 +7,7 @@ import { sortKeys } from '../../toolbox/results/replay-results.ts'
 import type { ToolOutcome } from '../../parts/tool.ts'
 import { perScope } from '../resources.ts'
 import { explainNearest } from './difference.ts'
-import { appendLine, createLines, readLines } from '../../storage/line-files.ts'
+import { appendLine, createLines } from '../../storage/line-files.ts'
 
 export interface Exchange {
   type: 'model' | 'tool'
@@ -18,14 +18,16 @@ export interface Exchange {
   frames?: Frame[]
   /** A tool's. */
   outcome?: ToolOutcome
+  /** In a replay that goes live: whether it is at or after that point, before it in the same run, or in another run. */
+  side?: 'live' | 'needed' | 'earlier'
 }
 
 export type Question = Pick<Exchange, 'type' | 'request'>
 
 /** The next answer to a request, and whether there is another after it. Or else why there is none. */
-export type Player = (question: Question) => { exchange: Exchange; hasMore: boolean } | { problem: string }
+export type Player = (question: Question) => { exchange: Exchange; hasMore: boolean } | { problem: string } | 'live'
 
-const RECORDING: LinesFormat<Exchange> = {
+export const RECORDING: LinesFormat<Exchange> = {
   name: 'recording',
   version: 1,
   toEntry(entry) {
@@ -60,27 +62,52 @@ export function createRecorder(path: string): Recorder {
   }
 }
 
-export function createTapePlayer(path: string): Player {
-  const exchanges = readLines(path, RECORDING).sort((one, other) => (one.began ?? 0) - (other.began ?? 0))
-  const keyOf = ({ type, request }: Question): string => JSON.stringify([type, request], sortKeys)
-  const answers = new Map<string, Exchange[]>()
-  for (const exchange of exchanges) {
-    const key = keyOf(exchange)
-    if (!answers.get(key)?.push(exchange)) answers.set(key, [exchange])
-  }
-  const played = perScope(() => new Map<Exchange[], number>())
+const keyOf = ({ type, request }: Question): string => JSON.stringify([type, request], sortKeys)
 
-  function explain({ type, request }: Question): string {
-    const candidates = exchanges.filter((each) => each.type === type).map((each) => each.request)
-    const why = candidates.length > 0 ? explainNearest(candidates, request) : 'It has none at all.'
-    return `This ${type} call is not in ${path}. ${why} To record anew, delete the file.`
+function byKey(exchanges: Exchange[], key: typeof keyOf): Map<string, Exchange[]> {
+  const answers = new Map<string, Exchange[]>()
+  for (const exchange of exchanges.toSorted((one, other) => (one.began ?? 0) - (other.began ?? 0))) {
+    if (!answers.get(key(exchange))?.push(exchange)) answers.set(key(exchange), [exchange])
   }
+  return answers
+}
+
+function explain({ type, request }: Question, exchanges: Question[], place: string): string {
+  const candidates = exchanges.filter((each) => each.type === type).map((each) => each.request)
+  return `This ${type} call is not in ${place}. ${candidates.length > 0 ? explainNearest(candidates, request) : 'It has none at all.'}`
+}
+
+export function createPlayer(exchanges: Exchange[], path: string, advice = ''): Player {
+  const answers = byKey(exchanges, keyOf)
+  const played = perScope(() => new Map<Exchange[], number>())
 
   return (question) => {
     const list = answers.get(keyOf(question))
-    if (!list) return { problem: explain(question) }
+    if (!list) return { problem: explain(question, exchanges, path) + advice }
     const index = Math.min(played().get(list) ?? 0, list.length - 1)
     played().set(list, index + 1)
     return { exchange: structuredClone(list[index]!), hasMore: index + 1 < list.length }
+  }
+}
+
+/**
+ * Plays each exchange before the live point once. A fix may change the model, the prompt or the tools, so a model call
+ * is matched by its messages alone. One that strays before that point is refused, and neither pays nor runs a tool.
+ */
+export function createPartialPlayer(exchanges: Exchange[], path: string): Player {
+  const loosely = ({ type, request }: Question): Question =>
+    type === 'tool' ? { type, request } : { type, request: { messages: (request as { messages: unknown }).messages } }
+  const answers = byKey(exchanges, (each) => keyOf(loosely(each)))
+  const needed = exchanges.filter(({ type, side }) => type === 'model' && side === 'needed')
+  const played = perScope(() => new Set<Exchange>())
+
+  return (question) => {
+    const list = answers.get(keyOf(loosely(question)))
+    const next = list?.find((each) => !played().has(each))
+    if (next) played().add(next)
+    if (next && next.side !== 'live') return { exchange: structuredClone(next), hasMore: next !== list!.at(-1) }
+    if (list?.at(-1)!.side === 'live' || needed.every((each) => played().has(each))) return 'live'
+    const waiting = exchanges.filter((each) => each.side !== 'live' && !played().has(each)).map(loosely)
+    return { problem: explain(loosely(question), waiting, `${path} before the call that goes live`) }
   }
 }

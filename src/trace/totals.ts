@@ -1,0 +1,74 @@
+import { usageOf } from '../frames/guards.ts'
+import type { Usage } from '../frames/usage.ts'
+import { createMeter } from '../observe/meter.ts'
+import type { Pricing } from '../observe/prices.ts'
+import { count, duration, tokens } from './format.ts'
+import { sumUsage } from './model-steps.ts'
+import { carriesFrame } from './outlines.ts'
+import type { TracedCall, TracedRun } from './runs.ts'
+import type { RunView, Step } from './view.ts'
+
+export interface Bill {
+  usage?: Usage
+  /** Absent when a model has no price. */
+  cost?: number
+}
+
+export function sumBills(bills: Bill[]): Bill {
+  const isPriced = bills.every(({ cost }) => cost !== undefined)
+  return {
+    usage: sumUsage(bills.map(({ usage }) => usage)),
+    cost: isPriced ? bills.reduce((sum, { cost }) => sum + cost!, 0) : undefined,
+  }
+}
+
+/** What left the run. That includes the runs inside it, but for one whose tool kept its usage to itself. */
+export function billOf(run: TracedRun, pricing: Pricing | undefined): Bill {
+  const billed = run.output.filter(({ frame }) => usageOf(frame))
+  const models = run.spans.filter(({ kind }) => kind === 'model')
+  const meter = createMeter(pricing)
+  let next = 0
+  for (const { frame, order } of billed) {
+    while (models[next] && models[next]!.opened.order < order) next++
+    meter.add(frame, { model: models[next - 1]?.name, provider: models[next - 1]?.provider })
+  }
+  const own = {
+    usage: billed[0] && meter.usage,
+    cost: pricing && meter.unpriced === undefined ? meter.cost : undefined,
+  }
+  return sumBills([own, ...unreported(run).map((child) => billOf(child, pricing))])
+}
+
+function unreported(run: TracedRun): TracedRun[] {
+  const isReported = ({ events, spans, result }: TracedCall): boolean =>
+    events.length > 0 ||
+    run.output.some(({ frame, order }) => {
+      const isDuring = order > spans[0]!.opened.order && order < (result?.order ?? Infinity)
+      return isDuring && frame.type === 'EVENT' && usageOf(frame) && !carriesFrame(frame)
+    })
+  const calls = run.calls.filter(({ children }) => children.length > 0)
+  return [
+    ...calls.flatMap((call) => (isReported(call) ? call.children.flatMap(unreported) : call.children)),
+    ...run.children.flatMap(unreported),
+  ]
+}
+
+type Counted = Pick<RunView, 'steps' | 'lanes' | 'status'>
+
+export function totalsOf(runs: Counted[], { usage, cost }: Bill, start: number, end: number): Record<string, string> {
+  const steps = runs.flatMap((run) => run.steps)
+  const number = (kind: Step['kind']): string => count(steps.filter((step) => step.kind === kind).length)
+  const firstToken = steps.reduce((earliest, step) => Math.min(earliest, step.firstToken ?? Infinity), Infinity)
+  const failed = runs.filter(({ status }) => status === 'failed').length
+  return {
+    ...(runs.length > 1 && { Runs: count(runs.length) + (failed > 0 ? ` (${count(failed)} failed)` : '') }),
+    Duration: duration(end - start),
+    ...(firstToken < Infinity && { 'First token': duration(firstToken - start) }),
+    ...(usage && { Tokens: tokens(usage) }),
+    ...(usage && cost !== undefined && { Cost: cost.toFixed(cost < 1 ? 4 : 2) }),
+    'Model calls': number('model'),
+    'Tool calls': number('tool'),
+    Retries: number('retry'),
+    Frames: count(runs.flatMap(({ lanes }) => lanes).reduce((sum, { times }) => sum + times.length, 0)),
+  }
+}
