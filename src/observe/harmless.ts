@@ -10,12 +10,12 @@ export function harmless<Args extends unknown[]>(
   assertFunction(listener, what)
   let hasWarned = false
 
-  function warn(thrown: unknown): void {
+  function warnOnce(thrown: unknown): void {
     if (!hasWarned) warn(`${what} failed, and the run goes on: ${describeError(thrown)}`)
     hasWarned = true
   }
 
-  return (...args) => void new Promise((resolve) => resolve(listener(...args))).catch(warn)
+  return (...args) => void new Promise((resolve) => resolve(listener(...args))).catch(warnOnce)
 }
 
 /** A copy for a listener, so that changing it changes nothing in the run. What cannot be copied is given as it is. */

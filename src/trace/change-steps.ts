@@ -28,9 +28,8 @@ export function changeSteps({ spans, lanes }: TracedRun, wasCut: boolean): Step[
     const [source, seen] = taps[index]!
     let upstream = seen
     if (source === 'model') {
-      const arrived = new Set(frames.flatMap(({ id, digest }) => [id, digest ?? id]))
-      const isAside = ({ side, frames }: Span): boolean =>
-        side === true && !frames.some(({ id, digest }) => arrived.has(id) || arrived.has(digest ?? id))
+      const arrived = new Set(frames.map(({ id }) => id))
+      const isAside = ({ side, frames }: Span): boolean => side === true && !frames.some(({ id }) => arrived.has(id))
       const aside = new Set(spans.filter(isAside).flatMap((span) => span.frames))
       const onChange = (found: Found): unknown => steps.push(toStep(found, source, 'model → hooks'))
       upstream = asRewritten(

@@ -4,13 +4,14 @@ import type { RunView, Step, View } from './view.ts'
 
 const BAR_CELLS = 20
 const SUMMARY_CHARS = 120
+const ERROR_CHARS = 1000
 
 export function renderTimeline(view: View): string {
   const head = Object.entries(view.totals).map(([name, value]) => `${name}: ${value}`)
   const body = view.runs.flatMap((run) => [
     '',
     `Run ${run.run}: ${run.flow.join(' → ')}`,
-    ...(view.runs.length > 1 || run.status !== 'ok' ? [overviewOf(run)] : []),
+    ...(view.runs.length > 1 ? [overviewOf(run)] : []),
     ...run.steps.flatMap((step) => linesOf(step, view)),
   ])
   return [...head, ...body].map((line) => `${inert(line)}\n`).join('')
@@ -18,7 +19,7 @@ export function renderTimeline(view: View): string {
 
 function overviewOf({ status, words, totals, problem }: RunView): string {
   const { Duration, Tokens, Cost } = totals
-  return `[${status}]  ${joinFacts(words && `"${words}"`, Duration, Tokens, Cost && `cost ${Cost}`, problem)}`
+  return `[${status}]  ${joinFacts(words && `"${words}"`, Duration, Tokens, Cost && `cost ${Cost}`, problem && clip(problem, SUMMARY_CHARS))}`
 }
 
 function linesOf(step: Step, { start: from, end: to, requests }: View): string[] {
@@ -31,7 +32,7 @@ function linesOf(step: Step, { start: from, end: to, requests }: View): string[]
   const indent = '  '.repeat(depth)
   const notes = [requests[step.request ?? -1]?.cacheBreak?.explanation, ...(kind === 'tool' ? (step.notes ?? []) : [])]
   return [
-    `${duration(start - from).padStart(8)} │${bar}│ ${indent}${kind.padEnd(6)} ${clip(words, SUMMARY_CHARS)}`,
+    `${duration(start - from).padStart(8)} │${bar}│ ${indent}${kind.padEnd(6)} ${clip(words, kind === 'end' ? ERROR_CHARS : SUMMARY_CHARS)}`,
     ...notes.flatMap((note) =>
       note ? `${' '.repeat(8)} │${' '.repeat(BAR_CELLS)}│ ${indent}${' '.repeat(6)} ${note}` : [],
     ),

@@ -1,5 +1,6 @@
-import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api'
+import { context, metrics, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api'
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http'
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics'
 import { BatchSpanProcessor, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node'
 import { subAgent, tool } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
@@ -207,6 +208,71 @@ test('captured spans reach an OTLP receiver', async () => {
     { role: 'user', parts: [{ type: 'text', content: 'x' }] },
   ])
   assert.equal(JSON.parse(values('gen_ai.output.messages')[1])[0].parts, [{ type: 'text', content: 'ok' }])
+})
+
+test('each attempt is in the GenAI metrics once, and a run is not', async () => {
+  const reader = new (class extends MetricReader {
+    protected override async onForceFlush() {}
+    protected override async onShutdown() {}
+  })()
+  const extension = tracing()
+  const provider = new MeterProvider({ readers: [reader] })
+  metrics.setGlobalMeterProvider(provider)
+  try {
+    const model = scripted({ error: { status: 529 } }, { text: 'Hi', usage })
+    await agent({ model, retry: { baseDelayMs: 0 }, extensions: [extension] }).run('Hi')
+    const found = (await reader.collect()).resourceMetrics.scopeMetrics[0].metrics
+    const [duration, tokens] = found.map(({ descriptor, dataPoints }) => ({
+      ...descriptor,
+      dataPoints: dataPoints as any[],
+    }))
+    assert.equal(
+      [duration.name, duration.unit, tokens.name, tokens.unit],
+      ['gen_ai.client.operation.duration', 's', 'gen_ai.client.token.usage', '{token}'],
+    )
+    assert.equal(
+      duration.dataPoints.map(({ attributes, value }) => [attributes['error.type'], value.count]),
+      [
+        ['overloaded', 1],
+        [undefined, 1],
+      ],
+    )
+    const about = {
+      'gen_ai.operation.name': 'chat',
+      'gen_ai.provider.name': 'scripted',
+      'gen_ai.request.model': 'scripted',
+      'gen_ai.response.model': 'scripted',
+    }
+    assert.equal(
+      tokens.dataPoints.map(({ attributes, value }) => [attributes, value.sum]),
+      [
+        [{ ...about, 'gen_ai.token.type': 'input' }, 30],
+        [{ ...about, 'gen_ai.token.type': 'output' }, 4],
+      ],
+    )
+    assert.equal(
+      [duration, tokens].map(({ dataPoints }) => dataPoints[0].value.buckets.boundaries.at(-1)),
+      [81.92, 67_108_864],
+    )
+  } finally {
+    metrics.disable()
+    await provider.shutdown()
+  }
+})
+
+test("a chat span has the response's id, and the result has it only if the run asks", async () => {
+  for (const adapter of [anthropic, openaiChat]) {
+    for (const responseId of [undefined, true]) {
+      const model = adapter({ model: 'some-model', apiKey: 'key', fetch: mockProvider('Hello').fetch })
+      let result
+      const spans = await spansOf(async () => {
+        result = await agent({ model, extensions: [tracing()] }).run('Hi', { settings: { responseId } })
+      })
+      const id = spans.find(({ name }) => name.startsWith('chat')).attributes['gen_ai.response.id']
+      assert.type(id, 'string')
+      assert.equal([result.responseId, result.messages[0].responseId], responseId ? [id, id] : [undefined, undefined])
+    }
+  }
 })
 
 test.run()

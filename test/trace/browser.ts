@@ -15,9 +15,9 @@ export function launchChromium() {
 }
 
 /** Opens the page of a trace. `problems` gathers its errors, dialogs and requests. */
-export async function openTrace(browser: Browser, file: string, options?: BrowserContextOptions) {
+export async function openTrace(browser: Browser, file: string, options?: BrowserContextOptions, inspecting?) {
   const url = pathToFileURL(`${file}.html`)
-  writeFileSync(url, inspectTrace(file).html())
+  writeFileSync(url, inspectTrace(file, inspecting).html())
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options })
   const problems: string[] = []
   page.on('pageerror', (error) => problems.push(error.message))

@@ -1,4 +1,17 @@
-import { chain, collect, end, keyPatterns, param, redact, stage, start, text, textOf, tool } from 'it-harness'
+import {
+  answer,
+  chain,
+  collect,
+  end,
+  keyPatterns,
+  param,
+  redact,
+  stage,
+  start,
+  subAgent,
+  text,
+  textOf,
+} from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import {
   assertLaws,
@@ -15,36 +28,25 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import * as assert from 'uvu/assert'
 import { never, settle } from '../support/streams.ts'
 import { suite } from '../support/suite.ts'
-import { newFile, traceSupportRun } from './scenario.ts'
+import { changesIn, define, newFile, timelineOf, traced, traceSupportRun } from './scenario.ts'
 
 const test = suite('trace')
 
 const SAMPLE = new URL('fixtures/trace-v1.jsonl', import.meta.url)
+const SAMPLE_2 = new URL('fixtures/trace-v2.jsonl', import.meta.url)
 
 const shout = stage({ TEXT: ({ content }) => text(content.text.toUpperCase()) })
-const define = (name, execute) => tool({ name, inputSchema: { type: 'object' }, execute })
 const entriesOf = (file) =>
   readFileSync(file, 'utf8')
     .trim()
     .split('\n')
     .slice(1)
     .map((line) => JSON.parse(line))
-const timelineOf = (file) => inspectTrace(file).timeline()
-const changesIn = (file) => [...timelineOf(file).matchAll(/│ change (.*)/g)].map(([, words]) => words)
-
-/** Gives `use` a traced agent, and gives back the file. */
-async function traced(options, use = (helper) => helper.run('Hi'), traceOptions?) {
-  const file = newFile()
-  const helper = agent({ ...options, extensions: [traceTo(file, traceOptions)] })
-  await use(helper)
-  await helper.close()
-  return file
-}
 
 test('the timeline gives times, tokens, parallel tools, the retry and the change', async () => {
   const file = newFile()
   await traceSupportRun(file)
-  for (const timeline of [timelineOf(file), timelineOf(SAMPLE)]) {
+  for (const timeline of [timelineOf(file), timelineOf(SAMPLE), timelineOf(SAMPLE_2)]) {
     assert.match(
       timeline,
       'First token: 420 ms\nTokens: 4,780 in (2,900 cached), 201 out\nModel calls: 4\nTool calls: 4',
@@ -196,28 +198,53 @@ test('a file as people save it reads the same, and a damaged one names its line'
       ({ message }) => message.startsWith(`${file} is damaged at line 5`),
     )
   }
-  writeFileSync(file, clean.replace('"version":1', '"version":2'))
-  assert.throws(() => inspectTrace(file), /format version 2/)
+  writeFileSync(file, clean.replace('"version":1', '"version":3'))
+  assert.throws(() => inspectTrace(file), /format version 3/)
   assert.throws(
     () => inspectTrace(new URL('../testing/fixtures/recording-v1.jsonl', import.meta.url)),
     /not the header of a trace/,
   )
 })
 
-test('a frame of any content is read without a crash', () => {
+test('a frame or a part of any content is read without a crash', () => {
   const file = newFile()
-  const lines = readFileSync(SAMPLE, 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line))
-  for (const odd of [null, 5, 'x', [], { toString: 1, valueOf: 1 }]) {
-    const spoil = (content) =>
-      Object.fromEntries(Object.keys(content).map((key) => [key, key === 'phase' ? content.phase : odd]))
-    const spoiled = lines.map((line) =>
-      line.frame ? { ...line, frame: { ...line.frame, content: spoil(line.frame.content) } } : line,
-    )
-    writeFileSync(file, spoiled.map((line) => JSON.stringify(line)).join('\n'))
-    assert.match(timelineOf(file), 'Model calls: 4')
+  for (const sample of [SAMPLE, SAMPLE_2]) {
+    const [header, ...lines] = readFileSync(sample, 'utf8').trim().split('\n')
+    for (const odd of [null, 5, 'x', [], [null], { toString: 1, valueOf: 1 }]) {
+      const spoil = (content) =>
+        Object.fromEntries(Object.keys(content).map((key) => [key, key === 'phase' ? content.phase : odd]))
+      const spoiled = lines
+        .map((line) => JSON.parse(line))
+        .map(({ frame, value, ...rest }) => ({
+          ...rest,
+          frame: frame && { ...frame, content: spoil(frame.content) },
+          value: value && spoil(value),
+        }))
+      writeFileSync(file, [header, ...spoiled.map((line) => JSON.stringify(line))].join('\n'))
+      assert.match(timelineOf(file), 'Model calls: 4')
+    }
+  }
+})
+
+test('a request that names a missing part is damage', () => {
+  const file = newFile()
+  writeFileSync(file, readFileSync(SAMPLE_2, 'utf8').replace(/"added":\[\[\d+,\d+/, '"added":[[0,99999999'))
+  assert.throws(() => inspectTrace(file), /damaged at line \d+: it refers to a part/)
+})
+
+test('sound is never written, with capture or without, nor from a sub-agent', async () => {
+  const sound = { type: 'AUDIO', content: { data: 'QUJD'.repeat(5000), mediaType: 'audio/pcm' } }
+  const speaker = answer(() => [sound, text('Hi'), end()])
+  for (const capture of [true, false]) {
+    const tools = [subAgent({ name: 'speak', agent: speaker })]
+    const model = scripted({ calls: [{ name: 'speak', input: { task: 'Go' } }] }, 'Done.')
+    for (const file of [
+      await traced({ model: speaker }, undefined, { capture }),
+      await traced({ model, tools }, undefined, { capture }),
+    ]) {
+      assert.not.match(readFileSync(file, 'utf8'), 'QUJD')
+      assert.match(readFileSync(file, 'utf8'), '{"mediaType":"audio/pcm"}},"withheld":20000')
+    }
   }
 })
 
