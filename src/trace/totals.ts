@@ -1,4 +1,4 @@
-import { usageOf } from '../frames/guards.ts'
+import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { Usage } from '../frames/usage.ts'
 import { createMeter } from '../observe/meter.ts'
 import type { Pricing } from '../observe/prices.ts'
@@ -12,12 +12,15 @@ export interface Bill {
   usage?: Usage
   /** Absent when a model has no price. */
   cost?: number
+  /** What a model reported and the run did not give out, because it broke off first. */
+  lost?: Usage
 }
 
 export function sumBills(bills: Bill[]): Bill {
   const isPriced = bills.every(({ cost }) => cost !== undefined)
   return {
     usage: sumUsage(bills.map(({ usage }) => usage)),
+    lost: sumUsage(bills.map(({ lost }) => lost)),
     cost: isPriced ? bills.reduce((sum, { cost }) => sum + cost!, 0) : undefined,
   }
 }
@@ -36,7 +39,11 @@ export function billOf(run: TracedRun, pricing: Pricing | undefined): Bill {
     usage: billed[0] && meter.usage,
     cost: pricing && meter.unpriced === undefined ? meter.cost : undefined,
   }
-  return sumBills([own, ...unreported(run).map((child) => billOf(child, pricing))])
+  const lastOut = run.output.findLast(({ frame }) => usageOf(frame) ?? isTerminal(frame))?.order ?? 0
+  const lost = sumUsage(
+    models.flatMap(({ frames }) => frames.map(({ frame, order }) => (order > lastOut ? usageOf(frame) : undefined))),
+  )
+  return sumBills([{ ...own, lost }, ...unreported(run).map((child) => billOf(child, pricing))])
 }
 
 function unreported(run: TracedRun): TracedRun[] {
@@ -55,7 +62,12 @@ function unreported(run: TracedRun): TracedRun[] {
 
 type Counted = Pick<RunView, 'steps' | 'lanes' | 'status'>
 
-export function totalsOf(runs: Counted[], { usage, cost }: Bill, start: number, end: number): Record<string, string> {
+export function totalsOf(
+  runs: Counted[],
+  { usage, cost, lost }: Bill,
+  start: number,
+  end: number,
+): Record<string, string> {
   const steps = runs.flatMap((run) => run.steps)
   const number = (kind: Step['kind']): string => count(steps.filter((step) => step.kind === kind).length)
   const firstToken = steps.reduce((earliest, step) => Math.min(earliest, step.firstToken ?? Infinity), Infinity)
@@ -66,6 +78,7 @@ export function totalsOf(runs: Counted[], { usage, cost }: Bill, start: number, 
     ...(firstToken < Infinity && { 'First token': duration(firstToken - start) }),
     ...(usage && { Tokens: tokens(usage) }),
     ...(usage && cost !== undefined && { Cost: cost.toFixed(cost < 1 ? 4 : 2) }),
+    ...(lost && { 'Tokens not counted': tokens(lost) }),
     'Model calls': number('model'),
     'Tool calls': number('tool'),
     Retries: number('retry'),

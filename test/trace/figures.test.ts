@@ -55,6 +55,11 @@ test('a throw anywhere fails the run with its message', async () => {
   }
 })
 
+test('tokens that a throw kept from the result are told apart', async () => {
+  const file = await traced({ model: scripted({ text: 'a', usage: used(9) }), stages: [stage({ STEP: fail('Boom') })] })
+  assert.equal([viewOf(file).totals.Tokens, viewOf(file).totals['Tokens not counted']], [undefined, '9 in, 1 out'])
+})
+
 test('every other way to end has its status', async () => {
   const tools = [define('pay', () => 'Paid', { needsApproval: true }), define('look', () => 'Seen')]
   const endOf = async (options, use?) => outcomesIn(await traced({ tools, ...options }, use))[0]

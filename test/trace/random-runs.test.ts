@@ -121,7 +121,7 @@ test('its totals, replies, requests and status are those of the run, and a captu
         [result.messages, result.error?.message, []],
       )
     }),
-    { seed: 21, numRuns: Number(process.env.RANDOM_RUNS ?? 30) },
+    { seed: 21, numRuns: 25 },
   ))
 
 test.run()

@@ -4,7 +4,7 @@ import { classed, element, marked, tinted } from './dom.ts'
 import { colourOf, describe, findIn, STATUS_COLOURS, type Item } from './items.ts'
 
 const PREVIEW_CHARS = 200
-const LEAD_CHARS = 20
+const LEAD_CHARS = 8
 
 /** In a search, a row shows the words around its match. */
 export function itemRow(item: Item, view: View, search: RegExp | undefined): HTMLElement {
