@@ -74,11 +74,15 @@ export function afterToolUse(error: ClientError): ClientError {
 }
 
 export function errorResponse(error: ClientError, encode: Encoding['error']): Response {
-  const { status, retryable, retryAfterMs } = error
+  const headers = errorHeaders(error)
+  if (error.status === 401) headers.set('www-authenticate', 'Bearer')
+  return Response.json(encode(error), { status: error.status, headers })
+}
+
+export function errorHeaders({ retryable, retryAfterMs }: ClientError): Headers {
   const headers = new Headers()
   // The official SDKs repeat any 5xx unless told not to.
   if (!retryable) headers.set('x-should-retry', 'false')
   if (retryAfterMs) headers.set('retry-after', String(Math.ceil(retryAfterMs / 1000)))
-  if (status === 401) headers.set('www-authenticate', 'Bearer')
-  return Response.json(encode(error), { status, headers })
+  return headers
 }

@@ -29,6 +29,8 @@ export interface Listener {
   destroy(): void
 }
 
+export const STALL_MS = 300_000
+
 /** What a route returns after it has taken the connection over. */
 export const UPGRADED: Response = RESPONSE_ALREADY_SENT
 

@@ -4,6 +4,7 @@ import type { ErrorContent } from '../frames/types.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import type { ApiKeys } from './access.ts'
 import { MAX_BODY_BYTES } from './body.ts'
+import type { ChatOptions, Identify } from './chat/options.ts'
 import type { RetractionOptions } from './views.ts'
 
 export interface ServerOptions extends RetractionOptions {
@@ -17,6 +18,11 @@ export interface ServerOptions extends RetractionOptions {
   allowedSettings?: readonly string[]
   /** Shows the agent's own tool calls, reasoning and events to UI, AG-UI and WebSocket clients. Off by default. */
   showWork?: boolean
+  /**
+   * Makes the server keep the conversations of the UI and AG-UI routes, as `chatHandler` does, for each key.
+   * With `identify`, it keeps them for each user of a key. Off by default.
+   */
+  chats?: boolean | (ChatOptions & { identify?: Identify<any> })
   /** 10 MiB by default. */
   maxBodyBytes?: number
   /** 1,000 by default. An open WebSocket counts as one. */
@@ -48,6 +54,7 @@ export function settleOptions(options: ServerOptions): Settled {
     allowedSettings: options.allowedSettings ?? [],
     buffer: options.buffer ?? false,
     showWork: options.showWork ?? false,
+    chats: options.chats ?? false,
     maxBodyBytes: options.maxBodyBytes ?? MAX_BODY_BYTES,
     maxConcurrentRuns: options.maxConcurrentRuns ?? 1000,
     maxRunsPerKey: options.maxRunsPerKey ?? Infinity,

@@ -6,6 +6,7 @@ import { openaiError } from '../wire/openai.ts'
 import { assertLoopbackHost, type Access } from './access.ts'
 import { readAgUiCall } from './ag-ui/route.ts'
 import { createCalls } from './calls.ts'
+import { servedChats } from './chat/served.ts'
 import { errorResponse, isClientError, refuse, toClientError } from './errors.ts'
 import { UPGRADED, type Connection } from './listen.ts'
 import type { Settled } from './options.ts'
@@ -25,6 +26,7 @@ export function createRoutes(options: Settled, access: Access, slots: Slots): Ho
   const { allowedOrigins, showWork, basePath } = options
   const calls = createCalls(options, access, slots)
   const names = Object.keys(options.agents)
+  const chats = options.chats && servedChats(options, slots)
   const started = new Date()
   const v1 = `${basePath}/v1`
 
@@ -46,6 +48,17 @@ export function createRoutes(options: Settled, access: Access, slots: Slots): Ho
 
   function post(read: ReadCall, showWork = false): (c: Context<Env>) => Promise<Response> {
     return (c) => calls.post(c.req.raw, read, { client: c.get('client'), model: c.req.param('model'), showWork })
+  }
+
+  /** Where the server keeps no chats, the page sends its whole conversation, and there is only the POST. */
+  function frontEnd(protocol: 'ui' | 'ag-ui', read: ReadCall): (c: Context<Env>) => Response | Promise<Response> {
+    return (c) => {
+      const model = c.req.param('model')!
+      const path = new URL(c.req.url).pathname.slice(v1.length).split('/').slice(4).join('/')
+      if (!chats) return c.req.method === 'POST' && path === '' ? post(read, showWork)(c) : c.notFound()
+      calls.find(model)
+      return chats(c.req.raw, { model, protocol, path, client: c.get('client') })
+    }
   }
 
   function connect(c: Context<Env>, model: string): Response {
@@ -78,8 +91,8 @@ export function createRoutes(options: Settled, access: Access, slots: Slots): Ho
     .post(`${v1}/chat/completions`, post(readChatCall))
     .post(`${v1}/responses`, post(readResponsesCall))
     .post(`${v1}/messages`, post(readMessagesCall))
-    .post(`${v1}/agents/:model/ui`, post(readUICall, showWork))
-    .post(`${v1}/agents/:model/ag-ui`, post(readAgUiCall, showWork))
+    .all(`${v1}/agents/:model/ui/*`, frontEnd('ui', readUICall))
+    .all(`${v1}/agents/:model/ag-ui/*`, frontEnd('ag-ui', readAgUiCall))
     .get(`${v1}/agents/:model/frames`, (c) => connect(c, c.req.param('model')))
     .notFound((c) =>
       refuse(404, 'unknown_url', `There is no ${c.req.method} ${c.req.path.slice(0, 200)}. The API is under ${v1}.`),

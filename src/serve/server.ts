@@ -1,10 +1,9 @@
-import { systemClock } from '../streams/clock.ts'
 import { createAccess, isLoopback } from './access.ts'
-import { listen, type Listener } from './listen.ts'
+import { listen, STALL_MS, type Listener } from './listen.ts'
 import { nodeHandler, type NodeHandler } from './mount.ts'
 import { settleOptions, type ServerOptions } from './options.ts'
 import { createRoutes } from './routes.ts'
-import { createSlots } from './slots.ts'
+import { createSlots, endsWithin } from './slots.ts'
 
 export interface ListenOptions {
   /** 127.0.0.1 by default. Any other than a loopback address needs `apiKeys`. */
@@ -28,7 +27,6 @@ export interface Server {
 
 /** How long cancelled runs have to settle and tell their clients. */
 const FAREWELL_MS = 1000
-const STALL_MS = 300_000
 
 /** Serves agents to OpenAI and Anthropic clients, to web front ends, and as frames over a WebSocket. */
 export function createServer(given: ServerOptions): Server {
@@ -42,7 +40,7 @@ export function createServer(given: ServerOptions): Server {
 
   return {
     fetch,
-    handle: nodeHandler(fetch, options.basePath, STALL_MS),
+    handle: nodeHandler(fetch, (url) => options.basePath !== '' && url.startsWith(`${options.basePath}/`)),
 
     async listen({ host = '127.0.0.1', port = 8080 } = {}) {
       if (drained) throw new Error('This server has been closed')
@@ -74,11 +72,4 @@ export function createServer(given: ServerOptions): Server {
       return slots.taken
     },
   }
-}
-
-function endsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const callOff = systemClock.after(ms, () => resolve(false))
-    void work.then(() => (callOff(), resolve(true)))
-  })
 }

@@ -1,5 +1,6 @@
 /** The count of runs: its limit, and the wait for it to reach zero at shutdown. */
 import { HarnessError } from '../frames/errors.ts'
+import { systemClock } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
 import { refuse, SHUTTING_DOWN } from './errors.ts'
 
@@ -16,7 +17,7 @@ export interface Slots {
   stop(): void
 }
 
-export function createSlots(max: number, maxPerKey: number): Slots {
+export function createSlots(max: number, maxPerKey: number, holder = 'This key'): Slots {
   const holders = new Set<() => void>()
   const heldBy = new Map<string | undefined, number>()
   const draining = new AbortController()
@@ -32,10 +33,12 @@ export function createSlots(max: number, maxPerKey: number): Slots {
     take(client) {
       if (draining.signal.aborted) throw new HarnessError(SHUTTING_DOWN)
       const held = heldBy.get(client) ?? 0
-      if (held >= maxPerKey) refuseAsFull('This key', maxPerKey)
+      if (held >= maxPerKey) refuseAsFull(holder, maxPerKey)
       if (holders.size >= max) refuseAsFull('The server', max)
       const release = (): void => {
-        if (holders.delete(release)) heldBy.set(client, heldBy.get(client)! - 1)
+        if (!holders.delete(release)) return
+        if (heldBy.get(client) === 1) heldBy.delete(client)
+        else heldBy.set(client, heldBy.get(client)! - 1)
         if (holders.size === 0) onEmpty()
       }
       holders.add(release)
@@ -54,4 +57,11 @@ export function createSlots(max: number, maxPerKey: number): Slots {
 
 function refuseAsFull(who: string, limit: number): never {
   refuse(429, 'rate_limit', `${who} is at its limit of ${limit} runs.`, { retryable: true, retryAfterMs: 1000 })
+}
+
+export function endsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const callOff = systemClock.after(ms, () => resolve(false))
+    void work.then(() => (callOff(), resolve(true)))
+  })
 }

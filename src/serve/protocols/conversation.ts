@@ -10,6 +10,7 @@ import type {
   ToolCallBlock,
   ToolResultBlock,
 } from '../../frames/messages.ts'
+import { describeError } from '../../frames/errors.ts'
 import { invalid, list, shallow, string, type Reader } from '../fields.ts'
 
 /** One message as a client sent it. A result is known by the id of its call alone. */
@@ -101,4 +102,23 @@ export function toRequest(turns: Turn[], path = 'messages'): ModelRequest {
   }
   if (messages.length === 0) invalid(path, 'must hold a user message that is not empty')
   return { messages, params: system.length > 0 ? { systemSuffix: system.join('\n\n') } : {} }
+}
+
+/** `toRequest` for a program's own call, where a mistake is a TypeError and a system message has no place. */
+export function toConversation(messages: unknown, read: Reader<Turn[]>): Message[] {
+  try {
+    const turns = list(messages, 'messages', (message, path) => {
+      const own = read(message, path)
+      return own[0]?.role === 'system'
+        ? invalid(path, 'is a system message: give its text as the "system" setting')
+        : own
+    })
+    return turns.length === 0 ? [] : toRequest(turns.flat()).messages
+  } catch (thrown) {
+    throw new TypeError(describeError(thrown), { cause: thrown })
+  }
+}
+
+export function deniedOutput(reason: unknown): string {
+  return `The call was denied${typeof reason === 'string' && reason ? `: ${reason}` : '.'}`
 }

@@ -1,12 +1,13 @@
 /** Content blocks and citations as the parts of a UI message. */
 import type { Citation } from '../../frames/extras.ts'
 import type { ContentBlock, MediaBlock } from '../../frames/messages.ts'
+import { toBase64, toUtf8 } from '../../platform/bytes.ts'
 import type { UIFilePart, UIPart, UISourcePart } from './types.ts'
 
 /** A block that is only a provider's file id has nothing that a page could show. */
 export function toFilePart({ type, mediaType: given, data, url, text, name }: MediaBlock): UIFilePart[] {
   const mediaType = given ?? (text !== undefined ? 'text/plain' : type === 'document' ? 'application/pdf' : `${type}/*`)
-  const base64 = text === undefined ? data : toBase64(new TextEncoder().encode(text))
+  const base64 = text === undefined ? data : toBase64(toUtf8(text))
   const address = base64 === undefined ? url : `data:${mediaType};base64,${base64}`
   return address === undefined ? [] : [{ type: 'file', mediaType, url: address, ...(name && { filename: name }) }]
 }
@@ -22,10 +23,4 @@ export function toSourcePart({ url, title, fileId }: Citation): UISourcePart {
   if (url && /^https?:\/\//i.test(url)) return { type: 'source-url', sourceId: url, url, ...(title && { title }) }
   const name = title ?? url ?? fileId ?? 'Document'
   return { type: 'source-document', sourceId: fileId ?? url ?? name, mediaType: 'text/plain', title: name }
-}
-
-export function toBase64(bytes: Uint8Array): string {
-  let binary = ''
-  for (let at = 0; at < bytes.length; at += 8192) binary += String.fromCharCode(...bytes.subarray(at, at + 8192))
-  return btoa(binary)
 }

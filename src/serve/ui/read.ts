@@ -2,10 +2,12 @@
 import { textOf, type AssistantBlock, type ContentBlock, type ToolCall } from '../../frames/messages.ts'
 import { renderOutput } from '../../frames/tool-output.ts'
 import { boolean, list, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
-import { mediaKind, readMedia, readText, type Turn } from '../protocols/conversation.ts'
+import { deniedOutput, mediaKind, readMedia, readText, type Turn } from '../protocols/conversation.ts'
 import { outputText } from '../protocols/spans.ts'
 import type { SentReplies } from '../replies.ts'
 import { NEVER_MADE } from './tool-chunks.ts'
+
+const BLOCK_FIELDS = ['type', 'text', 'mediaType', 'data', 'name']
 
 export function readUIMessage(value: unknown, path: string): Turn[] {
   const message = object(value, path)
@@ -40,11 +42,21 @@ function readCall(part: Fields, path: string): ToolCall {
 }
 
 function readResult({ state, output, errorText, approval }: Fields): { output: unknown; isError?: true } | undefined {
-  if (state === 'output-available') return { output: output ?? null }
+  if (state === 'output-available') return { output: withoutForeignBlocks(output ?? null) }
   if (state === 'output-error') return { output: outputText(errorText), isError: true }
   const { approved, reason } = Object(approval) as Fields
   if (state !== 'output-denied' && approved !== false) return undefined
-  return { output: `The call was denied${typeof reason === 'string' && reason ? `: ${reason}` : '.'}`, isError: true }
+  return { output: deniedOutput(reason), isError: true }
+}
+
+/** An output that is made of content blocks may hold only what a user's message may. Otherwise it is JSON text. */
+function withoutForeignBlocks(output: unknown): unknown {
+  const blocks = renderOutput(output)
+  const isPlain = (block: Fields): boolean =>
+    Object.entries(block).every(([key, value]) =>
+      key === 'url' ? /^https?:\/\//i.test(value as string) : BLOCK_FIELDS.includes(key) && typeof value === 'string',
+    )
+  return typeof blocks === 'string' || blocks.every((block) => isPlain({ ...block })) ? output : outputText(output)
 }
 
 /** One UI message holds all the steps of a run. Of a call that one step has twice, the first result counts. */

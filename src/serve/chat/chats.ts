@@ -1,0 +1,174 @@
+/** The chats of one agent: what can be done to them, whatever the protocol. */
+import { createHarnessErrorFrame } from '../../frames/errors.ts'
+import { error } from '../../frames/factories.ts'
+import type { Params } from '../../frames/params.ts'
+import type { ErrorContent, Frame } from '../../frames/types.ts'
+import { readTranscript } from '../../sessions/transcript.ts'
+import { createTurns, inTurn } from '../../sessions/turns.ts'
+import { endsWithin } from '../slots.ts'
+import { clientError, refuse } from '../errors.ts'
+import { shownFrames } from '../ui/stream.ts'
+import { withoutWork } from '../views.ts'
+import { goLive, type LiveRun, type RunSource } from './live.ts'
+import { addRun, framesEntry, lastRun, readLog, startEntry, terminalOf, type ChatLog, type RunStart } from './log.ts'
+import { sessionsOf } from './names.ts'
+import type { ChatSettings } from './options.ts'
+import { planRun, requestFor, type Plan, type Sent } from './plan.ts'
+
+/** How long a request waits for a stopped run to settle. A durable one may have to be taken over first. */
+const STOP_WAIT_MS = 15_000
+/** How long the frames that a durable run has already stored may take to arrive. Any later ones come as if live. */
+const CATCH_UP_MS = 100
+const LOST = clientError(500, 'interrupted', 'The answer was interrupted before it had finished.')
+
+/** Who is asking. */
+export interface Caller {
+  user: string
+  /** The name under which layers know the caller. */
+  client: string | undefined
+  context?: unknown
+  settings?: Params
+}
+
+/** A chat as it stands. Each run has its terminal, but for one that is `live`. */
+export interface OpenChat extends ChatLog {
+  live?: LiveRun
+}
+
+/** One user's chat. Within a process its commands take turns. */
+export interface Chat {
+  open(): Promise<OpenChat>
+  /** `isNew` is false if the page had nothing new, so that no run began. */
+  send(sent: Sent): Promise<OpenChat & { isNew: boolean }>
+  /** Says whether a run was under way. */
+  stop(): Promise<boolean>
+  delete(): Promise<boolean>
+}
+
+export type Chats = (caller: Caller, chat: string) => Chat
+
+export function createChats(settings: ChatSettings): Chats {
+  const { store, runner, slots, clock } = settings
+  /** By the session of each chat's log. */
+  const lives = new Map<string, LiveRun>()
+  const turns = createTurns()
+  const lockStore = (session: string): ReturnType<typeof store.lock> => store.lock(session)
+
+  return (caller, chat) => {
+    const { user } = caller
+    const { session, logSession } = sessionsOf(settings.name, user, chat)
+    const report = (failure: ErrorContent): void => settings.report(failure, { user, chat })
+
+    function follow({ id, pageTools = [] }: RunStart, source: RunSource): LiveRun {
+      const tools = pageTools.map((name) => ({ name, inputSchema: {} }))
+      const live = goLive(id, source, {
+        ...settings,
+        report,
+        show: (frames) =>
+          settings.showWork ? shownFrames(frames, settings) : withoutWork(shownFrames(frames, settings), tools),
+        save: (frames: Frame[]) =>
+          inTurn(lockStore, logSession, () => store.append(logSession, [framesEntry(id, frames)])),
+      })
+      lives.set(logSession, live)
+      void live.ended.then(() => lives.get(logSession) === live && lives.delete(logSession))
+      settings.waitUntil?.(live.ended)
+      return live
+    }
+
+    async function open(): Promise<OpenChat> {
+      let live = lives.get(logSession) // Taken first, since it may end while the log is read.
+      const log = await readLog(store, logSession)
+      const run = lastRun(log)
+      if (!run || terminalOf(run) || live?.id !== run.id) live = undefined
+      if (run && !terminalOf(run) && !live && runner.attach) {
+        const source = await runner.attach(run.id, slots.stopping)
+        live = follow(run, source)
+        await (source.hasEnded ? live.ended : endsWithin(live.ended, CATCH_UP_MS))
+      }
+      if (live) run!.frames = live.frames()
+      if (live && terminalOf(run))
+        live = (await live.ended) ? undefined : refuse(503, 'storage', 'The run cannot be reached.')
+      for (const each of log.exchanges.flatMap(({ runs }) => runs)) {
+        if (!terminalOf(each) && each.id !== live?.id) each.frames.push(error(LOST))
+      }
+      return { ...log, live }
+    }
+
+    async function stop({ live }: OpenChat): Promise<void> {
+      await live?.stop()
+      if (!live || (await endsWithin(live.ended, STOP_WAIT_MS))) return
+      refuse(503, 'overloaded', 'The answer has been told to stop, but has not yet.', { retryable: true })
+    }
+
+    /** Under the store's lock, so that of two hosts with one approval only one goes on. */
+    async function begin(before: ChatLog, plan: Plan, { settings: page }: Sent): Promise<[RunStart, RunSource]> {
+      const log = await readLog(store, logSession)
+      if (lastRun(log)?.id !== lastRun(before)?.id)
+        refuse(409, 'conflict', 'Another request has just changed this chat.')
+      const pageTools = page?.tools?.length ? { pageTools: page.tools.map(({ name }) => name) } : {}
+      const start: RunStart = { id: crypto.randomUUID(), createdAt: Math.round(clock.now()), ...plan, ...pageTools }
+      addRun(log, start)
+      const { messages, params } = requestFor(log, await readTranscript(store, session))
+      const all = { ...joinSettings(caller.settings, page), ...params, session, client: caller.client }
+      const source = await runner.start(start.id, { messages, params: all }, caller.context, slots.stopping)
+      try {
+        await store.append(logSession, [startEntry(start)])
+      } catch (thrown) {
+        if (source.isDurable) await source.cancel('The chat could not be saved')
+        throw thrown
+      }
+      return [start, source]
+    }
+
+    function release(log: ChatLog): void {
+      const terminal = terminalOf(lastRun(log))
+      if (terminal?.type !== 'END' || !terminal.content?.pending) return
+      runner.release?.(lastRun(log)!.id).catch((thrown: unknown) => report(createHarnessErrorFrame(thrown).content))
+    }
+
+    async function send(sent: Sent): Promise<OpenChat & { isNew: boolean }> {
+      const before = await open()
+      const plan = planRun(before, sent)
+      if (!plan) return { ...before, isNew: false }
+      await stop(before)
+      const free = slots.take(caller.client)
+      try {
+        const [start, source] = await inTurn(lockStore, logSession, () => begin(before, plan, sent))
+        const live = follow(start, source)
+        void live.ended.then(free)
+        release(before)
+        if (before.live) return { ...(await open()), isNew: true }
+        addRun(before, start)
+        return { ...before, live, isNew: true }
+      } catch (thrown) {
+        free()
+        throw thrown
+      }
+    }
+
+    async function remove(): Promise<boolean> {
+      const before = await open()
+      await stop(before)
+      release(before)
+      await store.delete(session)
+      return store.delete(logSession)
+    }
+
+    return {
+      open: () => inTurn(turns, logSession, open),
+      send: (sent) => inTurn(turns, logSession, () => send(sent)),
+      async stop() {
+        const now = await inTurn(turns, logSession, open)
+        await stop(now)
+        return now.live !== undefined
+      },
+      delete: () => inTurn(turns, logSession, remove),
+    }
+  }
+}
+
+function joinSettings(app: Params = {}, page: Sent['settings'] = {}): Params {
+  const systemSuffix = [app.systemSuffix, page.systemSuffix].filter(Boolean).join('\n\n')
+  const tools = [...(app.tools ?? []), ...(page.tools ?? [])]
+  return { ...app, ...(systemSuffix && { systemSuffix }), ...(tools.length > 0 && { tools }) }
+}
