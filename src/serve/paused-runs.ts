@@ -32,9 +32,13 @@ export function resumable(given: ModelRequest, sent: SentReplies, paused: Memory
   let request = given
   let resumed: Resumable['resumed']
 
-  if (paused && sent.approvals.length > 0) {
-    const runId = runOfApproval(sent.approvals[0]!.approvalId)
-    const { work, pending } = JSON.parse(paused.get(runId) ?? notWaiting()) as Paused
+  // The result of a page's tool may come while an approval of the same step still waits.
+  const approvalId = sent.approvals[0]?.approvalId ?? (sent.results.length > 0 ? sent.unanswered : undefined)
+  const runId = runOfApproval(approvalId ?? '')
+  const kept = paused?.get(runId)
+  if (paused && !kept && sent.approvals.length > 0) notWaiting()
+  if (paused && kept) {
+    const { work, pending } = JSON.parse(kept) as Paused
     resumed = { pending, replies: matchReplies(sent, runId, pending) }
     paused.delete(runId)
     const { messages: results, decisions } = toResumption(resumed.replies, pending)

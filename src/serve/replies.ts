@@ -17,6 +17,8 @@ export interface SentReplies {
   /** `call` is what the page showed, where its protocol sends that back. */
   approvals: (Approval & { call?: ToolCall })[]
   results: Omit<ToolResult, 'name'>[]
+  /** The id of an approval that the page still shows. */
+  unanswered?: string
 }
 
 /** Each is for a call that was waiting, and `id` is that call's. */

@@ -41,9 +41,9 @@ export async function agUiMessages(
         toolCallName,
         parentMessageId,
         content,
-      } = event as Record<string, never>
+      } = event as Record<string, string>
       if (event.type.endsWith('_MESSAGE_START')) add({ id: id!, role: role!, content: '' })
-      else if (event.type.endsWith('_MESSAGE_CONTENT')) byId.get(id!)!.content += delta!
+      else if (event.type.endsWith('_MESSAGE_CONTENT')) (byId.get(id!) as { content: string }).content += delta!
       else if (event.type === 'TOOL_CALL_RESULT') add({ id: id!, role: 'tool', toolCallId, content })
       else if (event.type === 'TOOL_CALL_ARGS') call.arguments += delta!
       else if (event.type === 'TOOL_CALL_START') {

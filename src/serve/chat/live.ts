@@ -54,6 +54,8 @@ export function goLive(id: string, source: RunSource, options: LiveOptions): Liv
   let saving: Promise<boolean> = Promise.resolve(true)
   let readers = 0
   let isOver = false
+  /** The run could not be followed to its end, and may be going on. */
+  let isCut = false
   let callOffAbandon = noop
   /** Why the server itself stopped the run. */
   let ending: ErrorContent | undefined
@@ -120,7 +122,6 @@ export function goLive(id: string, source: RunSource, options: LiveOptions): Liv
 
   async function pump(): Promise<boolean> {
     let terminal: Terminal | undefined
-    let isKnown = true
     try {
       for await (const frame of options.show(withCauses())) {
         if (isTerminal(frame)) terminal = frame
@@ -133,12 +134,12 @@ export function goLive(id: string, source: RunSource, options: LiveOptions): Liv
       if (!(await save(terminal!))) terminal = error(NOT_SAVED)
     } catch (thrown) {
       terminal = error(toClientError(reportThrown(thrown)))
-      isKnown = false
+      isCut = source.isDurable === true
     }
     isOver = true
     callOffAbandon()
     publish(terminal!)
-    return isKnown
+    return !isCut
   }
 
   function follow(signal: AbortSignal): Frames {
@@ -162,6 +163,8 @@ export function goLive(id: string, source: RunSource, options: LiveOptions): Liv
         let at = buffer.length
         yield* compact(buffer)
         while (!hasLeft && !(isOver && at === buffer.length)) {
+          // To the page this is a lost connection, after which it attaches again. It is no failure of the run.
+          if (isCut) throw new Error('The run cannot be followed from this host')
           if (at < buffer.length) yield buffer[at++]!
           else await new Promise<void>((resolve) => (wake = resolve))
         }

@@ -3,12 +3,12 @@ import type { ModelRequest } from '../../core/request.ts'
 import type { Message } from '../../frames/messages.ts'
 import type { Params } from '../../frames/params.ts'
 import { isDeepEqual } from '../../platform/equal.ts'
-import type { Transcript } from '../../sessions/transcript.ts'
+import type { Transcript } from '../../sessions/read-session.ts'
 import { refuse } from '../errors.ts'
 import { matchReplies, notWaiting, toResumption, type SentReplies } from '../replies.ts'
 import { readUserParts } from '../ui/read.ts'
 import type { UIMessage } from '../ui/types.ts'
-import { lastRun, terminalOf, type ChatLog, type RunStart } from './log.ts'
+import { lastRun, terminalOf, type ChatLog, type Exchange, type RunStart } from './log.ts'
 
 /** A page's request, whatever its protocol. */
 export interface Sent {
@@ -69,16 +69,19 @@ const questionId = (exchange: string): string => `${exchange}-question`
 export function requestFor(log: ChatLog, { messages: stored, pending }: Transcript): ModelRequest {
   const exchange = log.exchanges.at(-1)!
   const messageId = questionId(exchange.id)
-  if (stored.some(({ id }) => id === messageId)) {
+  const ids = new Set(stored.map(({ id }) => id))
+  if (ids.has(messageId)) {
     const { messages, decisions } = toResumption(lastRun(log)!.replies ?? { approvals: [], results: [] }, pending)
     return { messages, params: { sessionTurn: { replyId: exchange.id }, ...(decisions.length > 0 && { decisions }) } }
   }
   const dropped = new Set([...log.dropped].map(questionId))
   const before = stored.find(({ id }) => dropped.has(id))?.id
-  const question: Message = {
-    role: 'user',
-    content: exchange.messages.flatMap(({ parts }) => readUserParts(parts, 'parts')),
-  }
+  // A question that was stopped before it was stored is still on the page. One that a guard refused must not follow.
+  const isUnheard = ({ id, runs }: Exchange): boolean =>
+    !ids.has(questionId(id)) && terminalOf(runs[0])?.type === 'ABORT'
+  const asked = log.exchanges.slice(log.exchanges.slice(0, -1).findLastIndex((each) => !isUnheard(each)) + 1)
+  const parts = asked.flatMap(({ messages }) => messages.flatMap((message) => message.parts))
+  const question: Message = { role: 'user', content: readUserParts(parts, 'parts') }
   const sessionTurn = { messageId, replyId: exchange.id, ...(before && { rewind: { before } }) }
   return { messages: [question], params: { sessionTurn } }
 }

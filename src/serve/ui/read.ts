@@ -88,6 +88,7 @@ export function readReplies(parts: unknown, path: string): SentReplies {
   list(parts, path, (value, at) => {
     const part = object(value, at)
     if (part.type === 'step-start') replies = { approvals: [], results: [] }
+    else if (part.state === 'approval-requested') replies.unanswered = String(Object(part.approval).id)
     else if (part.state === 'approval-responded') {
       const approval = object(part.approval, `${at}.approval`)
       const reason = optional(approval.reason, `${at}.approval.reason`, string)
