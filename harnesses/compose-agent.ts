@@ -1,6 +1,7 @@
 /** The default agent as one stage. Copy it to make your own. */
 import {
   answer,
+  APPROVER,
   askApproval,
   chain,
   closeAbandonedCalls,
@@ -106,6 +107,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     loop(chain(turn, ...all((parts) => parts.stages))),
     ...taps.flatMap(({ run }) => run ?? []),
     withDefaults(options),
+    ...(approve ? [withApprover(approve)] : []),
     ...all((parts) => parts.layers),
     ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock, pauses: options.timeoutMs === undefined })]),
     sessions ? history(host.sessions?.(sessions) ?? sessions) : refuseSessions,
@@ -128,6 +130,10 @@ function ownTools(options: AgentComposition, extensions: readonly Parts[]): Tool
 function retryLayers({ retry: choice, clock }: AgentComposition): Layer[] {
   if (choice === false) return []
   return [typeof choice === 'function' ? choice : retry({ clock, ...choice })]
+}
+
+function withApprover(approve: Approver): Layer {
+  return (inner) => (input, run) => inner(input, APPROVER.provide(run, approve))
 }
 
 function withDefaults({ settings, maxIterations }: AgentComposition): Layer {

@@ -102,8 +102,9 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
         return addReasoning(draft, frame.content)
       case 'TOOL':
         if (frame.content.phase === 'call') {
-          const { id, name, input, malformed } = frame.content
-          draft.push({ type: 'tool_call', id, name, input, ...(malformed !== undefined && { malformed }) })
+          const { id, name, input, malformed, hosted } = frame.content
+          const marks = { ...(malformed !== undefined && { malformed }), ...(hosted && { hosted }) }
+          draft.push({ type: 'tool_call', id, name, input, ...marks })
         } else if (frame.content.phase === 'result') {
           commitDraft()
           keep({ role: 'tool', content: [toResultBlock(frame.content)] })

@@ -53,6 +53,8 @@ export interface ToolCall {
   input: unknown
   /** The arguments as the model wrote them, when they were not JSON. Such a call never runs. */
   malformed?: string
+  /** It runs on the model's side, which only waits for a decision about it. No stage here runs it. */
+  hosted?: true
 }
 
 export interface ReasoningBlock extends Reasoning {

@@ -2,6 +2,7 @@ import { assertCalled } from '../core/checks.ts'
 import { answer, requestFrames } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
+import { isEvent } from '../frames/events.ts'
 import { error, reset } from '../frames/factories.ts'
 import { isToolCall, usageOf } from '../frames/guards.ts'
 import type { ErrorContent, Frame, Frames } from '../frames/types.ts'
@@ -57,12 +58,12 @@ async function* judge(reply: Frames, mustSpeak: boolean): AsyncGenerator<Frame, 
 
   for await (const frame of reply) {
     hasSubstance = frame.type !== 'RESET' && (hasSubstance || isSubstance(frame))
-    hasCall = frame.type !== 'RESET' && (hasCall || isToolCall(frame))
+    hasCall = frame.type !== 'RESET' && (hasCall || isToolCall(frame) || isEvent(frame, 'reply.hosted_call'))
     if (frame.type === 'STEP' && !held && problemOf(frame.content.reason)) {
       held = frame
       continue
     }
-    const problem = frame.type === 'END' && problemOf(frame.content?.reason ?? 'end')
+    const problem = frame.type === 'END' && !frame.content?.pending?.length && problemOf(frame.content?.reason ?? 'end')
     if (problem) {
       const [first, second] = [held, frame].flatMap((each) => (each && usageOf(each)) ?? [])
       return { problem, usage: first && addUsage(first, second) }

@@ -1,3 +1,4 @@
+import { scopeKey } from '../core/scope.ts'
 import { whileWaiting } from '../core/waits.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall } from '../frames/params.ts'
@@ -14,6 +15,9 @@ export type Approver<Context = any> = (
 ) => ApproverAnswer | Promise<ApproverAnswer>
 
 export type ApproverAnswer = boolean | Pick<Decision, 'approved' | 'reason' | 'always'>
+
+/** Who decides for a stage that runs its tools elsewhere, where no tool layer sees them. An agent provides its `approve`. */
+export const APPROVER = scopeKey<Approver>('approver')
 
 /** The calls among `pending` that wait for a decision, those inside sub-agents included. */
 export function awaitingApproval(pending: readonly PendingCall[] = []): ApprovalRequest[] {

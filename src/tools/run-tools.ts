@@ -55,7 +55,8 @@ export function withTools<Context = any>(tools: Tools<Context>, options: ToolOpt
       const run = openExchange(outer)
       run.scope.exchange.request = request
       const open = messages.at(-1)?.role === 'user' ? [] : openCalls(messages)
-      if (open.length > 0) return resume(open, runCalls, request, run)
+      const isModels = [...open, ...(params.pending ?? [])].some(({ hosted }) => hosted)
+      if (open.length > 0 && !isModels) return resume(open, runCalls, request, run)
       const { specs, byName } = setFor(run)
       const callers = params.tools?.filter(({ name }) => !byName.has(name)) ?? []
       const declared = specs.length > 0 ? { ...params, tools: [...specs, ...callers] } : params
@@ -116,7 +117,7 @@ async function* answerCalls(reply: FrameInput, runCalls: RunCalls, run: ScopedRu
     }
     if (frame.type === 'STEP') committed = calls.length
     else if (frame.type === 'RESET') calls.length = committed
-    else if (frame.type === 'TOOL' && frame.content.phase === 'call') {
+    else if (frame.type === 'TOOL' && frame.content.phase === 'call' && !frame.content.hosted) {
       const { phase: _, ...call } = frame.content
       calls.push(call)
       finishedCalls(run).delete(call.id) // A model may use an id again.

@@ -38,7 +38,7 @@ export async function readBounded(source: AsyncIterable<Uint8Array>, maxBytes: n
   return whole.take()
 }
 
-/** The limit holds for each line. */
+/** The lines of a byte stream, read only as they are asked for. The limit holds for each line. */
 export async function* boundedLines(source: AsyncIterable<Uint8Array>, maxBytes: number): AsyncGenerator<BoundedText> {
   const line = createCollector(maxBytes)
   for await (const chunk of source) {

@@ -14,8 +14,10 @@ export interface ChildOptions {
   args: readonly string[]
   cwd?: string
   env?: Environment
+  /** Whether it gets the harmless variables of `childEnvironment` besides `env`: true by default. */
+  inheritsEnv?: boolean
   /** Without it, stdin is empty. */
-  input?: string
+  input?: string | Readable
   /** The host may exit while the child runs, which ends the child. */
   isBackground?: boolean
 }
@@ -52,15 +54,15 @@ export function childEnvironment(added?: Environment): Environment {
   return { ...Object.fromEntries(Object.entries(process.env).filter(([key]) => INHERITED.test(key))), ...added }
 }
 
-/** Rejects with the system's error when the process cannot start. */
+/** Starts a process whose whole tree ends with it, and with this one. Rejects with the system's error when it cannot. */
 export async function startChild(options: ChildOptions): Promise<Child> {
-  const { command, args, cwd, env, input, isBackground } = options
+  const { command, args, cwd, env, inheritsEnv = true, input, isBackground } = options
   const watchdog = startWatchdog()
   let child: ChildProcess
   try {
     child = spawn(command, args, {
       cwd,
-      env: childEnvironment(env),
+      env: inheritsEnv ? childEnvironment(env) : { ...env },
       stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
       detached: process.platform !== 'win32',
       windowsHide: true,
@@ -78,7 +80,9 @@ export async function startChild(options: ChildOptions): Promise<Child> {
     each.on('error', noop)
     if (isBackground) each.unref()
   }
-  child.stdin?.on('error', noop).end(input) // It need not read its input.
+  child.stdin?.on('error', noop) // It need not read its input.
+  if (typeof input === 'object') input.pipe(child.stdin!)
+  else child.stdin?.end(input)
 
   const stopping = new AbortController()
   const exited = new Promise((resolve) => child.once('exit', resolve))
