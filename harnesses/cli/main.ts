@@ -11,6 +11,7 @@ type Command = (args: string[]) => Promise<number>
 const COMMANDS = new Map<string, () => Promise<Command>>([
   ['run', async () => (await import('./run.ts')).run],
   ['chat', async () => (await import('./chat.ts')).chat],
+  ['acp', async () => (await import('./acp.ts')).acp],
   ['demo', async () => (await import('./demo.ts')).demo],
   ['sessions', async () => (await import('./sessions.ts')).sessions],
   ['inspect', async () => (await import('./inspect.ts')).inspect],

@@ -106,6 +106,12 @@ export function modelFor(flags: AgentFlags, name: string): Stage {
   })
 }
 
+/** Throws for flags that no agent could be made from, for a command that makes its agents later. */
+export function assertUsable(flags: AgentFlags): void {
+  assertConsistent(flags)
+  modelName(flags)
+}
+
 function assertConsistent(flags: AgentFlags): void {
   if (flags.write && flags.files === undefined) throw new UsageError('--write needs --files DIR')
   if (flags.capture && flags.trace === undefined) throw new UsageError('--capture needs --trace FILE')

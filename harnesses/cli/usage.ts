@@ -8,12 +8,13 @@ export const HELP = `Usage: it-harness COMMAND
   demo                      Watch an agent work, with no key and no network
   run [PROMPT] [OPTIONS]    Answer one prompt. Piped input is added to it
   chat [OPTIONS]            Talk. Typing steers, Ctrl-C cancels, and /help lists the commands
+  acp [OPTIONS]             Be an editor's agent, over ACP on stdin and stdout
   sessions list | show ID | delete ID  [--json] [--sessions-dir DIR]
   inspect FILE              Print a trace's timeline, or write it as a page  [--html [OUT]]
   serve CONFIG              Serve agents as OpenAI models  [--host HOST] [--port PORT]
   worker CONFIG             Work on durable runs in DATABASE_URL
 
-Options of run and chat:
+Options of run, chat and acp:
   --model PROVIDER/MODEL    Such as anthropic/claude-sonnet-5-6, or set IT_HARNESS_MODEL
   --base-url URL            Another address for the provider
   --system TEXT             The system prompt

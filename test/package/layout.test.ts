@@ -17,7 +17,7 @@ const ROWS = [
   ['json', 'parts', 'storage', 'wire'],
   ['stages', 'local', 'layers', 'tools', 'adapters', 'sessions', 'extensions', 'guards', 'observe'],
   ['toolbox', 'context', 'trace', 'models', 'serve', 'testing', 'postgres', 'durable'],
-  ['entries', 'index.ts'],
+  ['acp', 'entries', 'index.ts'],
 ]
 
 function sourcesIn(folder: string) {
@@ -68,7 +68,8 @@ test('the folders of one row form no cycle', () => {
   const uses = new Map<string, Set<string>>()
   for (const file of sourcesIn('src')) {
     const used = uses.get(folderOf(file)) ?? new Set()
-    for (const { target } of importsOf(file)) if (target) used.add(folderOf(target))
+    // What is built on the public API has an entry point, and imports others by the package's name.
+    for (const { specifier, target } of importsOf(file)) if (specifier.startsWith('.')) used.add(folderOf(target!))
     used.delete(folderOf(file))
     uses.set(folderOf(file), used)
   }
@@ -85,6 +86,14 @@ test('harnesses use the public API alone', () => {
   for (const file of sourcesIn('harnesses')) {
     for (const { specifier, target } of importsOf(file)) {
       if (specifier.startsWith('.')) assert.match(target!, /^harnesses\//, `${file} imports ${target}`)
+    }
+  }
+})
+
+test('both sides of ACP use the public API alone', () => {
+  for (const file of sourcesIn('src/acp')) {
+    for (const { specifier, target } of importsOf(file)) {
+      if (specifier.startsWith('.')) assert.match(target!, /^src\/acp\//, `${file} imports ${target}`)
     }
   }
 })

@@ -17,7 +17,7 @@ const GROUPS = [
   ['testing', 'trace'],
   ['docs', 'harnesses', 'package'],
   ['core', 'extensions', 'frames', 'guards', 'layers', 'stages', 'streams', 'tools'],
-  ['context', 'durable', 'sessions', 'storage', 'toolbox'],
+  ['acp', 'context', 'durable', 'sessions', 'storage', 'toolbox'],
   ['adapters', 'json', 'local', 'models', 'observe', 'serve'],
 ]
 
