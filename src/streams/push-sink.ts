@@ -20,6 +20,7 @@ export interface NodeSink<T = Frame> {
   readonly writableLength: number
   readonly writableNeedDrain: boolean
   readonly writableObjectMode: boolean
+  readonly errored?: Error | null
 }
 
 /** Anything that frames can be piped to. */
@@ -39,18 +40,20 @@ const closedEarly = (): Error => new Error('The stream that was being written to
 
 function fromNodeSink<T>(stream: NodeSink<T>, onGone: (error: Error) => void): PushSink<T> {
   if (!stream.writableObjectMode) throw new TypeError('A Node stream must be in object mode to take frames')
-  let isOver = false
-  const gone = (error?: Error): void => void (isOver || onGone(error instanceof Error ? error : closedEarly()))
+  let isEnded = false
+  let isAborted = false
+  const gone = (error = stream.errored): void => void (isAborted || onGone(error ?? closedEarly()))
+  // The last writes may still fail after the end.
   stream.on('error', gone)
-  stream.on('close', () => gone())
+  stream.on('close', () => isEnded || gone())
   function abort(error?: Error): void {
-    isOver = true
+    isAborted = true
     stream.destroy(error)
   }
   return {
     write: (frame) => (stream.writable ? void stream.write(frame) : gone()),
     end(error) {
-      isOver = true
+      isEnded = true
       if (!error) return void (stream.writable && stream.end())
       // Destroying a stream discards its buffer, so what was written goes first.
       if (!stream.writable || stream.writableLength === 0) return abort(error)
@@ -67,21 +70,21 @@ function fromNodeSink<T>(stream: NodeSink<T>, onGone: (error: Error) => void): P
 
 function fromWebSink<T>(stream: WritableStream<T>, onGone: (error: Error) => void): PushSink<T> {
   const writer = stream.getWriter()
-  let isOver = false
+  let isAborted = false
   let written: Promise<unknown> = Promise.resolve()
   let resume = (): void => {}
-  const gone = (error: unknown): void => void (isOver || onGone((error as Error | undefined) ?? closedEarly()))
+  const gone = (error: unknown): void => void (isAborted || onGone((error as Error | undefined) ?? closedEarly()))
   writer.closed.catch(gone)
   return {
     write(frame) {
       written = writer.write(frame).then(() => resume(), gone)
     },
     end(error) {
-      isOver = true
+      isAborted = error !== undefined
       written.then(() => (error ? writer.abort(error) : writer.close())).catch(gone)
     },
     abort(error) {
-      isOver = true
+      isAborted = true
       writer.abort(error).catch(gone)
     },
     onDrain: (callback) => void (resume = callback),
