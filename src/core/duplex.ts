@@ -3,12 +3,13 @@ import { isFrame, isTerminal } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
 import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-pushable.ts'
 import { noop } from '../streams/signals.ts'
+import { createArrivals } from './arrivals.ts'
 import { assertFunction } from './checks.ts'
 import { createSink, createSource, READ_AHEAD_FRAMES, type Duplex } from './ports.ts'
 import { childRun } from './scope.ts'
 import { withUntaken } from './steerable.ts'
 import { supervise, superviseRun, type Supervised } from './supervise.ts'
-import type { Layer, Stage } from './types.ts'
+import type { Inbox, Layer, Stage } from './types.ts'
 
 interface Exchange {
   input: BoundedPushable
@@ -40,6 +41,7 @@ export function duplex<Context = unknown>(stage: Stage<Context>, { context }: { 
   let whyClosed = 'The duplex was closed'
   let wake = noop
   let drained = noop
+  const arrivals = createArrivals()
 
   function release(count: number): void {
     buffered -= count
@@ -80,7 +82,8 @@ export function duplex<Context = unknown>(stage: Stage<Context>, { context }: { 
   function open(): Exchange {
     const input = createBoundedPushable({ maxBufferedFrames: null })
     // With a full buffer, the END that would make these frames a request may be waiting to be read.
-    const inbox = { take: (): Frame[] => (buffered < READ_AHEAD_FRAMES ? takeSteering(exchange) : []) }
+    const take = (): Frame[] => (buffered < READ_AHEAD_FRAMES && !arrivals.isDue() ? takeSteering(exchange) : [])
+    const inbox: Inbox = { take, watch: arrivals.watch }
     const output = superviseRun(
       (run) => stage(read(input), { ...run, inbox }),
       childRun<Context>(undefined, { context }),
@@ -126,7 +129,7 @@ export function duplex<Context = unknown>(stage: Stage<Context>, { context }: { 
     if (isTerminal(frame)) {
       input.end()
       writing = undefined
-    }
+    } else arrivals.announce()
   }
 
   function end(failure?: Error): void {

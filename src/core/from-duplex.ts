@@ -1,13 +1,13 @@
 import { createHarnessErrorFrame, truncated } from '../frames/errors.ts'
 import { abort, cancel, end } from '../frames/factories.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
-import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
+import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { abortable } from '../streams/abortable.ts'
 import { onAbort } from '../streams/signals.ts'
 import { connect, framesOf, toDuplexLike, type AnyDuplex } from './foreign.ts'
 import { createPeerSteering } from './peer-steering.ts'
-import { createSink } from './ports.ts'
+import { createSink, type Sink } from './ports.ts'
 import { sharedDuplex, type SharedDuplexOptions } from './shared-duplex.ts'
 import { withUntaken } from './steerable.ts'
 import { superviseRun } from './supervise.ts'
@@ -44,11 +44,12 @@ export function fromDuplex(given: Open<unknown> | AnyDuplex, options: FromDuplex
   if (typeof given === 'function')
     return options.keepOpen ? sharedDuplex(given, options) : oneForEachCall(given, options)
   const unused = [toDuplexLike(given, 'fromDuplex: its argument, unless it is a function,')]
-  return sharedDuplex(() => unused.pop(), options)
+  const steering = options.steering ?? (unused[0]!.sink as Partial<Sink>).takesSteering ?? false
+  return sharedDuplex(() => unused.pop(), { ...options, steering })
 }
 
 function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage {
-  return (input, outer) => {
+  function call(input: FrameInput, outer?: Run): Frames {
     const over = new AbortController()
     const steering = createPeerSteering()
     /** To a duplex an ABORT is a command, so the usage that one brings from upstream would end there. */
@@ -71,7 +72,7 @@ function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage 
           const last = yield* beforeTerminal(input)
           if (last.type === 'ABORT') unbilled = usageOf(last)
           yield last
-          if (last.type !== 'END' || !(options.steering ?? port.takesSteering) || !run.inbox?.watch) return
+          if (last.type !== 'END' || !takesSteering || !run.inbox?.watch) return
           steering.begin(run, port, report)
           await new Promise<void>((resolve) => onAbort(over.signal, resolve))
         } catch (thrown) {
@@ -81,6 +82,7 @@ function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage 
       }
 
       const port = connect(opened, report)
+      const takesSteering = (stage.takesSteering = options.steering ?? port.takesSteering ?? false)
       createSink(port, over.signal)(request())
       const stopListening = onAbort(run.signal, () => port.write(cancel()))
       try {
@@ -109,6 +111,10 @@ function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage 
       onClose: () => over.abort(),
     })
   }
+
+  // Unless the options say so, whether it takes steering is known once a duplex has been opened.
+  const stage = Object.assign(call, { takesSteering: options.steering })
+  return stage
 }
 
 /** Passes on a request but for its terminal, which it returns. */

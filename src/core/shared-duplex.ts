@@ -6,7 +6,7 @@ import { isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
 import { abortable, closeQuietly, iteratorOf } from '../streams/abortable.ts'
 import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-pushable.ts'
-import { systemClock, type Clock } from '../streams/clock.ts'
+import { sleep, systemClock, type Clock } from '../streams/clock.ts'
 import { noop, onAbort, raceSignal } from '../streams/signals.ts'
 import { assertPositive } from './checks.ts'
 import { connect, framesOf, toDuplexLike, type AnyDuplex } from './foreign.ts'
@@ -30,6 +30,8 @@ export interface SharedDuplexOptions {
 interface Line {
   port: Port
   frames: AsyncIterator<Frame>
+  /** The read that waits between exchanges, and so sees when the peer hangs up. */
+  idle?: Promise<IteratorResult<Frame>>
 }
 
 /** `open` gives nothing when there can be no other duplex. */
@@ -80,13 +82,21 @@ export function sharedDuplex(
       if (run.signal.aborted) return abort()
       port = opened.port
       for (const frame of request) port.write(frame)
-      if (takesSteering ?? port.takesSteering) steering.begin(run, port, (thrown) => life.abort(thrown))
+      shared.takesSteering = takesSteering ?? port.takesSteering ?? false
+      if (shared.takesSteering) steering.begin(run, port, (thrown) => life.abort(thrown))
       const terminal = await readReply(opened, life.signal, (frame) => (steering.add(frame), outlet.push(frame)))
       // Steering that came too late has begun a request, which must not become part of the next caller's.
       if (steering.end().length > 0 && terminal.type !== 'ABORT') {
         sendCancel()
         await readReply(opened, life.signal, noop).catch((thrown: unknown) => life.abort(thrown))
       }
+      opened.idle = opened.frames.next()
+      opened.idle.then(
+        ({ done }) => done && life.abort(new HarnessError(truncated('duplex').content)),
+        (thrown: unknown) => life.abort(thrown),
+      )
+      // A lifecycle closes right after its ABORT, and the next caller must not write to it.
+      if (terminal.type === 'ABORT') await sleep(0)
       return terminal
     } catch (thrown) {
       life.abort(thrown)
@@ -128,7 +138,8 @@ export function sharedDuplex(
     dropped.abort(failure('The duplex is closed', false))
   }
 
-  return Object.assign(stage, { close })
+  const shared = Object.assign(stage, { close, takesSteering })
+  return shared
 }
 
 async function readWhole(input: FrameInput, signal: AbortSignal): Promise<Frame[]> {
@@ -140,9 +151,10 @@ async function readWhole(input: FrameInput, signal: AbortSignal): Promise<Frame[
   return [...request, end()]
 }
 
-async function readReply({ frames }: Line, signal: AbortSignal, pass: (frame: Frame) => unknown): Promise<Frame> {
+async function readReply(line: Line, signal: AbortSignal, pass: (frame: Frame) => unknown): Promise<Frame> {
   for (;;) {
-    const next = await raceSignal(frames.next(), signal)
+    const next = await raceSignal(line.idle ?? line.frames.next(), signal)
+    line.idle = undefined
     if (next.done) throw new HarnessError(truncated('duplex').content)
     if (isTerminal(next.value)) return next.value
     await raceSignal(pass(next.value), signal)
