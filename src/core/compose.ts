@@ -2,10 +2,10 @@ import { pipe } from 'it-pipe'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
 import { iteratorOf } from '../streams/abortable.ts'
 import { assertFunction, UNCALLED_LAYER } from './checks.ts'
-import { openExchange, underOffer } from './exchange.ts'
+import { notingOffer, offerIn, openExchange, underOffer } from './exchange.ts'
 import type { ModelInfo } from './model-info.ts'
 import type { Layer, Run, Stage } from './types.ts'
-import { WholeRequest } from './whole-request.ts'
+import { isAtHand } from './whole-request.ts'
 
 /**
  * Joins stages, so that each reads the one before it. They share the run, and where there is none it begins one.
@@ -18,7 +18,8 @@ export function chain<Context = any>(...stages: Stage<Context>[]): Stage<Context
   const compose = pipe as (input: Frames, ...transforms: ((input: Frames) => Frames)[]) => Frames
   const chained: Stage<Context> = (input, outer) => {
     const run = openExchange(outer, input)
-    return compose(toFrames(input), ...stages.map((each) => (frames: Frames) => refuseLayer(each(frames, run))))
+    const joints = stages.map((each) => (frames: Frames) => refuseLayer(each(notingOffer(frames, run), run)))
+    return compose(toFrames(input), ...joints)
   }
   return withInfo(chained, stages.findLast(({ info }) => info)?.info)
 }
@@ -56,11 +57,9 @@ export function wrap<Context = any>(inner: Stage<Context>, ...layers: Layer<Cont
 /** `answer` notes which tools a request offers. This does so for a model that reads its frames by itself. */
 function underItsOffer<Context>(model: Stage<Context>): Stage<Context> {
   function noting(input: FrameInput, run?: Run<Context>): Frames {
-    if (input instanceof WholeRequest) return underOffer(run, input.params, () => model(input, run))
-    if (!Array.isArray(input) || !run?.scope) return model(input, run)
-    const settings = (input as Frame[]).filter((frame) => frame?.type === 'PARAM')
-    const offer = Object.fromEntries(settings.map(({ content }) => [content?.key, content?.value]))
-    return underOffer(run, offer, () => model(input, run))
+    if (!run?.scope) return model(input, run)
+    if (!isAtHand(input)) return model(notingOffer(input, run), run)
+    return underOffer(run, offerIn(input), () => model(input, run))
   }
   return Object.assign(noting, model, { takesSteering: undefined })
 }

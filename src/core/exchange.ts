@@ -3,9 +3,10 @@ import { isToolCall } from '../frames/guards.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
+import { iteratorOf } from '../streams/abortable.ts'
 import { withScope } from './scope.ts'
 import type { Run, ScopedRun } from './types.ts'
-import { isAtHand, type ModelRequest } from './whole-request.ts'
+import { isAtHand, WholeRequest, type ModelRequest } from './whole-request.ts'
 
 /** The settings that say which tools a model may call. */
 export type Offer = Pick<Params, 'tools' | 'toolChoice'>
@@ -19,11 +20,13 @@ export interface Exchange {
   readonly outer?: Exchange
   /** Present while a stage that runs tools is reading the reply. */
   offers?: Offers
+  /** A loop has counted this turn's model call, which is still to be made. A loop inside takes it as its first. */
+  isCounted?: boolean
 }
 
 /** Which tools the model was offered. Layers may change them between the stage that runs tools and the model. */
 export interface Offers {
-  /** The first that any request declared. */
+  /** What the request declared. A transform on its way to the model may change that. */
   declared?: Offer
   /** By the id of each call that answered a request with other tools: whether its tool was among them. */
   readonly byCall: Map<string, boolean>
@@ -35,7 +38,52 @@ export function openExchange<Context>(run: Run<Context> | undefined, input?: Fra
 
 /** Tells the exchanges under way that a stage has read this request. */
 export function noteRequest(run: Run | undefined, request: ModelRequest): void {
-  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) exchange.request ??= request
+  for (const exchange of exchangesOf(run)) exchange.request ??= request
+}
+
+/** Whether a loop around has counted the call that is about to be made. Only the first to ask is told so. */
+export function claimCountedCall(run: Run | undefined): boolean {
+  const counted = exchangesOf(run).find(({ isCounted }) => isCounted)
+  if (counted) counted.isCounted = false
+  return counted !== undefined
+}
+
+function exchangesOf(run: Run | undefined): Exchange[] {
+  const exchanges: Exchange[] = []
+  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) exchanges.push(exchange)
+  return exchanges
+}
+
+function isOffer(frame: Frame): frame is Frame<'PARAM'> {
+  return frame?.type === 'PARAM' && (frame.content?.key === 'tools' || frame.content?.key === 'toolChoice')
+}
+
+/** What frames that are at hand say of tools. */
+export function offerIn(frames: Iterable<Frame>): Offer {
+  if (frames instanceof WholeRequest) return frames.params
+  return Object.fromEntries([...frames].filter(isOffer).map(({ content }) => [content.key, content.value]))
+}
+
+/**
+ * A stream on its way to a stage, which may be a model that reads its frames by itself. If a stage that runs tools is
+ * waiting for the reply, it hears of the tools among them. If none is, this adds no cost to a frame.
+ */
+export function notingOffer<Input extends FrameInput>(frames: Input, run: Run | undefined): Input | Frames {
+  if (isAtHand(frames) || !(Symbol.asyncIterator in Object(frames))) return frames
+  async function* tap(listeners: Offers[]): AsyncGenerator<Frame> {
+    const seen: Frame[] = []
+    for await (const frame of frames as Frames) {
+      const offer = isOffer(frame) && seen.push(frame) > 0 && offerIn(seen)
+      if (offer && offer.tools) for (const offers of listeners) offers.declared = offer
+      yield frame
+    }
+  }
+  return {
+    [Symbol.asyncIterator]() {
+      const listeners = exchangesOf(run).flatMap(({ offers }) => offers ?? [])
+      return listeners.length > 0 ? tap(listeners) : iteratorOf(frames)
+    },
+  }
 }
 
 /**
@@ -48,8 +96,7 @@ export function underOffer<Reply extends FrameInput>(
   respond: () => Reply,
 ): Reply | Frames {
   const changed: Offers[] = []
-  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) {
-    const { offers } = exchange
+  for (const { offers } of exchangesOf(run)) {
     if (!offers || !(offers.declared ??= offer.tools && offer)) continue
     if (offers.declared.tools !== offer.tools || offers.declared.toolChoice !== offer.toolChoice) changed.push(offers)
   }

@@ -4,11 +4,11 @@ import { end, error, message, step, toolResult } from '../frames/factories.ts'
 import { createFold } from '../frames/fold.ts'
 import { appendMessage, openCalls } from '../frames/messages.ts'
 import { toResultBlock } from '../frames/tool-output.ts'
-import type { Frame, Terminal, ToolResult } from '../frames/types.ts'
+import type { ErrorContent, Frame, Terminal, ToolResult } from '../frames/types.ts'
 import { followsUser, isSubstance, UNUSABLE } from '../frames/usable.ts'
 import { assertFunction, isCount } from './checks.ts'
 import { withInfo } from './compose.ts'
-import { openExchange } from './exchange.ts'
+import { claimCountedCall, openExchange, type Exchange } from './exchange.ts'
 import { answer, forward, readSteering, requestFrames, type ModelRequest } from './request.ts'
 import type { Run, Stage } from './types.ts'
 import { usageEvents } from './usage-frames.ts'
@@ -35,18 +35,25 @@ export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
     // Steering that comes during a call waits for the next one, so the body is not told when it arrives.
     const inner = run?.inbox?.watch ? { ...run, inbox: { take: (last: boolean) => run.inbox!.take(last) } } : run
     let terminal: Terminal | undefined
-    let isEmpty = followsUser(first.messages)
+    let mustSpeak = followsUser(first.messages)
+    let hasSpoken = false
+    let exchange: Exchange = {}
 
     function add(frame: Frame): void {
       fold.add(frame)
+      if (frame.type === 'STEP') exchange.isCounted = false
       // A stage may have turned the reply into events, or into frames of its own.
-      isEmpty &&= !isSubstance(frame) && !(frame.type === 'EVENT' && !isPrivateEvent(frame) && !frame.content.usage)
+      hasSpoken ||= isSubstance(frame) || (frame.type === 'EVENT' && !isPrivateEvent(frame) && !frame.content.usage)
     }
 
     for (let iteration = 0; !(terminal = refusalToStart(iteration, request, run)); iteration++) {
       const before = request.messages.at(-1)
       const input = requestFrames(request)
-      terminal = yield* forward(body(input, openExchange(inner, input)), add)
+      const turn = openExchange(inner, input)
+      exchange = Object.assign(turn.scope.exchange, { isCounted: true })
+      mustSpeak &&= !hasSpoken
+      hasSpoken = false
+      terminal = yield* forward(body(input, turn), add)
       const reason = terminal.type === 'END' ? (terminal.content?.reason ?? 'end') : undefined
       // A simple model sends no STEP, and its END stays in here.
       if (reason && fold.hasDraft()) yield step(reason)
@@ -62,10 +69,21 @@ export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
 
     // Steering that came too late to be answered is still part of the conversation.
     while (yield* takeSteering(request, run, true));
-    const isFalseSuccess = isEmpty && terminal.type === 'END' && (terminal.content?.reason ?? 'end') === 'end'
-    yield isFalseSuccess ? error({ ...UNUSABLE.empty, source: 'loop', ...usageIn(terminal) }) : terminal
+    const problem = hasSpoken ? undefined : falseSuccess(terminal, request, mustSpeak)
+    yield problem ? error({ ...problem, source: 'loop', ...usageIn(terminal) }) : terminal
   })
   return withInfo(looping, body.info)
+}
+
+/** What is wrong with a last turn that gave nothing. After tool results it may be a real end, or leave calls open. */
+function falseSuccess(
+  { type, content }: Terminal,
+  { messages }: ModelRequest,
+  mustSpeak: boolean,
+): Omit<ErrorContent, 'source'> | undefined {
+  const reason = type === 'END' && (content?.reason ?? 'end')
+  if (reason === 'tool_use' && openCalls(messages).length === 0) return UNUSABLE.noCall
+  return reason === 'end' && mustSpeak ? UNUSABLE.empty : undefined
 }
 
 function refusalToStart(iteration: number, { params }: ModelRequest, run: Run | undefined): Terminal | undefined {
@@ -76,6 +94,7 @@ function refusalToStart(iteration: number, { params }: ModelRequest, run: Run | 
     return error({ message: problem, source: 'loop', kind: 'invalid_request', retryable: false })
   }
   if (iteration >= cap) return reachedCap(cap)
+  if (iteration === 0 && claimCountedCall(run)) return undefined
   // Without a gate, a lifecycle may still be counting.
   return (run?.gate ? run.gate() : run?.scope?.count?.begin(cap)) === false ? reachedCap() : undefined
 }

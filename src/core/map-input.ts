@@ -37,7 +37,7 @@ export function mapInput<Context = any>(change: InputChange<Context>): Layer<Con
     const signal = context.run?.signal
     try {
       const changed = (await raceSignal(change(input, context), signal)) ?? input
-      if ('messages' in changed || isTerminal(changed)) return changed
+      if ('messages' in Object(changed) || isTerminal(changed as Terminal)) return changed
       throw new TypeError('The change must return nothing, { messages, params } or a terminal')
     } catch (thrown) {
       return signal?.aborted ? aborted(signal) : createHarnessErrorFrame(thrown, 'mapInput')

@@ -97,7 +97,7 @@ async function revise(
   return revised === output || isDeepEqual(await replyOf(revised), await replyOf(output)) ? output : revised
 }
 
-/** Reasoning stays, since a provider wants it back with its calls. */
+/** Reasoning stays, since a provider wants it back with its calls. So does output that a change cannot name. */
 function withChange(output: Frame[], change: ReplyChange | void): Frame[] {
   if (change === undefined) return output
   const { text: words, toolCalls } = typeof change === 'string' ? { text: change } : change
@@ -105,6 +105,7 @@ function withChange(output: Frame[], change: ReplyChange | void): Frame[] {
   return [
     ...only('REASONING'),
     ...(words === undefined ? only('TEXT') : [text(words)]),
+    ...output.filter(({ type }) => !['REASONING', 'TEXT', 'TOOL'].includes(type)),
     ...(toolCalls?.map(toolCall) ?? only('TOOL')),
   ]
 }

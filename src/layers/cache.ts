@@ -7,7 +7,7 @@ import { event } from '../frames/factories.ts'
 import { createFold, type Result } from '../frames/fold.ts'
 import { usageOf } from '../frames/guards.ts'
 import type { AssistantBlock } from '../frames/messages.ts'
-import type { Frame, FrameContent } from '../frames/types.ts'
+import { FrameType, type Frame, type FrameContent } from '../frames/types.ts'
 import { clientOf, notesFor } from '../parts/scope-keys.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { raceSignal } from '../streams/signals.ts'
@@ -78,13 +78,16 @@ export function responseCache(options: ResponseCacheOptions = {}): Layer {
 
       const fold = createFold()
       let last: FrameContent['STEP'] | undefined
+      // An entry has no place for frames of a program's own types, and a hit would lose them.
+      let hasOwnFrames = false
       const terminal = yield* forward(inner(requestFrames(request), run), (frame) => {
         fold.add(frame)
         if (frame.type === 'STEP') last = frame.content
+        hasOwnFrames ||= !(frame.type in FrameType)
       })
       fold.add(terminal)
       const reply = fold.result()
-      if (isWorthKeeping(reply)) {
+      if (isWorthKeeping(reply) && !hasOwnFrames) {
         const content = reply.messages[0]!.content as AssistantBlock[]
         const { reason, output } = reply
         const entry = { storedAt: clock.now(), reason, provider: last?.provider, model: last?.model, content, output }

@@ -2,6 +2,7 @@
 import { describeError } from '../frames/errors.ts'
 import { event } from '../frames/factories.ts'
 import { toJsonText } from '../frames/json-value.ts'
+import { parseExact } from '../frames/json.ts'
 import type { ToolResult } from '../frames/types.ts'
 import type { ToolContext, ToolOutcome } from '../parts/tool.ts'
 import { abortable } from '../streams/abortable.ts'
@@ -12,7 +13,7 @@ type Output = Pick<ToolResult, 'output' | 'isError'>
 /** An output as plain data with the same meaning, or an error result that says why it has no such form. */
 export function toPlainOutput({ output, isError }: Output): Output {
   try {
-    const plain: unknown = typeof output === 'string' ? output : JSON.parse(toJsonText(output) ?? '""')
+    const plain: unknown = typeof output === 'string' ? output : parseExact(toJsonText(output) ?? '""').value
     return { output: plain, ...(isError && { isError }) }
   } catch (thrown) {
     return { output: `The tool ran, but its result is not JSON: ${describeError(thrown)}`, isError: true }

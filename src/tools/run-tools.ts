@@ -1,4 +1,4 @@
-import { openExchange, wasOffered, type Offers } from '../core/exchange.ts'
+import { offerIn, openExchange, wasOffered } from '../core/exchange.ts'
 import { finishedCalls } from '../core/finished-calls.ts'
 import { answer, readRequest, requestFrames, type ModelRequest } from '../core/request.ts'
 import type { Layer, Run, ScopedRun, Stage } from '../core/types.ts'
@@ -33,7 +33,10 @@ export function runTools<Context = any>(tools: Tools<Context>, options: ToolOpti
   return async function* (input, given) {
     const run = given?.scope ? (given as ScopedRun) : openExchange(given)
     // The model starts at the first read below, so the first request to be read from here on is the one that it answers.
-    Object.assign(run.scope.exchange, { request: undefined, offers: { byCall: new Map() } satisfies Offers })
+    const { exchange } = run.scope
+    const offer = exchange.input && offerIn(exchange.input)
+    exchange.request = undefined
+    exchange.offers = { declared: offer?.tools && offer, byCall: new Map() }
     yield* answerCalls(abortable(input, given?.signal), runCalls, run)
   }
 }

@@ -1,5 +1,5 @@
 import { aborted, truncated } from '../../frames/errors.ts'
-import { isTerminal } from '../../frames/guards.ts'
+import { isProvisional, isTerminal } from '../../frames/guards.ts'
 import type { Frame, Terminal } from '../../frames/types.ts'
 import { onAbort } from '../../streams/signals.ts'
 import { assertStages } from '../checks.ts'
@@ -9,7 +9,8 @@ import type { Run, Stage } from '../types.ts'
 import { usageEvents, withoutUsage } from '../usage-frames.ts'
 import { parallel } from './parallel.ts'
 
-const OUTPUT = new Set(['TEXT', 'REASONING', 'AUDIO', 'TOOL', 'MESSAGE', 'STEP', 'END'])
+const isOutput = (frame: Frame): boolean =>
+  isProvisional(frame) || ['TOOL', 'MESSAGE', 'STEP', 'END'].includes(frame.type)
 
 /**
  * Gives one request to several stages at once. The first to give output wins and streams on, and the
@@ -35,7 +36,7 @@ export function race(...stages: Stage[]): Stage {
       )
       try {
         for await (const frame of reply) {
-          if (winner === undefined && OUTPUT.has(frame.type)) {
+          if (winner === undefined && isOutput(frame)) {
             winner = index
             terminal = undefined
             decided.abort()
