@@ -33,9 +33,13 @@ export function assertStages(stages: unknown[], what: string): void {
   stages.forEach((each, index) => assertFunction(each, `${what}: stage ${index + 1}`))
 }
 
-/** For the `catch` of an optional peer's import: its absence becomes `message`, and any other failure stays as it is. */
-export function explainMissingPeer(message: string): (cause: NodeJS.ErrnoException) => never {
+/**
+ * For the `catch` of an optional peer's import: its absence becomes `message`, and any other failure stays as it is.
+ * Await the import inside a `try`, which is how every bundler knows that it is optional.
+ */
+export function explainMissingPeer(message: string): (cause: unknown) => never {
   return (cause) => {
-    throw cause.code === 'ERR_MODULE_NOT_FOUND' ? new Error(message, { cause }) : cause
+    const { code = '' } = Object(cause) as { code?: string }
+    throw /MODULE_NOT_FOUND$/.test(code) ? new Error(message, { cause }) : cause
   }
 }

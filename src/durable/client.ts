@@ -9,13 +9,15 @@ import { noop, onAbort } from '../streams/signals.ts'
 import { cancelRun, deleteRun, readRun, resumeRun, startRun, steerRun, toRequest } from './commands.ts'
 import { databaseError, isOutage, openPool } from './database.ts'
 import { openEngine } from './engine.ts'
+import { listRuns, pruneRuns, type RunInfo, type RunListOptions } from './listing.ts'
+import { loadPeers } from './peers.ts'
 import { createReader } from './reader.ts'
 import type { RunState } from './run-tables.ts'
 
 const FROZEN_MS = 10_000
 const MAX_ID_LENGTH = 256
 
-export interface DurableRunOptions extends Pick<Params, 'session' | 'systemSuffix' | 'metadata'> {
+export interface DurableRunOptions extends Pick<Params, 'session' | 'sessionTurn' | 'systemSuffix' | 'metadata'> {
   /** Starting again with the same id and request gives the same run. A new UUID by default. */
   id?: string
   settings?: Params
@@ -43,12 +45,17 @@ export interface DurableClient {
   /** Resolves when the run is stored. No worker need be up. */
   start(agent: string, input: Prompt, options?: DurableRunOptions): Promise<DurableRun>
   attach(id: string): DurableRun
+  /** A page of runs, the most recently updated first. */
+  list(options?: RunListOptions): Promise<RunInfo[]>
+  /** Deletes the runs that ended longer ago than this, and says how many. Sessions stay. */
+  prune(options: { olderThanMs: number }): Promise<number>
   /** Detaches all readers and closes the connections. */
   close(): Promise<void>
 }
 
 /** Starts and follows durable runs from any host. It needs no agent definitions. */
 export async function connectClient({ databaseUrl }: { databaseUrl: string }): Promise<DurableClient> {
+  await loadPeers()
   const pool = openPool(databaseUrl, FROZEN_MS)
   const engine = await openEngine(databaseUrl, pool, noop).catch(async (thrown: unknown) => {
     await pool.end()
@@ -103,15 +110,19 @@ export async function connectClient({ databaseUrl }: { databaseUrl: string }): P
 
   return {
     attach,
-    async start(agent, input, { id = randomUUID(), settings, session, systemSuffix, metadata } = {}) {
+    async start(agent, input, { id = randomUUID(), settings, session, sessionTurn, systemSuffix, metadata } = {}) {
       if (typeof agent !== 'string') throw new TypeError("start takes the name of one of the workers' agents")
       const run = attach(id)
-      const given = Object.entries({ session, systemSuffix, metadata }).filter(([, value]) => value !== undefined)
+      const given = Object.entries({ session, sessionTurn, systemSuffix, metadata }).filter(
+        ([, value]) => value !== undefined,
+      )
       const { messages, params } = toRequest(promptFrames(input))
       const request = { messages, params: { ...settings, ...Object.fromEntries(given), ...params } }
       await startRun(engine, id, agent, request).catch(explain)
       return run
     },
+    list: (options = {}) => listRuns(pool, options).catch(explain),
+    prune: (options) => pruneRuns(engine, options?.olderThanMs).catch(explain),
     close() {
       closing.abort(new Error('The client is closed'))
       return (closed ??= pool.end())

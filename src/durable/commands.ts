@@ -26,7 +26,7 @@ export function toRequest(frames: readonly Frame[]): ModelRequest {
   return reader.request
 }
 
-function laneOf(id: string, session?: string): string {
+export function laneOf(id: string, session?: string): string {
   return session === undefined ? `run ${id}` : `session ${sessionKey(session)}`
 }
 
@@ -79,9 +79,11 @@ export function resumeRun(engine: Engine, id: string, input: ModelRequest, decis
 
     const first = JSON.parse(run.request) as ModelRequest
     const { params } = JSON.parse(run.leg_request ?? run.request) as ModelRequest
+    // The first leg has rewound, and stored its message.
+    const turn = params.sessionTurn && { sessionTurn: { replyId: params.sessionTurn.replyId } }
     const request: ModelRequest = {
       messages: [...(params.session === undefined ? [...first.messages, ...messages] : []), ...input.messages],
-      params: { ...params, ...input.params, pending, decisions },
+      params: { ...params, ...turn, ...input.params, pending, decisions },
     }
     // The input is echoed, so that the frames hold the whole conversation.
     const echo = [event('run.resumed', { decisions }), ...input.messages.map(message)]
@@ -109,12 +111,21 @@ export async function afterLeg(engine: Engine, id: string): Promise<void> {
 }
 
 export async function deleteRun(engine: Engine, id: string): Promise<void> {
+  const run = await readRun(engine.pool, id)
+  if (run.state !== 'ended') throw new Error(`The run ${JSON.stringify(id)} has not ended. Cancel it first.`)
+  await removeRuns(engine, [run])
+}
+
+/** Removes runs that have ended, with their frames and journals, and says how many were still there. */
+export async function removeRuns(engine: Engine, runs: Pick<RunRow, 'id' | 'leg' | 'lane'>[]): Promise<number> {
   const { pool, dbos } = engine
-  const { state, leg, lane } = await readRun(pool, id)
-  if (state !== 'ended') throw new Error(`The run ${JSON.stringify(id)} has not ended. Cancel it first.`)
-  await transaction(pool, (db) => advanceLane(engine, db, lane)) // Its worker may have died before it did this.
-  await dbos.deleteWorkflows(Array.from({ length: leg }, (_, index) => workflowId({ id, leg: index + 1 })))
-  await pool.query(`DELETE FROM it_harness.runs WHERE id = $1 AND state = 'ended'`, [id])
+  // A run's worker may have died before it let the next run of its session go.
+  const shared = new Set(runs.filter(({ id, lane }) => lane !== laneOf(id)).map(({ lane }) => lane))
+  for (const lane of shared) await transaction(pool, (db) => advanceLane(engine, db, lane))
+  const legs = runs.flatMap(({ id, leg }) => Array.from({ length: leg }, (_, index) => ({ id, leg: index + 1 })))
+  await dbos.deleteWorkflows(legs.map(workflowId))
+  const text = `DELETE FROM it_harness.runs WHERE id = ANY($1) AND state = 'ended'`
+  return (await pool.query(text, [runs.map(({ id }) => id)])).rowCount ?? 0
 }
 
 export async function readRun(db: Database, id: string): Promise<RunRow> {

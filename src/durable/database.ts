@@ -1,8 +1,9 @@
 /** The connections of a worker or a client, and what to do when they fail. */
-import pg from 'pg'
+import type { ClientConfig, Pool, PoolClient } from 'pg'
 import { describeError } from '../frames/errors.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
+import { pg } from './peers.ts'
 
 const CONNECT_TIMEOUT_MS = 10_000
 const RETRY_MS = 200
@@ -10,7 +11,7 @@ const RETRY_MS = 200
 /** The SQLSTATEs of a lost connection, a lack of resources, a shutdown, a deadlock and an idle transaction. */
 const PASSING_STATES = /^(08|53|57P|40|25P03)/
 
-export function connectionOptions(databaseUrl: string): pg.ClientConfig {
+export function connectionOptions(databaseUrl: string): ClientConfig {
   if (!URL.canParse(databaseUrl) || !/^postgres(ql)?:\/\//.test(databaseUrl)) {
     throw new TypeError('databaseUrl must be a URL such as postgres://user:password@host:5432/database')
   }
@@ -23,8 +24,14 @@ export function connectionOptions(databaseUrl: string): pg.ClientConfig {
 }
 
 /** The server ends a transaction that is idle for `frozenMs`, so a frozen process cannot keep rows locked. */
-export function openPool(databaseUrl: string, frozenMs: number): pg.Pool {
-  const pool = new pg.Pool({ ...connectionOptions(databaseUrl), idle_in_transaction_session_timeout: frozenMs })
+export function openPool(databaseUrl: string, frozenMs: number): Pool {
+  // As a setting of the startup message, PgBouncer would refuse it.
+  function verify(client: PoolClient, done: (thrown?: Error) => void): void {
+    client
+      .query(`SELECT set_config('idle_in_transaction_session_timeout', $1, false)`, [frozenMs])
+      .then(() => done(), done)
+  }
+  const pool = new pg.Pool({ ...connectionOptions(databaseUrl), verify })
   // A broken connection fails its next query and is replaced. With no listener it would end the process.
   return pool.on('error', noop).on('connect', (client) => client.on('error', noop))
 }

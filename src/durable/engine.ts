@@ -2,11 +2,12 @@
  * DBOS queues each leg of a run as a workflow, gives it to one worker at a time, and keeps its journal.
  * A leg lasts until the run ends or waits, so a run that waits is no workflow and takes no slot.
  */
-import { DBOS, DBOSClient, type DLogger } from '@dbos-inc/dbos-sdk'
+import type { DBOSClient, DLogger } from '@dbos-inc/dbos-sdk'
 import type { ClientBase, Pool } from 'pg'
 import { describeError } from '../frames/errors.ts'
 import { migrateTables, missingSteps, withSchemaLock } from '../postgres/migrations.ts'
 import { noop } from '../streams/signals.ts'
+import { sdk } from './peers.ts'
 import { RUN_TABLES, type Leg } from './run-tables.ts'
 import type { Warn } from './warnings.ts'
 
@@ -29,10 +30,10 @@ export function workflowId({ id, leg }: Leg): string {
 /** Creates the tables if need be. Ours come last, so when they exist those of DBOS are complete. */
 export async function openEngine(databaseUrl: string, pool: Pool, warn: Warn): Promise<Engine> {
   if ((await missingSteps(pool, RUN_TABLES)).length > 0) {
-    await withSchemaLock(pool, () => DBOS.migrate(databaseUrl, { schemaName: SCHEMA }))
+    await withSchemaLock(pool, () => sdk.DBOS.migrate(databaseUrl, { schemaName: SCHEMA }))
     await migrateTables(pool, RUN_TABLES)
   }
-  const dbos = await DBOSClient.create({ ...dbosOptions(databaseUrl, pool, warn), applicationName: APPLICATION })
+  const dbos = await sdk.DBOSClient.create({ ...dbosOptions(databaseUrl, pool, warn), applicationName: APPLICATION })
   return { pool, dbos }
 }
 

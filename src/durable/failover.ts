@@ -2,7 +2,7 @@
  * DBOS leaves a dead worker's runs where they are, so workers watch each other. Each keeps one connection open
  * under its own name. The kernel closes it when the process dies, and the server when the worker falls silent.
  */
-import pg from 'pg'
+import type { Client } from 'pg'
 import { transaction, type Database } from '../postgres/transaction.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
@@ -10,6 +10,7 @@ import { connectionOptions, databaseError } from './database.ts'
 import { JOURNAL_VERSION, QUEUE, SCHEMA, workflowId, type Engine } from './engine.ts'
 import type { Execution } from './execution.ts'
 import { Superseded } from './journal.ts'
+import { pg } from './peers.ts'
 import type { RunRow } from './run-tables.ts'
 import type { Warn } from './warnings.ts'
 
@@ -37,12 +38,12 @@ export interface FailoverOptions {
 export async function startFailover(engine: Engine, options: FailoverOptions): Promise<() => Promise<void>> {
   const { databaseUrl, workerId, leaseMs, executions, warn } = options
   const stopped = new AbortController()
-  let presence: pg.Client | undefined
+  let presence: Client | undefined
   let suspects = new Map<string, number>()
   /** After an outage every worker looks dead, so each gets a lease to come back in. */
   let patientUntil = 0
 
-  async function appear(): Promise<pg.Client> {
+  async function appear(): Promise<Client> {
     const client = new pg.Client({ ...connectionOptions(databaseUrl), query_timeout: leaseMs }).on('error', noop)
     try {
       await client.connect()

@@ -1,9 +1,9 @@
 /** The layers that make a run replayable. They know nothing of the database. */
 import { answer, requestFrames } from '../core/request.ts'
-import type { Layer } from '../core/types.ts'
+import type { Layer, Run } from '../core/types.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
-import { notesFor, type SessionNotes } from '../parts/scope-keys.ts'
+import { notesFor, SESSION_NOTES, type SessionNotes } from '../parts/scope-keys.ts'
 import { lostOutcome } from '../tools/handler.ts'
 import { toPlainOutput } from '../tools/output.ts'
 import type { ToolLayer, ToolOutcome } from '../parts/tool.ts'
@@ -37,10 +37,12 @@ export function journalLayers(journal: Journal): { modelLayer: Layer; toolLayer:
     answer(async function* (request, run) {
       const name = `model ${++modelCalls}`
       const recorded = journal.recall<Frame[]>(name)
+      const notes = stepNotes(journal, name, run)
       const offered = run?.scope?.exchange.offers?.byCall
       if (recorded) {
         for (const [id, wasOffered] of journal.recall<[string, boolean][]>(`${name} offers`) ?? [])
           offered?.set(id, wasOffered)
+        notes.replay()
         return yield* withoutNotes(recorded, notesFor(request, run))
       }
 
@@ -48,13 +50,14 @@ export function journalLayers(journal: Journal): { modelLayer: Layer; toolLayer:
       const reply: Frame[] = []
       // What makes the reply final is held back until the reply is recorded.
       const held: Frame[] = []
-      for await (const frame of inner(requestFrames(request), run)) {
+      for await (const frame of inner(requestFrames(request), notes.run)) {
         reply.push(frame)
         if (held.length > 0 || frame.type === 'STEP' || isTerminal(frame)) held.push(frame)
         else yield frame
       }
       // The layers that took tools out of the request do not run again, and those tools must still not run.
       if (offered?.size) await journal.record(`${name} offers`, [...offered])
+      await notes.record()
       await journal.record(name, reply)
       yield* held
     })
@@ -62,18 +65,41 @@ export function journalLayers(journal: Journal): { modelLayer: Layer; toolLayer:
   const toolLayer: ToolLayer = (next) => async (call, context) => {
     const name = `tool ${modelCalls} ${JSON.stringify(call.id)}`
     const recorded = journal.recall<ToolOutcome>(name)
-    if (recorded) return recorded
+    const notes = stepNotes(journal, name, context.run)
+    if (recorded) return (notes.replay(), recorded)
 
     const isOnce = context.tool?.execute !== undefined && !context.tool.idempotent
     if (isOnce && journal.recall(`${name} started`)) return { output: INTERRUPTED_OUTPUT, isError: true }
     if (isOnce) await journal.record(`${name} started`, true)
     await journal.confirm()
-    const outcome = await next(call, context).catch((thrown: unknown) => lostOutcome(call, thrown, context))
+    const outcome = await next(call, { ...context, run: notes.run }).catch((thrown: unknown) =>
+      lostOutcome(call, thrown, context),
+    )
+    await notes.record()
     await journal.record(name, outcome.pending ? { pending: outcome.pending } : toPlainOutput(outcome))
     return outcome
   }
 
   return { modelLayer, toolLayer }
+}
+
+/** The layers inside a finished step do not run again, so the notes that they set are recorded with it. */
+function stepNotes<Given extends Run | undefined>(
+  journal: Journal,
+  step: string,
+  run: Given,
+): { run: Given; record(): Promise<void>; replay(): void } {
+  const notes = SESSION_NOTES.get(run)
+  const written: [string, unknown][] = []
+  function set(name: string, data: unknown): void {
+    written.push([name, data])
+    notes?.set(name, data)
+  }
+  return {
+    run: notes ? (SESSION_NOTES.provide(run, { ...notes, set }) as Given) : run,
+    record: async () => (written.length > 0 ? journal.record(`${step} notes`, written) : undefined),
+    replay: () => journal.recall<typeof written>(`${step} notes`)?.forEach(([name, data]) => notes?.set(name, data)),
+  }
 }
 
 /** Release 0.1.0 recorded a session's note as an EVENT in the reply. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { loadSession } from '../sessions/load.ts'
 import type { History, Locker, SessionEntry } from '../sessions/store.ts'
 import { sleep } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
@@ -25,7 +26,7 @@ export function replayedSessions(store: History & Locker, journal: Journal, owne
   }
 
   async function read(session: string): Promise<SessionEntry[]> {
-    const stored = await store.read(session)
+    const stored = (await loadSession(store, session)).entries.slice()
     if (lengthAtStart === undefined) await journal.record('session', (lengthAtStart = stored.length))
     ahead = stored.slice(lengthAtStart)
     withoutStored(appended)

@@ -72,7 +72,8 @@ export async function appendFrames(
 ): Promise<boolean> {
   const { rowCount } = await db.query(
     `WITH run AS (
-       UPDATE it_harness.runs SET length = $5, state = $6
+       UPDATE it_harness.runs SET length = $5, state = $6,
+         queued_at = CASE WHEN $6 IN ('waiting', 'ended') THEN clock_timestamp() ELSE queued_at END
        WHERE id = $1 AND leg = $2 AND claim = $3 AND length IN ($4, $5)
        RETURNING id
      ), batch AS (

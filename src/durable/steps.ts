@@ -4,8 +4,9 @@
  */
 import { AsyncResource } from 'node:async_hooks'
 import { randomUUID } from 'node:crypto'
-import { DBOS, Error as DBOSErrors, type DBOSClient } from '@dbos-inc/dbos-sdk'
+import type { DBOSClient } from '@dbos-inc/dbos-sdk'
 import { Superseded, type Journal } from './journal.ts'
+import { sdk } from './peers.ts'
 
 export interface Steps extends Pick<Journal, 'recall' | 'record'> {
   /** Higher than that of every worker before this one. */
@@ -19,9 +20,9 @@ const CLAIM = 'claim'
 /** Call it inside the workflow. DBOS refuses every write, the claim first, from a worker that has lost it. */
 export async function openSteps(dbos: DBOSClient): Promise<Steps> {
   const runStep = AsyncResource.bind((name: string, json: string) =>
-    DBOS.runStep(async () => json, { name }).catch(explain),
+    sdk.DBOS.runStep(async () => json, { name }).catch(explain),
   )
-  const names = ((await dbos.listWorkflowSteps(DBOS.workflowID!)) ?? []).map(({ name }) => name)
+  const names = ((await dbos.listWorkflowSteps(sdk.DBOS.workflowID!)) ?? []).map(({ name }) => name)
   const past = new Map<string, string>()
   for (const name of names) past.set(name, await runStep(name, '')) // A finished step gives what it gave then.
   // With a name of its own, this can never pass for the replay of another worker's step.
@@ -41,7 +42,7 @@ export async function openSteps(dbos: DBOSClient): Promise<Steps> {
 
 /** Either DBOS refused the write, or the next worker's claim stands where this step would have gone. */
 function explain(thrown: unknown): never {
-  const { DBOSWorkflowConflictError, DBOSUnexpectedStepError } = DBOSErrors
+  const { DBOSWorkflowConflictError, DBOSUnexpectedStepError } = sdk.Error
   throw thrown instanceof DBOSWorkflowConflictError || thrown instanceof DBOSUnexpectedStepError
     ? new Superseded()
     : thrown

@@ -1,6 +1,5 @@
 import { AsyncResource } from 'node:async_hooks'
 import { randomUUID } from 'node:crypto'
-import { DBOS, DBOSWorkflowConflictError } from '@dbos-inc/dbos-sdk'
 import { assertFunction } from '../core/checks.ts'
 import { describeError } from '../frames/errors.ts'
 import { withSchemaLock } from '../postgres/migrations.ts'
@@ -10,6 +9,7 @@ import { databaseError, openPool, throughOutage } from './database.ts'
 import { APPLICATION, dbosOptions, JOURNAL_VERSION, openEngine, QUEUE, WORKFLOW, type Engine } from './engine.ts'
 import { execute, type DurableAgent, type Execution, type WorkerContext } from './execution.ts'
 import { startFailover } from './failover.ts'
+import { loadPeers, sdk } from './peers.ts'
 import type { Leg } from './run-tables.ts'
 import { openSteps } from './steps.ts'
 import { createWarner, printWarning, type Warn } from './warnings.ts'
@@ -48,7 +48,9 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   assertSetting('leaseMs', leaseMs, 1000)
   assertSetting('drainMs', drainMs, 0)
   assertFunction(onWarning, "The worker's onWarning")
-  if (hasWorker || DBOS.isInitialized()) throw new Error('This process already runs a worker, or DBOS for another use')
+  await loadPeers()
+  if (hasWorker || sdk.DBOS.isInitialized())
+    throw new Error('This process already runs a worker, or DBOS for another use')
 
   const id = `it-harness-${randomUUID()}`
   const pool = openPool(databaseUrl, leaseMs)
@@ -60,7 +62,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   async function stop(): Promise<void> {
     stopping.abort(new Error('The worker is stopping'))
     // This ends the dequeuing at once. It then waits for runs that were handed over too, until the pool is closed.
-    const shutdown = DBOS.shutdown({ workflowCompletionTimeoutMS: drainMs, deregister: true })
+    const shutdown = sdk.DBOS.shutdown({ workflowCompletionTimeoutMS: drainMs, deregister: true })
     const giveUpAt = performance.now() + drainMs
     while (executions.size > 0 && performance.now() < giveUpAt) await sleep(POLL_MS)
     for (const { giveUp } of executions) giveUp.abort(stopping.signal.reason)
@@ -76,14 +78,14 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     registerWorkflow(engine, { pool, leaseMs, agents, stopping: stopping.signal }, executions, warn)
     const queue = { workerConcurrency: concurrency, minPollingIntervalMs: POLL_MS }
     await engine.dbos.registerQueue(QUEUE, { ...queue, onConflict: 'always_update' })
-    DBOS.setConfig({
+    sdk.DBOS.setConfig({
       ...dbosOptions(databaseUrl, pool, warn),
       name: APPLICATION,
       applicationVersion: JOURNAL_VERSION,
       executorID: id,
       useListenNotify: false,
     })
-    await withSchemaLock(pool, () => DBOS.launch()) // A newer DBOS migrates its tables here.
+    await withSchemaLock(pool, () => sdk.DBOS.launch()) // A newer DBOS migrates its tables here.
   } catch (thrown) {
     await stop()
     throw databaseError(databaseUrl, thrown)
@@ -107,12 +109,12 @@ function registerWorkflow(engine: Engine, worker: WorkerContext, executions: Set
       execution.giveUp.abort(thrown)
       warn(`Left the run ${JSON.stringify(leg.id)}. ${describeError(thrown)}`)
       // After any other error DBOS would end the workflow. After this one it frees the slot and leaves it pending.
-      throw new DBOSWorkflowConflictError(DBOS.workflowID!)
+      throw new sdk.DBOSWorkflowConflictError(sdk.DBOS.workflowID!)
     } finally {
       executions.delete(execution)
     }
   }
-  DBOS.registerWorkflow(runLeg, { name: WORKFLOW })
+  sdk.DBOS.registerWorkflow(runLeg, { name: WORKFLOW })
 }
 
 function indexAgents(agents: WorkerOptions['agents']): Map<string, DurableAgent> {

@@ -40,9 +40,7 @@ export function toPricing(prices: Prices): Pricing {
 /** Prices in US dollars from the optional package @pydantic/genai-prices, which works offline. Your own go first. */
 export async function genaiPrices(own: Prices = {}): Promise<Pricing> {
   const first = toPricing(own)
-  const { calcPrice } = await import('@pydantic/genai-prices').catch(
-    explainMissingPeer('genaiPrices needs one more package: npm install @pydantic/genai-prices'),
-  )
+  const { calcPrice } = await loadPublishedPrices()
 
   function published(usage: Usage, model: string, providerId?: string): number | undefined {
     const counts = {
@@ -56,4 +54,12 @@ export async function genaiPrices(own: Prices = {}): Promise<Pricing> {
   }
 
   return (...call) => first(...call) ?? published(...call)
+}
+
+async function loadPublishedPrices(): Promise<typeof import('@pydantic/genai-prices')> {
+  try {
+    return await import('@pydantic/genai-prices')
+  } catch (thrown) {
+    return explainMissingPeer('genaiPrices needs one more package: npm install @pydantic/genai-prices')(thrown)
+  }
 }

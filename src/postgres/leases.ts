@@ -1,5 +1,4 @@
 /** Session locks as rows that expire. Holding one takes no connection, and it outlives a restart of the database. */
-import { randomUUID } from 'node:crypto'
 import type { Pool } from 'pg'
 import type { Locker } from '../sessions/store.ts'
 import { sleep } from '../streams/clock.ts'
@@ -47,7 +46,7 @@ export function createLeases(pool: Pool, leaseMs: number): Leases {
 
   return {
     async acquire(key, { signal, owner } = {}) {
-      const token = randomUUID()
+      const token = crypto.randomUUID()
       const values = [key, token, JSON.stringify(owner), leaseMs]
       for (let waitMs = FIRST_RETRY_MS; (await pool.query(ACQUIRE, values)).rowCount === 0; waitMs *= 2) {
         await sleep(Math.min(waitMs, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2), signal)

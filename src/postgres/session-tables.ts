@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto'
 import type { Pool } from 'pg'
+import { sha256 } from '../platform/digest.ts'
 import { migrateTables, type Tables } from './migrations.ts'
 
 // Ids and entries are JSON in text columns: jsonb refuses NUL and lone surrogates, and reorders keys.
@@ -34,5 +34,5 @@ export function migrateSessions(pool: Pool): Promise<void> {
 
 /** A key that fits an index, for an id of any length and any characters. */
 export function sessionKey(session: string): string {
-  return createHash('sha256').update(JSON.stringify(session)).digest('hex')
+  return sha256(JSON.stringify(session))
 }

@@ -1,8 +1,11 @@
 import type { Pool } from 'pg'
 import { assertFunction, assertPositive } from '../core/checks.ts'
-import type { SessionEntry, SessionStore } from '../sessions/store.ts'
+import { assertListOptions } from '../sessions/list.ts'
+import { readerOf } from '../sessions/load.ts'
+import type { SessionStore } from '../sessions/store.ts'
 import { awaitTurn, createTurns, inTurn } from '../sessions/turns.ts'
 import { createLeases } from './leases.ts'
+import { listPage, readChanges } from './session-queries.ts'
 import { migrateSessions, sessionKey } from './session-tables.ts'
 
 export interface PostgresSessionsOptions {
@@ -75,16 +78,10 @@ export function postgresSessions(pool: Pool, { leaseMs = 10_000 }: PostgresSessi
       const problem = token ? 'This process has lost' : 'Another process has'
       throw new Error(`${problem} the lock of session ${JSON.stringify(session)}, so nothing was appended`)
     },
-    async read(session) {
-      const text = 'SELECT entry FROM it_harness.session_entries WHERE key = $1 ORDER BY position'
-      const rows = await query<{ entry: string }>(text, [sessionKey(session)])
-      return rows.map(({ entry }) => JSON.parse(entry) as SessionEntry)
-    },
-    async list() {
-      const rows = await query<{ id: string; ms: string }>(
-        'SELECT id, floor(extract(epoch FROM updated_at) * 1000) AS ms FROM it_harness.sessions ORDER BY updated_at DESC',
-      )
-      return rows.map(({ id, ms }) => ({ id: JSON.parse(id) as string, updatedAt: Number(ms) }))
+    read: readerOf((session, cursor) => readChanges(query, session, cursor)),
+    async list(options = {}) {
+      assertListOptions(options)
+      return listPage(query, options)
     },
     delete: (session) =>
       inTurn(lock, session, async () => {

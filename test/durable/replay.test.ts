@@ -1,6 +1,6 @@
 /** A worker that dies at any point, played in memory: a second execution gets the journal, the frames and the store. */
 import * as assert from 'uvu/assert'
-import { collect, event, isTerminal, start, tool, type Frame } from 'it-harness'
+import { collect, event, isTerminal, SESSION_NOTES, start, tool, type Frame, type Layer } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions, readSession, type SessionStore } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
@@ -115,7 +115,9 @@ test('a write to the session that fails after it has landed is not repeated', as
   }
   const [calm, world] = [createWorld(), createWorld({ store: { ...store, append } })]
   await Promise.all([calm.execute(), world.execute()])
-  assert.equal(await store.read('s'), await calm.store.read('s'))
+  const unstamped = async (each: SessionStore) =>
+    (await each.read('s')).map((entry) => ({ ...entry, id: 0, createdAt: 0 }))
+  assert.equal(await unstamped(store), await unstamped(calm.store))
 })
 
 test('a run whose session went on without it fails, and adds nothing to it', async () => {
@@ -126,6 +128,40 @@ test('a run whose session went on without it fails, and adds nothing to it', asy
   await world.execute()
   assert.match((await collect(world.published)).error!.message, 'holds messages that this run did not give')
   assert.equal(await world.store.read('s'), before)
+})
+
+test('the notes that a finished model call or tool set are there again on replay, and are stored once', async () => {
+  const [store, steps] = [memorySessions(), new Map<string, string>()]
+  const seen: unknown[] = []
+  const grant = tool({
+    name: 'grant',
+    inputSchema: { type: 'object' },
+    execute: (_, { run }) => SESSION_NOTES.get(run)!.set('grant', true),
+  })
+  const noting: Layer = (inner) => (input, run) => {
+    const notes = SESSION_NOTES.get(run)!
+    seen.push([notes.get('summary'), notes.get('grant')])
+    if (!notes.get('summary')) notes.set('summary', 'So far')
+    return inner(input, run)
+  }
+  const model = scripted(({ messages }) => (messages.length === 1 ? { calls: [{ name: 'grant' }] } : 'Done.'))
+  for (const _ of [1, 2]) {
+    const journal = memoryJournal(steps)
+    const { modelLayer, toolLayer } = journalLayers(journal)
+    const stage = agent({ model, tools: [grant], sessions: store, modelLayers: [noting] }).within({
+      modelLayers: [modelLayer],
+      toolLayers: [toolLayer],
+      sessions: (each) => replayedSessions(each, journal, 'run'),
+    })
+    await start(stage, [{ type: 'PARAM', content: { key: 'session', value: 's' } }, 'go'])
+    steps.delete('model 2')
+  }
+  assert.equal(seen, [
+    [undefined, undefined],
+    ['So far', true],
+    ['So far', true],
+  ])
+  assert.is((await store.read('s')).filter(({ type }) => type === 'note').length, 2)
 })
 
 test.run()

@@ -1,5 +1,5 @@
 /** A throwaway PostgreSQL on loopback. run.ts owns it, and the tests find it in the environment. */
-import { execFile, execFileSync } from 'node:child_process'
+import { execFile, execFileSync, spawn } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { appendFileSync, chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
@@ -99,4 +99,24 @@ export async function createDatabase() {
 /** A file that goes away with the server. */
 export function scratchFile() {
   return join(setting('TEST_POSTGRES_FOLDER'), randomBytes(6).toString('hex'))
+}
+
+/** PgBouncer with its default settings, in front of one database. Gives the URL through it. */
+export async function startBouncer(databaseUrl: string) {
+  const url = new URL(databaseUrl)
+  const [users, config, port] = [scratchFile(), scratchFile(), await freePort()]
+  writeFileSync(users, `"${url.username}" "${url.password}"\n`)
+  const settings = ['listen_addr = 127.0.0.1', `listen_port = ${port}`, 'unix_socket_dir =', `auth_file = ${users}`]
+  writeFileSync(
+    config,
+    ['[databases]', `* = host=127.0.0.1 port=${url.port}`, '[pgbouncer]', ...settings, ''].join('\n'),
+  )
+  const program = existsSync('/usr/sbin/pgbouncer') ? '/usr/sbin/pgbouncer' : 'pgbouncer'
+  const child = spawn(program, [config], { stdio: ['ignore', 'ignore', 'pipe'], ...account() })
+  await new Promise((resolve, reject) => {
+    child.on('error', reject).on('exit', () => reject(new Error('PgBouncer did not start')))
+    child.stderr.on('data', (line) => String(line).includes('process up') && resolve(undefined))
+  })
+  url.port = String(port)
+  return { url: url.href, stop: () => (child.kill('SIGKILL'), once(child, 'exit')) }
 }

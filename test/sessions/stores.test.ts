@@ -22,6 +22,25 @@ const FAULTS: [string, (good: SessionStore) => Partial<SessionStore>][] = [
   ['waiting for a lock can be cancelled', (good) => ({ lock: (id) => good.lock(id) })],
   ['entries come back unchanged', (good) => ({ read: async (id) => (await good.read(id)).reverse() })],
   ['list gives', (good) => ({ list: async () => (await good.list()).reverse() })],
+  [
+    'messages keep their ids',
+    (good) => ({
+      append: (id, all) =>
+        good.append(
+          id,
+          all.map((entry) => ({ ...entry, createdAt: undefined })),
+        ),
+    }),
+  ],
+  ['the pages of a prefix', (good) => ({ list: (options) => good.list({ ...options, after: undefined }) })],
+  [
+    'read.since',
+    (good) => ({
+      read: Object.assign((id: string) => good.read(id), {
+        since: async (id: string, cursor?: unknown) => ({ ...(await good.read.since!(id, cursor)), isWhole: !cursor }),
+      }),
+    }),
+  ],
   ['delete removes', () => ({ delete: async () => true })],
   [
     'any two ids',

@@ -10,10 +10,14 @@ export const NO_TIMEOUT = 2 ** 31 - 1
 
 /** The official client is an optional peer. */
 export async function loadSdk(): Promise<Sdk> {
-  const [main, { getDefaultEnvironment }, { Ajv }] = await Promise.all([
-    import('@modelcontextprotocol/client'),
-    import('@modelcontextprotocol/client/stdio'),
-    import('@modelcontextprotocol/client/validators/ajv'),
-  ]).catch(explainMissingPeer('MCP needs the official client. Install it: npm install @modelcontextprotocol/client'))
-  return { ...main, getDefaultEnvironment, Ajv }
+  try {
+    const main = await import('@modelcontextprotocol/client')
+    const { getDefaultEnvironment } = await import('@modelcontextprotocol/client/stdio')
+    const { Ajv } = await import('@modelcontextprotocol/client/validators/ajv')
+    return { ...main, getDefaultEnvironment, Ajv }
+  } catch (thrown) {
+    return explainMissingPeer('MCP needs the official client. Install it: npm install @modelcontextprotocol/client')(
+      thrown,
+    )
+  }
 }
