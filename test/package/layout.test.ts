@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { dirname, join, relative } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import * as assert from 'uvu/assert'
+import { entries } from '../support/entries.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('layout')
@@ -36,7 +37,7 @@ function importsOf(file: string) {
     const target: string | undefined = specifier.startsWith('.')
       ? relative(root, join(root, dirname(file), specifier))
       : own
-    return { specifier, target, isLoaded: !type && !dynamic }
+    return { specifier, target, isType: Boolean(type), isLoaded: !type && !dynamic }
   })
 }
 
@@ -123,6 +124,23 @@ test('an SDK or an optional peer loads through its own entry point alone', () =>
     loading.filter((entry) => !allowed.test(entry)),
     [],
   )
+})
+
+test('the entry points for the web reach Node through src/platform alone', () => {
+  const files = new Set(entries.filter(({ isForWeb }) => isForWeb).map(({ source }) => source))
+  // Only a file store calls these, and by then it has Node's modules.
+  const onDisk = ['src/storage/file-lock.ts', 'src/sessions/session-file.ts']
+  const found: string[] = []
+  for (const file of files) {
+    for (const { specifier, target } of importsOf(file).filter(({ isType }) => !isType)) {
+      if (target) files.add(target)
+      else if (specifier.startsWith('node:')) found.push(`${file}: ${specifier}`)
+    }
+    const code = readFileSync(join(root, file), 'utf8').replace(/\/\*[^]*?\*\/|\/\/ .*/g, '')
+    const [name] = /(?<![\w.])(Buffer[.(]|process\??\.\w+|setImmediate)|\.unref\(/.exec(code) ?? []
+    if (name && !onDisk.includes(file)) found.push(`${file}: ${name}`)
+  }
+  assert.equal(found, [])
 })
 
 test('the declared dependencies are those that the source imports', () => {

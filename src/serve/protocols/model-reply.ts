@@ -1,5 +1,4 @@
 /** A whole run as the reply of one model call, which is all that Chat, Responses and Messages can express. */
-import { randomUUID } from 'node:crypto'
 import type { ModelRequest } from '../../core/request.ts'
 import { HarnessError } from '../../frames/errors.ts'
 import { isToolCall, usageOf } from '../../frames/guards.ts'
@@ -30,7 +29,7 @@ export function modelCall(body: Fields, request: ModelRequest, format: ReplyForm
   const streams = optional(body.stream, 'stream', boolean)
   const isJson = request.params.outputSchema !== undefined
   const created = Math.floor(Date.now() / 1000)
-  const head: Head = { id: randomUUID(), created, model: name(body.model, 'model'), ...format.head }
+  const head: Head = { id: crypto.randomUUID(), created, model: name(body.model, 'model'), ...format.head }
 
   return {
     request,
