@@ -43,7 +43,7 @@ export { addUsage, type Usage } from './frames/usage.ts'
 export { warn } from './platform/warn.ts'
 export { abortable } from './streams/abortable.ts'
 export * from './streams/bounded-pushable.ts'
-export { sleep, type Clock } from './streams/clock.ts'
+export { sleep, systemClock, type Clock } from './streams/clock.ts'
 export type { AnySink, NodeSink, PushSink } from './streams/push-sink.ts'
 export type { NodeSource } from './streams/stream-source.ts'
 export { onAbort, raceSignal } from './streams/signals.ts'
@@ -51,7 +51,7 @@ export { onAbort, raceSignal } from './streams/signals.ts'
 export type { CallCount } from './core/call-count.ts'
 export { chain, withInfo, wrap } from './core/compose.ts'
 export * from './core/concurrent/index.ts'
-export { duplex } from './core/duplex.ts'
+export { duplex, type DuplexOptions } from './core/duplex.ts'
 export { offerIn, openExchange, wasOffered, type Exchange, type Offer, type Offers } from './core/exchange.ts'
 export { finishedCalls } from './core/finished-calls.ts'
 export type { AnyDuplex, DuplexLike, PushSource } from './core/foreign.ts'
@@ -62,12 +62,13 @@ export * from './core/map-input.ts'
 export type * from './core/model-info.ts'
 export { nextExchange } from './core/next-exchange.ts'
 export type { OwnerOptions } from './core/owner.ts'
-export type { Duplex, Sink, Source } from './core/ports.ts'
+export { createSink, type Duplex, type Port, type Sink, type Source } from './core/ports.ts'
 export {
   answer,
   forward,
   mapRequest,
   promptFrames,
+  readRequest,
   requestFrames,
   type ModelRequest,
   type Prompt,
@@ -85,6 +86,7 @@ export type * from './core/types.ts'
 export { usageEvents } from './core/usage-frames.ts'
 export * from './core/waits.ts'
 
+export { providerFailure, type FailureDetails } from './adapters/errors.ts'
 export * from './json/index.ts'
 export * from './layers/index.ts'
 export * from './local/index.ts'

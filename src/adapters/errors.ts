@@ -137,3 +137,18 @@ export function toErrorContent(
     .replace(/\b(?:sk-|gsk_|xai-|AIza)[\w*-]{16,}|(?<=Bearer )[\w.~+/=-]{16,}|(?<=:\/\/)[^\s/@]+(?=@)/g, '[redacted]')
   return { ...content, message: message.slice(0, MAX_MESSAGE_LENGTH), source: content.source || source }
 }
+
+export interface FailureDetails {
+  /** The provider's name. */
+  source: string
+  /** The HTTP status and headers, where there are any. */
+  status?: number
+  headers?: Pick<Headers, 'get'>
+  /** Keys to take out of the message. */
+  secrets?: string[]
+}
+
+/** For an adapter of your own: what a provider said of a failure as an ERROR's content, with its kind and `retryable`. */
+export function providerFailure(body: unknown, { source, status, headers, secrets }: FailureDetails): ErrorContent {
+  return toErrorContent(providerError(body, status, headers), source, 'server', secrets)
+}

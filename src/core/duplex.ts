@@ -21,12 +21,21 @@ interface Exchange {
   next?: Exchange
 }
 
+export interface DuplexOptions<Context = unknown> {
+  /** Your own object, for the scope of each exchange. */
+  context?: Context
+  /** Called at the first read. */
+  onStart?(): void
+  /** Called once, when the last exchange is over, an ABORT has come or the reader has left. */
+  onClose?(): void
+}
+
 /**
  * Opens a stage for live traffic. Requests, each closed by END, are answered one after another.
  * Frames that arrive during an exchange, and that no END has closed, are its steering.
  * CANCEL ends the exchange in flight; ABORT closes the duplex. Each exchange is a run, and `context` is in its scope.
  */
-export function duplex<Context = unknown>(stage: Stage<Context>, { context }: { context?: Context } = {}): Duplex {
+export function duplex<Context = unknown>(stage: Stage<Context>, options: DuplexOptions<Context> = {}): Duplex {
   assertFunction(stage, 'duplex: the stage')
   const closed = new AbortController()
   let first: Exchange | undefined
@@ -86,7 +95,7 @@ export function duplex<Context = unknown>(stage: Stage<Context>, { context }: { 
     const inbox: Inbox = { take, watch: arrivals.watch }
     const output = superviseRun(
       (run) => stage(read(input), { ...run, inbox }),
-      childRun<Context>(undefined, { context }),
+      childRun<Context>(undefined, { context: options.context }),
       {
         catchErrors: true,
         ending: (terminal) => withUntaken(exchange.lastSteering?.splice(0) ?? [], terminal, false),
@@ -142,6 +151,7 @@ export function duplex<Context = unknown>(stage: Stage<Context>, { context }: { 
 
   async function* answers(): AsyncGenerator<Frame> {
     let failureReported = false
+    options.onStart?.()
     while (first ?? !ending) {
       if (!first) {
         await new Promise<void>((resolve) => (wake = resolve))
@@ -169,6 +179,7 @@ export function duplex<Context = unknown>(stage: Stage<Context>, { context }: { 
         each.input.abort()
       }
       wake()
+      options.onClose?.()
     },
   })
 

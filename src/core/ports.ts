@@ -24,6 +24,10 @@ export interface Sink {
   onDrain(resume: () => void): void
   /** Frames written during an exchange steer it, and each message that is taken comes back as a MESSAGE frame. */
   readonly takesSteering?: boolean
+  /** A PARAM holds for later requests too, until another gives it a new value or `undefined`. */
+  readonly keepsSettings?: boolean
+  /** A CANCEL between exchanges does nothing, so one can be sent even if the reply may be complete. */
+  readonly ignoresIdleCancel?: boolean
   /** Puts a layer around the stage that answers later requests. Only a duplex whose stage is at hand has this. */
   use?(layer: Layer): void
 }
@@ -41,9 +45,13 @@ export interface Duplex {
 }
 
 /** The push side of a sink, which says when it has room again. */
-export type Port = Required<Omit<PushSink, 'abort'>> & Pick<Sink, 'takesSteering' | 'use'>
+export type Port = Required<Omit<PushSink, 'abort'>> &
+  Pick<Sink, 'takesSteering' | 'keepsSettings' | 'ignoresIdleCancel' | 'use'>
 
-/** Makes a port readable from an iterable too. When `closed` fires, the iterable is closed. */
+/**
+ * The sink for a duplex of your own: a port that also reads an iterable, while it is not `paused`.
+ * When `closed` fires, the iterable is closed.
+ */
 export function createSink(port: Port, closed: AbortSignal): Sink {
   async function pump(input: FrameInput): Promise<void> {
     let wake = noop

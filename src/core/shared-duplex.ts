@@ -1,7 +1,7 @@
 /** One long-lived duplex as a stage for many exchanges. */
 import PQueue from 'p-queue'
 import { createHarnessErrorFrame, HarnessError, truncated } from '../frames/errors.ts'
-import { abort, cancel, end } from '../frames/factories.ts'
+import { abort, cancel, end, param } from '../frames/factories.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
 import { abortable, closeQuietly, iteratorOf } from '../streams/abortable.ts'
@@ -32,6 +32,8 @@ interface Line {
   frames: AsyncIterator<Frame>
   /** The read that waits between exchanges, and so sees when the peer hangs up. */
   idle?: Promise<IteratorResult<Frame>>
+  /** The keys of the last request's settings. */
+  keys: string[]
 }
 
 /** `open` gives nothing when there can be no other duplex. */
@@ -57,7 +59,7 @@ export function sharedDuplex(
       port.end()
       void closeQuietly(frames)
     })
-    return { port, frames }
+    return { port, frames, keys: [] }
   }
 
   /** Holds the turn until the reply's terminal, whether or not `outlet` still has a reader. */
@@ -76,11 +78,15 @@ export function sharedDuplex(
     }
 
     // A reply that is complete already needs no CANCEL, which the duplex might take for the next exchange's.
-    const stopListening = onAbort(run.signal, () => void (callOff = systemClock.after(0, sendCancel)))
+    const stopListening = onAbort(run.signal, () => {
+      if (port?.ignoresIdleCancel) sendCancel()
+      else callOff = systemClock.after(0, sendCancel)
+    })
     try {
       const opened = await raceSignal((line ??= dial(life)), life.signal)
       if (run.signal.aborted) return abort()
       port = opened.port
+      if (port.keepsSettings) clearOldSettings(opened, request)
       for (const frame of request) port.write(frame)
       shared.takesSteering = takesSteering ?? port.takesSteering ?? false
       if (shared.takesSteering) steering.begin(run, port, (thrown) => life.abort(thrown))
@@ -140,6 +146,13 @@ export function sharedDuplex(
 
   const shared = Object.assign(stage, { close, takesSteering })
   return shared
+}
+
+/** Each call has only the settings of its own request. */
+function clearOldSettings(line: Line, request: Frame[]): void {
+  const keys = request.flatMap((frame) => (frame.type === 'PARAM' ? [frame.content.key] : []))
+  for (const key of line.keys) if (!keys.includes(key)) line.port.write(param(key, undefined))
+  line.keys = keys
 }
 
 async function readWhole(input: FrameInput, signal: AbortSignal): Promise<Frame[]> {

@@ -24,6 +24,11 @@ export interface EventData extends ReplyEventData {
   repair: { kind: 'turns' | 'output_cap' | 'reasoning' | 'attachments' | 'words'; message: string }
   result_replayed: { id: string; name: string }
   result_not_kept: { id: string; message: string }
+  /** A spoken reply was stopped after this much of its sound. A player should drop what it has not played. */
+  interrupted: { heardMs: number }
+  /** The words of speech that a request held as an attachment. */
+  transcript: { text: string }
+  'transcript.failed': { message: string }
   'cache.hit': undefined
   'cache.error': { message: string }
   compaction: { tokensBefore: number; tokensAfter: number; summarised: number }

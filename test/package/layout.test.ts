@@ -18,7 +18,7 @@ const ROWS = [
   ['json', 'parts', 'storage', 'wire'],
   ['stages', 'local', 'layers', 'tools', 'adapters', 'sessions', 'extensions', 'guards', 'observe'],
   ['toolbox', 'context', 'trace', 'models', 'serve', 'testing', 'postgres', 'durable'],
-  ['acp', 'entries', 'index.ts'],
+  ['acp', 'realtime', 'entries', 'index.ts'],
 ]
 
 function sourcesIn(folder: string) {
@@ -91,10 +91,10 @@ test('harnesses use the public API alone', () => {
   }
 })
 
-test('both sides of ACP use the public API alone', () => {
-  for (const file of sourcesIn('src/acp')) {
+test('the realtime adapter and both sides of ACP use the public API alone', () => {
+  for (const file of [...sourcesIn('src/acp'), ...sourcesIn('src/realtime')]) {
     for (const { specifier, target } of importsOf(file)) {
-      if (specifier.startsWith('.')) assert.match(target!, /^src\/acp\//, `${file} imports ${target}`)
+      if (specifier.startsWith('.')) assert.is(target!.split('/')[1], file.split('/')[1], `${file} imports ${target}`)
     }
   }
 })

@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { describeError } from 'it-harness'
 import { protocols } from '../adapters/wire.ts'
 import { checkExchange } from './exchanges.ts'
+import { checkRealtime } from './realtime.ts'
 import { scoreServed } from './served.ts'
 import { checkAccepted, checkRefused, isRefusedForShape, readRequests } from './requests.ts'
 import { checkError, checkStream, checkUnscored } from './streams.ts'
@@ -57,6 +58,7 @@ await score(
 )
 await score('errors', casesIn('errors'), ({ data }) => checkError(data()))
 await score('conversations', casesIn('exchanges'), ({ data }) => checkExchange(data()))
+await score('realtime connections', casesIn('realtime'), ({ data }) => checkRealtime(data()))
 await score('unscored', casesIn('unscored'), ({ name, body }) => checkUnscored(name, protocolIn(name), body()))
 if (!(await scoreServed(join(root, 'requests/accepted.jsonl')))) process.exitCode = 1
 await score('accepted requests', requestsIn('accepted.jsonl'), checkAccepted)

@@ -18,7 +18,7 @@ const GROUPS = [
   ['docs', 'harnesses', 'package'],
   ['core', 'extensions', 'frames', 'guards', 'layers', 'stages', 'streams', 'tools'],
   ['acp', 'context', 'durable', 'sessions', 'storage', 'toolbox'],
-  ['adapters', 'json', 'local', 'models', 'observe', 'serve'],
+  ['adapters', 'json', 'local', 'models', 'observe', 'realtime', 'serve'],
 ]
 
 const root = fileURLToPath(new URL('..', import.meta.url))

@@ -1,3 +1,5 @@
 export type { MockServer } from './listen.ts'
 export { mockProvider, type MockProvider, type MockRequest } from './provider.ts'
 export type { StrictOptions } from './strict.ts'
+export { mockRealtime, type MockRealtime, type MockRealtimeConnection, type MockRealtimeOptions } from './realtime.ts'
+export type { RealtimeItem, RealtimeReply } from './realtime-response.ts'

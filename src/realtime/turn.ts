@@ -1,0 +1,77 @@
+/** One turn of the conversation: the user's speech joins the request, and the stage answers it. */
+import { aborted, answer, end, error, requestFrames, withInfo } from 'it-harness'
+import type { ErrorContent, Frame, ModelRequest, Run, Stage } from 'it-harness'
+import type { Line } from './line.ts'
+import { respond } from './respond.ts'
+import { isSettled, type Utterance } from './speech.ts'
+
+/** How long the server has to answer a commit, once it is sent. */
+const COMMIT_MS = 1000
+const LAYERED_TRANSCRIPT_MS = 10_000
+
+export interface Turn {
+  request: ModelRequest
+  /** Its END closed audio that the server had not. */
+  hasCommit?: boolean
+  /** It is there only to report this. */
+  failure?: ErrorContent
+}
+
+/** The model on the line, for layers to go around. */
+export function modelOn(line: Line): Stage {
+  const { provider, model } = line.config
+  const stage = answer((request, run) => respond(line, request, run?.signal ?? new AbortController().signal))
+  return withInfo(stage, { provider, model })
+}
+
+export async function* takeTurn(line: Line, stage: Stage, turn: Turn, run: Run): AsyncGenerator<Frame> {
+  const { speech, changes, config } = line
+  const { signal } = run
+  if (turn.hasCommit) {
+    await changes.until(() => speech.commits === 0 || !line.socket?.unsentBytes, { signal })
+    if (!(await changes.until(() => speech.commits === 0, { signal, ms: COMMIT_MS }))) speech.commits = 0
+  }
+  if (line.isLayered && !turn.failure) {
+    const ms = config.transcriptTimeoutMs ?? LAYERED_TRANSCRIPT_MS
+    await changes.until(() => speech.unclaimed().every(isSettled), { signal, ms })
+  }
+  // Speech that a cancelled turn leaves is answered with the next. With no layer to judge them, its messages stay too.
+  if (signal.aborted) {
+    return yield* line.isLayered ? [aborted(signal)] : respond(line, turn.request, signal)
+  }
+  const failure = turn.failure ?? (turn.hasCommit ? line.failure : undefined)
+  if (failure) {
+    if (failure === line.failure) line.failure = undefined
+    return yield error(failure)
+  }
+
+  const spoken = speech.claim()
+  for (const held of spoken) line.conversation.hold(held)
+  const frames = line.isLayered
+    ? throughLayers(line, stage, turn.request, spoken, run)
+    : respond(line, turn.request, signal, spoken)
+  // A layer may hold sound that was not played when the turn was stopped.
+  for await (const frame of frames) if (frame.type !== 'AUDIO' || !signal.aborted) yield frame
+}
+
+/** Layers get the user's words as a message like any other, before a response begins. */
+async function* throughLayers(
+  line: Line,
+  stage: Stage,
+  request: ModelRequest,
+  spoken: Utterance[],
+  run: Run,
+): AsyncGenerator<Frame> {
+  for (const each of spoken) if (!isSettled(each)) each.problem = 'The transcript did not come in time'
+  const reported = line.speech.report()
+  yield* reported
+  const said = reported.flatMap((frame) => (frame.type === 'MESSAGE' ? [frame.content] : []))
+  const messages = [...request.messages, ...said]
+  // Speech that no guard has read is never answered. The next model call deletes it from the server.
+  const problem = spoken.find(({ words }) => words === undefined)?.problem
+  if (problem !== undefined && messages.length === 0) {
+    const message = `The user's speech was not transcribed: ${problem}`
+    yield error({ message, source: line.config.provider, kind: 'transcription', retryable: false })
+  } else if (spoken.length > 0 && messages.length === 0 && !request.params.decisions) yield end('silence')
+  else yield* stage(requestFrames({ messages, params: request.params }), run)
+}
