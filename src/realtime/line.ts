@@ -1,7 +1,7 @@
 /** The connection to the service: one socket at a time, and where each of its events goes. */
 import { event as eventFrame, providerFailure, type ErrorContent, type Frame, type Params } from 'it-harness'
 import { createChanges, type Changes } from './changes.ts'
-import { createConversation, type Conversation } from './conversation.ts'
+import { createConversation, deletion, type Conversation } from './conversation.ts'
 import type { Config } from './options.ts'
 import { createReply, type Reply } from './reply.ts'
 import { changedFields, requiredFields, settingFields, soundFields, type SessionFields } from './session.ts'
@@ -29,7 +29,7 @@ export interface Line {
   /** Brings the server's copy of the conversation up to date, and says whether it was behind. */
   sync(): boolean
   /** Stops the responses that the server began and no turn has taken. */
-  decline(): void
+  decline(isChosen?: (reply: Reply) => boolean): void
   /** Forgets replies that are done with, and reads the socket only while there is room. */
   update(): void
   close(): void
@@ -46,7 +46,7 @@ const HARMLESS = new Set(['response_cancel_not_active', 'input_audio_buffer_comm
 export function createLine(config: Config, listener: LineListener): Line {
   const { provider, model, secrets } = config
   const conversation = createConversation(config)
-  const speech = createSpeech(config)
+  const speech = createSpeech(config, (id) => line.socket?.send(deletion(id)))
   const changes = createChanges(config.clock)
   let settings = settingFields(config, {})
   let sent: SessionFields = {}
@@ -135,7 +135,7 @@ export function createLine(config: Config, listener: LineListener): Line {
     else {
       const notice = speech.add(event)
       if (notice) line.notices.push(notice)
-      if (event.type === 'input_audio_buffer.speech_started' && speech.commits === 0) listener.onSpeech()
+      if (event.type === 'input_audio_buffer.speech_started') listener.onSpeech()
     }
     changed()
   }
@@ -163,8 +163,8 @@ export function createLine(config: Config, listener: LineListener): Line {
     connect,
     configure,
     sync,
-    decline() {
-      for (const reply of line.replies) if (reply.state === 'offered') reply.interrupt()
+    decline(isChosen = () => true) {
+      for (const reply of line.replies) if (reply.state === 'offered' && isChosen(reply)) reply.interrupt()
       update()
     },
     update,

@@ -21,7 +21,6 @@ export interface Microphone {
 export function createMicrophone(line: Line): Microphone {
   const { speech, config } = line
   let dialledAt = -Infinity
-  let detectedAtLastEnd = 0
 
   return {
     append({ data, mediaType }) {
@@ -41,10 +40,8 @@ export function createMicrophone(line: Line): Microphone {
       }
     },
     commit(isTyped) {
-      // Where the server is closing turns, what follows the last of them is silence.
-      const isSilence = !speech.isSpeaking() && speech.detected > (isTyped ? 0 : detectedAtLastEnd)
-      detectedAtLastEnd = speech.detected
-      if (!speech.hasAudio || isSilence) return false
+      // Beside an open microphone, a typed request or a tool's result has no sound of its own.
+      if (!speech.hasAudio || (isTyped && speech.isDetected && !speech.isSpeaking())) return false
       speech.hasAudio = false
       speech.commits++
       line.connect().send({ type: 'input_audio_buffer.commit', event_id: newId('commit') })

@@ -1,12 +1,18 @@
-import { cancel, createSink, duplex, end, isTerminal, readRequest, superviseRun, wrap } from 'it-harness'
-import type { Duplex, Frame, Frames, Layer, ModelRequest, Params, Run, Sink } from 'it-harness'
-import Queue from 'yocto-queue'
+import { createSink, readRequest } from 'it-harness'
+import type { Duplex, ErrorContent, Frame, Layer, ModelRequest, Params, Sink } from 'it-harness'
 import { createLine } from './line.ts'
 import { createMicrophone } from './microphone.ts'
 import { resolveOptions, type RealtimeOptions } from './options.ts'
 import { invalid } from './respond.ts'
+import { createSchedule } from './schedule.ts'
 import { settingFields } from './session.ts'
-import { modelOn, takeTurn, type Turn } from './turn.ts'
+import { awaitCommits } from './turn.ts'
+
+/** While `refused`, more bad input and its END are not reported again. While `draining`, the last sound is on its way. */
+type InputState = 'open' | 'refused' | 'draining' | 'ended'
+
+/** They are for observers, and no part of a request. */
+const IGNORED = new Set<string>(['EVENT', 'STATE'])
 
 export interface RealtimeDuplex<Context = any> extends Duplex {
   sink: Sink & {
@@ -29,26 +35,25 @@ export interface RealtimeDuplex<Context = any> extends Duplex {
 export function openaiRealtime<Context = any>(options: RealtimeOptions<Context>): RealtimeDuplex<Context> {
   const config = resolveOptions(options)
   const detection = config.turnDetection || {}
+  const closed = new AbortController()
   const line = createLine(config, { onSpeech, onChange: advance })
   const microphone = createMicrophone(line)
-  const closed = new AbortController()
-  /** The turns that have not begun. `turns` has an exchange waiting for each. */
-  const planned = new Queue<Turn>()
-  const turns = duplex((_input, run) => begin(planned.dequeue()!, run!), { context: config.context, onStart, onClose })
-  let stage = modelOn(line)
+  const schedule = createSchedule(line, { context: config.context, onStart, onClose }, advance)
+  const { turns } = schedule
   let settings: Params = {}
+  let hasNewSettings = false
   /** The request that is being written, without its settings and its sound. */
   let draft: Frame[] = []
-  let hasNewSettings = false
-  let unfinished = 0
-  /** After bad input has been reported, more of it and its END are not. */
-  let input: 'open' | 'refused' | 'ended' = 'open'
+  let input: InputState = 'open'
   let resume: (() => void) | undefined
 
+  const takesInput = (): boolean => (input === 'open' || input === 'refused') && !closed.signal.aborted
   const isPaused = (): boolean => turns.sink.paused || (line.socket?.unsentBytes ?? 0) > config.maxBufferedBytes
+  const addTurn = (failure?: ErrorContent): void =>
+    schedule.add({ request: { messages: [], params: settings }, failure })
 
   function onStart(): void {
-    if (input !== 'ended') line.connect()
+    if (takesInput()) line.connect()
   }
 
   function onClose(): void {
@@ -56,22 +61,8 @@ export function openaiRealtime<Context = any>(options: RealtimeOptions<Context>)
     line.close()
   }
 
-  function begin(turn: Turn, run: Run): Frames {
-    let isOver = false
-    function finish(): void {
-      if (isOver) return
-      isOver = true
-      unfinished--
-      queueMicrotask(advance)
-    }
-    const onFrame = (frame: Frame): void => void (isTerminal(frame) && finish())
-    return superviseRun((own) => takeTurn(line, stage, turn, own), run, { onFrame, onClose: finish })
-  }
-
-  function plan(turn: Partial<Turn>): void {
-    unfinished++
-    planned.enqueue({ request: { messages: [], params: settings }, ...turn })
-    turns.sink.write(end())
+  function onSpeech(): void {
+    if (detection.interrupt_response !== false) schedule.bargeIn()
   }
 
   function takeDraft(): ModelRequest {
@@ -82,46 +73,38 @@ export function openaiRealtime<Context = any>(options: RealtimeOptions<Context>)
     return request
   }
 
-  /** Begins the turn that nobody asked for, if one is due. */
   function advance(): void {
     if (closed.signal.aborted) return
-    if (unfinished === 0) {
-      const { failure } = line
-      const isDue = line.speech.isDue && detection.create_response !== false
-      line.failure = undefined
-      // The server may begin the next response by itself, so settings cannot wait for a request.
-      if (hasNewSettings && !line.isLayered) line.configure(settings)
-      hasNewSettings = false
-      if (line.isLayered && !isDue) line.decline()
-      if (failure) plan({ failure })
-      else if (line.isLayered && isDue) attempt(() => plan({ request: takeDraft() }))
-      else if (line.replies.some(({ state }) => state === 'offered') || (isDue && input === 'ended')) plan({})
-      else if (input === 'ended') turns.sink.end()
-    }
+    if (schedule.isIdle()) beginUnasked()
     if (!isPaused()) resume?.()
   }
 
-  function interrupt(frame: Frame): void {
-    line.speech.isDue = false
-    line.decline()
-    turns.sink.write(frame)
+  function beginUnasked(): void {
+    const { failure, speech, isLayered } = line
+    const isDue = speech.isDue && (input === 'ended' || (isLayered && detection.create_response !== false))
+    line.failure = undefined
+    // The server may begin the next response by itself, so settings cannot wait for a request.
+    if (hasNewSettings && !isLayered) line.configure(settings)
+    hasNewSettings = false
+    if (isLayered && !isDue) line.decline()
+    if (failure) addTurn(failure)
+    else if (isDue) attempt(() => schedule.add({ request: takeDraft() }))
+    else if (line.replies.some(({ state }) => state === 'offered')) addTurn()
+    else if (input === 'ended') turns.sink.end()
   }
 
-  function onSpeech(): void {
-    if (detection.interrupt_response !== false) interrupt(cancel('The user began to speak'))
-  }
-
-  function onCancel(frame: Frame): void {
-    if (unfinished === 0 && (microphone.clear() || draft.length > 0)) {
+  function onCancel(frame: Frame<'CANCEL'>): void {
+    // A request that is half written gets its ABORT too.
+    if (schedule.isIdle() && (microphone.clear() || draft.length > 0)) {
       draft = []
-      plan({})
+      addTurn()
     }
-    interrupt(frame)
+    schedule.cancel(frame)
   }
 
   function onSound(sound: Frame<'AUDIO'>['content']): void {
     // The server may answer this sound by itself, so it needs what was written before.
-    if (!line.isLayered && unfinished === 0 && draft.length > 0) {
+    if (!line.isLayered && schedule.isIdle() && draft.length > 0) {
       line.conversation.admit(takeDraft())
       line.sync()
     }
@@ -129,18 +112,17 @@ export function openaiRealtime<Context = any>(options: RealtimeOptions<Context>)
   }
 
   function onSetting({ key, value }: Frame<'PARAM'>['content']): void {
-    const changed = { ...settings, [key]: value }
-    settingFields(config, changed) // It throws for a value of the wrong shape.
-    settings = changed
+    settingFields(config, { [key]: value }) // It throws for a value of the wrong shape.
+    settings = { ...settings, [key]: value }
     hasNewSettings = true
     queueMicrotask(advance)
   }
 
-  function onEnd(isAsked: boolean): void {
+  function onEnd(): void {
     const request = takeDraft()
-    const isTyped = request.messages.length > 0
-    const hasCommit = microphone.commit(isTyped || request.params.decisions !== undefined)
-    if (isTyped || hasCommit || (isAsked && input !== 'refused')) plan({ request, hasCommit })
+    const isTyped = request.messages.length > 0 || request.params.decisions !== undefined
+    const hasCommit = microphone.commit(isTyped)
+    if (isTyped || hasCommit || input !== 'refused') schedule.add({ request, hasCommit })
   }
 
   function attempt(work: () => void): boolean {
@@ -148,7 +130,7 @@ export function openaiRealtime<Context = any>(options: RealtimeOptions<Context>)
       work()
       return true
     } catch (thrown) {
-      if (input !== 'refused') plan({ failure: invalid(thrown, config.provider) })
+      if (input !== 'refused') addTurn(invalid(thrown, config.provider))
       return false
     }
   }
@@ -156,39 +138,41 @@ export function openaiRealtime<Context = any>(options: RealtimeOptions<Context>)
   function take(frame: Frame): void {
     if (frame?.type === 'AUDIO') onSound(frame.content)
     else if (frame?.type === 'PARAM') onSetting(frame.content)
-    else if (frame?.type === 'END') onEnd(true)
+    else if (frame?.type === 'END') onEnd()
     else if (frame?.type === 'ERROR') {
       draft = []
-      plan({ failure: frame.content })
-    } else draft.push(frame)
+      addTurn(frame.content)
+    } else if (!IGNORED.has(frame?.type)) draft.push(frame)
   }
 
   function write(frame: Frame): void {
     if (frame?.type === 'ABORT') turns.sink.write(frame)
     else if (frame?.type === 'CANCEL') onCancel(frame)
-    else if (input !== 'ended' && !closed.signal.aborted) {
-      input = attempt(() => take(frame)) || frame?.type === 'END' ? 'open' : 'refused'
-    }
+    else if (takesInput()) input = attempt(() => take(frame)) || frame?.type === 'END' ? 'open' : 'refused'
   }
 
-  function endInput(failure?: Error): void {
-    if (input === 'ended' || closed.signal.aborted) return
-    if (failure) turns.sink.end(failure)
-    else attempt(() => onEnd(false))
+  /** The last sound gets a turn only if it holds speech, which the server has yet to say. */
+  async function drain(): Promise<void> {
+    input = 'draining'
+    const isAnswered = await awaitCommits(line, closed.signal)
+    line.speech.isDue ||= line.speech.unclaimed().length > 0 || !(isAnswered || line.speech.isDetected)
     input = 'ended'
     advance()
   }
 
-  function use(layer: Layer): void {
-    stage = wrap(stage, layer)
-    line.isLayered = true
-    line.configure()
+  function endInput(failure?: Error): void {
+    if (!takesInput()) return
+    if (failure) turns.sink.end(failure)
+    else if (draft.length > 0 || settings.decisions) attempt(onEnd)
+    else if (microphone.commit(false)) return void drain()
+    input = 'ended'
+    advance()
   }
 
   const port = {
     write,
     end: endInput,
-    use,
+    use: schedule.use,
     keepsSettings: true,
     ignoresIdleCancel: true,
     onDrain: (callback: () => void): void => void (resume = callback),

@@ -40,6 +40,7 @@ export async function* respond(
   }
 
   // A response that the server began stands, unless this request would have made it another.
+  line.decline(({ outcome }) => outcome?.reason === 'aborted')
   const offered = line.replies.find(({ state }) => state === 'offered')
   const wasBehind = offered && line.sync()
   const isStale = line.isLayered ? wasBehind || hasChanged : request.messages.length > 0

@@ -23,9 +23,9 @@ export interface Speech {
   hasAudio: boolean
   /** The server has closed a turn by itself, and nothing has answered it. */
   isDue: boolean
-  /** How many turns the server has closed by itself. */
-  detected: number
-  /** Commits that the server has not answered. Until it has, speech that it finds is part of them. */
+  /** The server has closed a turn by itself, so its detection works. */
+  isDetected: boolean
+  /** Commits that the server has not answered. */
   commits: number
   isSpeaking(): boolean
   /** Gives an EVENT for the transcript of an attachment, whose message is in the conversation already. */
@@ -43,7 +43,8 @@ export function isSettled({ words, problem }: Utterance): boolean {
   return words !== undefined || problem !== undefined
 }
 
-export function createSpeech(config: Config): Speech {
+/** `onSilence` hears of an item in which the server's detection found no speech. It is no turn. */
+export function createSpeech(config: Config, onSilence: (id: string) => void): Speech {
   const byId = new Map<string, Utterance>()
   let open: Utterance[] = []
 
@@ -62,7 +63,7 @@ export function createSpeech(config: Config): Speech {
     if (!isDetected) return
     speech.isDue = true
     speech.hasAudio = false
-    speech.detected++
+    speech.isDetected = true
   }
 
   function transcribe(utterance: Utterance, words: string): void {
@@ -72,15 +73,23 @@ export function createSpeech(config: Config): Speech {
     close(utterance, false)
   }
 
+  function onCommitted(id: string): void {
+    const isSilence = speech.isDetected && speech.commits > 0 && !byId.has(id) && !speech.isSpeaking()
+    const utterance = utteranceFor(id)
+    // A turn that the server closed by itself has been announced already.
+    if (utterance.state !== 'speaking') return
+    speech.commits = Math.max(0, speech.commits - 1)
+    utterance.state = isSilence ? 'reported' : 'committed'
+    if (isSilence) onSilence(id)
+    // A commit in the middle of speech may give the turn another id than its start had.
+    open = open.filter(({ state }) => state === 'committed' || state === 'claimed')
+  }
+
   function add({ type, item_id: id = '', transcript = '', status, error }: ServerEvent): Frame | undefined {
     if (type === 'input_audio_buffer.speech_started') utteranceFor(id)
     else if (type === 'input_audio_buffer.speech_stopped') close(utteranceFor(id), true)
-    else if (type === 'input_audio_buffer.committed') {
-      close(utteranceFor(id), false)
-      speech.commits = Math.max(0, speech.commits - 1)
-      // A commit in the middle of speech may give the turn another id than its start had.
-      open = open.filter(({ state }) => state !== 'speaking')
-    } else if (type.endsWith('input_audio_transcription.failed') && byId.has(id)) {
+    else if (type === 'input_audio_buffer.committed') onCommitted(id)
+    else if (type.endsWith('input_audio_transcription.failed') && byId.has(id)) {
       byId.get(id)!.problem = providerFailure(error, { source: config.provider, secrets: config.secrets }).message
     } else if (type.endsWith('input_audio_transcription.completed') && status !== 'in_progress') {
       // xAI sends this event for each draft too, and marks those as in progress.
@@ -93,7 +102,7 @@ export function createSpeech(config: Config): Speech {
   const speech: Speech = {
     hasAudio: false,
     isDue: false,
-    detected: 0,
+    isDetected: false,
     commits: 0,
     isSpeaking: () => open.some(({ state }) => state === 'speaking'),
     add,

@@ -24,13 +24,19 @@ export function modelOn(line: Line): Stage {
   return withInfo(stage, { provider, model })
 }
 
+/** Waits until the server has gone through the sound that was committed, and says whether it answered. */
+export async function awaitCommits(line: Line, signal: AbortSignal): Promise<boolean> {
+  const { speech, changes } = line
+  await changes.until(() => speech.commits === 0 || !line.socket?.unsentBytes, { signal })
+  const isAnswered = await changes.until(() => speech.commits === 0, { signal, ms: COMMIT_MS })
+  speech.commits = 0
+  return isAnswered
+}
+
 export async function* takeTurn(line: Line, stage: Stage, turn: Turn, run: Run): AsyncGenerator<Frame> {
   const { speech, changes, config } = line
   const { signal } = run
-  if (turn.hasCommit) {
-    await changes.until(() => speech.commits === 0 || !line.socket?.unsentBytes, { signal })
-    if (!(await changes.until(() => speech.commits === 0, { signal, ms: COMMIT_MS }))) speech.commits = 0
-  }
+  if (turn.hasCommit) await awaitCommits(line, signal)
   if (line.isLayered && !turn.failure) {
     const ms = config.transcriptTimeoutMs ?? LAYERED_TRANSCRIPT_MS
     await changes.until(() => speech.unclaimed().every(isSettled), { signal, ms })

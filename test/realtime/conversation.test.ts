@@ -319,4 +319,23 @@ test(
   }),
 )
 
+for (const isLayered of [false, true]) {
+  for (const [last, turns] of [
+    [[silence()], 0],
+    [[speech()], 1],
+    [[speech(), silence(400)], 1],
+  ] as const) {
+    test(
+      `when the input ends, its last sound gets ${turns} turns (${last.length} pieces, layered: ${isLayered})`,
+      withCall({ transcripts: ['Hi', 'Bye'], replies: () => 'Hello.' }, async (voice) => {
+        if (isLayered) voice.sink.use((model) => model)
+        await say(voice)
+        voice.sink(last)
+        const { messages } = await collect(voice.source)
+        assert.equal(lines(messages), turns > 0 ? ['user: Bye', 'assistant: Hello.'] : [])
+      }),
+    )
+  }
+}
+
 test.run()
