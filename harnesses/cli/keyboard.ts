@@ -54,7 +54,9 @@ export function openKeyboard(events: LineEvents): Keyboard {
 function openPlainLines({ onLine, onClose }: LineEvents): LineInput {
   const lines = createInterface({ input: process.stdin, terminal: false }).on('line', onLine).on('close', onClose)
   return {
-    prompt: (text) => void (process.stdin.isTTY && process.stderr.write(text)),
+    prompt(text) {
+      if (process.stdin.isTTY) process.stderr.write(text)
+    },
     setAside: () => () => {},
     close: () => lines.close(),
   }

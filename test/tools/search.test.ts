@@ -190,7 +190,7 @@ test('it keeps the laws', async () => {
   const report = await checkLayer((inner) => wrap(inner, declaring, toolSearch()), {
     replies: ['Hi.', find('invoice'), use()],
   })
-  assert.ok(report.ok, String(report))
+  assert.ok(report.ok, JSON.stringify(report))
 })
 
 test.run()
