@@ -44,6 +44,7 @@ function describe(frame: Frame, isRetracting: boolean, hasCompacted: boolean): s
   if (frame.type === 'END' && frame.content?.reason === 'compacted' && !hasCompacted)
     return '[There is nothing to compact]'
   if (isEvent(frame, 'compaction.failed')) return `[No summary could be made: ${frame.content.data.message}]`
+  if (isEvent(frame, 'repair')) return `[${frame.content.data.message}]`
   if (isEvent(frame, 'reply.hosted_call')) {
     return `-> ${oneLine(frame.content.data.name)} ${preview(frame.content.data.input ?? {})} (run by the provider)`
   }
