@@ -1,6 +1,16 @@
 /** Random conversations with every provider's strict mock: features in any combination, steering, stops and restarts. */
 import fc from 'fast-check'
-import { approve, awaitingApproval, subAgent, tool, type Message, type Params, type Prompt, type Result, type Stage } from 'it-harness'
+import {
+  approve,
+  awaitingApproval,
+  subAgent,
+  tool,
+  type Message,
+  type Params,
+  type Prompt,
+  type Result,
+  type Stage,
+} from 'it-harness'
 import { budget, mask, redaction } from 'it-harness/guards'
 import { agent, type AgentOptions } from 'it-harness/harnesses'
 import { resolveModel, type ResolveOptions } from 'it-harness/models'
@@ -28,7 +38,13 @@ const SERVICES: [name: string, strict?: StrictOptions, options?: ResolveOptions]
 ]
 
 const PICTURE = { type: 'image', mediaType: 'image/png', data: 'iVBORw0KGgoAAAANSUhEUg==' } as const
-const WORDS = ['Hello.', 'Write to ann@example.com about my boat.', 'The key is SECRET-1.', 'Are peanuts safe? 🥜', 'word '.repeat(300)]
+const WORDS = [
+  'Hello.',
+  'Write to ann@example.com about my boat.',
+  'The key is SECRET-1.',
+  'Are peanuts safe? 🥜',
+  'word '.repeat(300),
+]
 const FEATURES = ['session', 'compaction', 'memory', 'mask', 'redaction', 'budget', 'noCache'] as const
 
 const reply = fc.record({
@@ -135,7 +151,10 @@ async function converse(plan: Plan<typeof conversation>, tally: Tally): Promise<
   }
 
   let bot = build()
-  for (const [index, { words, event, atFrame, systemSuffix, reasoning, temperature, ...turn }] of plan.turns.entries()) {
+  for (const [
+    index,
+    { words, event, atFrame, systemSuffix, reasoning, temperature, ...turn },
+  ] of plan.turns.entries()) {
     if (turn.restarts) await restart()
     service = turn.service ?? service
     if (turn.restarts || turn.service !== null) bot = build()
@@ -156,7 +175,11 @@ async function converse(plan: Plan<typeof conversation>, tally: Tally): Promise<
       const result = await handle
       said = [...said, ...input, ...result.messages]
       tally.runs++
-      assert.is(result.error?.message, undefined, `Turn ${index} with ${SERVICES[service]![0]}: ${result.error?.message}`)
+      assert.is(
+        result.error?.message,
+        undefined,
+        `Turn ${index} with ${SERVICES[service]![0]}: ${result.error?.message}`,
+      )
       return result
     }
 

@@ -91,7 +91,8 @@ export async function withServers<T>(signal: AbortSignal, work: (addresses: Addr
 
   async function startOllama(port: number) {
     const env = { OLLAMA_HOST: `127.0.0.1:${port}`, OLLAMA_NO_CLOUD: '1', OLLAMA_CONTEXT_LENGTH: `${WINDOW}` }
-    const url = await start(ollama, ['serve'], port, '/api/version', env)
+    // Ollama 0.24 can hold a slot for good when its client hangs up on a fast reply, so each cancel needs a spare one.
+    const url = await start(ollama, ['serve'], port, '/api/version', { ...env, OLLAMA_NUM_PARALLEL: '16' })
     const lines = ['FROM ./toy.gguf', `TEMPLATE """${template('turns.gotmpl')}"""`]
     const parameters = ['temperature 0', 'repeat_penalty 1', 'num_thread 1'].map((each) => `PARAMETER ${each}`)
     const modelfile = save('Modelfile', [...lines, ...parameters].join('\n'))
