@@ -2,7 +2,7 @@ import { traitsOf } from '../frames/declared.ts'
 import { aborted, describeError, truncated } from '../frames/errors.ts'
 import { isReplyEvent } from '../frames/extras.ts'
 import { abort, end, error, message, text } from '../frames/factories.ts'
-import { isFrame, isTerminal } from '../frames/guards.ts'
+import { isFrame, isTerminal, usageOf } from '../frames/guards.ts'
 import { appendMessage, toMessage, type ContentBlock, type Message, type MessageInput } from '../frames/messages.ts'
 import { toResultBlock } from '../frames/tool-output.ts'
 import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
@@ -12,6 +12,7 @@ import { handOver, whenRead } from '../streams/hand-over.ts'
 import { noteRequest, underOffer } from './exchange.ts'
 import { warnIfMisspelt } from './spelling.ts'
 import type { Layer, Run, Stage } from './types.ts'
+import { usageEvents } from './usage-frames.ts'
 import { isAtHand, WholeRequest, type ModelRequest } from './whole-request.ts'
 
 export type { ModelRequest }
@@ -171,6 +172,8 @@ export function answer<Context = any>(
     }
     terminal ??= add(end())!
     if (terminal.type !== 'END') return [terminal]
+    // The request may be the reply of another model.
+    if (usageOf(terminal)) yield* usageEvents(terminal)
     return reply(request, run)
   }
 

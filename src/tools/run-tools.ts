@@ -1,6 +1,7 @@
 import { offerIn, openExchange, wasOffered } from '../core/exchange.ts'
 import { finishedCalls } from '../core/finished-calls.ts'
 import { answer, readRequest, requestFrames, type ModelRequest } from '../core/request.ts'
+import { superviseRun } from '../core/supervise.ts'
 import type { Layer, Run, ScopedRun, Stage } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
 import { end, toolResult } from '../frames/factories.ts'
@@ -10,7 +11,6 @@ import type { PendingCall } from '../frames/params.ts'
 import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
 import { mendArguments } from '../json/index.ts'
 import type { ToolContext } from '../parts/tool.ts'
-import { abortable } from '../streams/abortable.ts'
 import { decisionsFor } from './approvals.ts'
 import { createCallRunner, type Job, type ToolOptions } from './call-runner.ts'
 import { toolSets, type Tools, type ToolSet } from './tool-set.ts'
@@ -37,7 +37,12 @@ export function runTools<Context = any>(tools: Tools<Context>, options: ToolOpti
     const offer = exchange.input && offerIn(exchange.input)
     exchange.request = undefined
     exchange.offers = { declared: offer?.tools && offer, byCall: new Map() }
-    yield* answerCalls(abortable(input, given?.signal), runCalls, run)
+    // After a cancel the model still gets to report its usage.
+    yield* answerCalls(
+      superviseRun(() => input, run),
+      runCalls,
+      run,
+    )
   }
 }
 

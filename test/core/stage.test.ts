@@ -134,6 +134,11 @@ test('a loop keeps the usage of a model that sends no STEP', async () => {
   assert.equal((await start(loop(wrap(model, withTools(removal().tools))), 'Hi', { maxIterations: 1 })).usage, usage)
 })
 
+test("a model that reads another's reply keeps its usage", async () => {
+  const first = answer(() => [text('A draft'), end('end', { usage })])
+  assert.equal((await start(chain(first, scripted({ text: 'Better', usage })), 'Hi')).usage, twice)
+})
+
 const chart = declareFrame('CHART' as never, { provisional: true }) as (content: object) => Frame
 const hint = declareFrame('HINT' as never, { inRequest: true }) as (content: object) => Frame
 const ping = declareFrame('PING' as never) as (content: object) => Frame
