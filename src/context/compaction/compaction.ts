@@ -89,7 +89,8 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
         notes?.set('compaction', saved)
       }
 
-      const fixed = count(JSON.stringify([params.system, params.tools, params.outputSchema]))
+      const loaded = params.tools?.filter(({ deferLoading }) => !deferLoading)
+      const fixed = count(JSON.stringify([params.system, loaded, params.outputSchema]))
       const size = attempt.size()
       const window = await windowFor(size + fixed, run)
       // A cap that takes most of the window is lowered further in, so at most half is kept free for the reply.

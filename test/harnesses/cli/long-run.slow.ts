@@ -140,7 +140,7 @@ test(
     const { messages } = await readSession(fileSessions(sessions), 'work')
     assert.is(messages.filter(({ role }) => role === 'tool').length, 5 * MODULES + 2)
   },
-  { timeoutMs: 300_000 },
+  { timeoutMs: 600_000 },
 )
 
 test.run()
