@@ -68,9 +68,9 @@ export function tell(run: TracedRun, reading: Reading): Story {
     const story = tell(child, reading)
     const laneOf = (lane: string): string => `${name} › ${lane}`
     for (const [lane, frames] of story.lanes) {
-      // A parent's lane has a sub-agent's frames already, as events.
-      const seen = child.number === undefined ? [] : frames
-      lanes.set(laneOf(lane), [...(lanes.get(laneOf(lane)) ?? []), ...seen])
+      const seen = lanes.get(laneOf(lane)) ?? lanes.set(laneOf(lane), []).get(laneOf(lane))!
+      // The frames of a sub-agent with no trace are in its parent's lane already, as events.
+      if (child.number !== undefined) for (const each of frames) seen.push(each)
     }
     const steps = story.steps.map((step) => ({ ...step, lane: laneOf(step.lane), depth: (step.depth ?? 0) + 1 }))
     return [agentStep(child, story, name, laneOf(child.exit)), ...steps]

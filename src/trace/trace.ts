@@ -127,7 +127,9 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
       let isSent = false
       function send(sent: ModelRequest): void {
         isSent = true
-        span.request(sent, run, capture ? 'all' : traced.parent ? 'none' : 'prompt')
+        // The prompt of a sub-agent, or of an agent's summary, quotes words that a guard may yet remove.
+        const isQuoting = traced.parent ?? (side && traced.hasTaps)
+        span.request(sent, run, capture ? 'all' : isQuoting ? 'none' : 'prompt')
       }
       // The inner tap tells what the model got, unless a layer answers before that.
       if (!traced.hasTaps || outer) send(request)

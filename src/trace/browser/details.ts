@@ -7,7 +7,7 @@ import { describe, type Item } from './items.ts'
 
 const PREVIEW_CHARS = 300
 /** How many messages of a request are shown at a time, and how many of the last are open. */
-const PAGE_MESSAGES = 100
+const PAGE_MESSAGES = 20
 const OPEN_MESSAGES = 6
 
 export function detailsOf(item: Item, view: View, search: RegExp | undefined): HTMLElement[] {
