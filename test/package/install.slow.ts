@@ -20,6 +20,9 @@ function installAndUse(name: string, source: string) {
   writeFileSync(join(app, 'package.json'), '{ "type": "module" }')
   run(app, 'npm', 'install', '--prefer-offline', source)
   assert.match(run(app, join(app, 'node_modules/.bin/it-harness'), 'demo'), 'mend the gate')
+  // The page's bundle is in the package, since esbuild is not installed here.
+  const sample = join(root, 'test/trace/fixtures/trace-v1.jsonl')
+  run(app, join(app, 'node_modules/.bin/it-harness'), 'inspect', sample, '--html', 'page.html')
 
   const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
   const withoutPeers = Object.keys(exports).filter((entry) => !/otel|postgres|durable|json/.test(entry))
