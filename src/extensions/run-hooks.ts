@@ -15,6 +15,7 @@ import type { Frame, Frames } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
 import type { HookContext } from '../parts/hooks.ts'
 import { contextOf, HOOK_STATE, hookStateOf, type HookLists } from './hooks.ts'
+import { reportRewrite } from './rewrites.ts'
 
 /** `beforeTurn` and `afterTurn`. It goes outside all other hooks, since it makes their context. */
 export function turnHooks({ beforeTurn, afterTurn, onError }: HookLists): Layer {
@@ -115,7 +116,9 @@ async function* recovering(frames: Frames, hooks: HookLists['onError'], run: Run
         fold.add(retraction)
         yield retraction
         for (const call of openCalls(fold.result().messages)) yield toolResult(call, failure.message, { isError: true })
-        return yield* [text(recovered), step('end'), end('end', { detail: failure.message })]
+        const reply = [text(recovered), step('end')]
+        reportRewrite(run, { by: 'onError', before: [], after: reply })
+        return yield* [...reply, end('end', { detail: failure.message })]
       }
     }
     fold.add(frame)

@@ -43,9 +43,10 @@ export function marksOf(output: Sighting[], lane: string, models: Step[], modelL
       if (!ABOUT_REQUEST.test(name) && !NOTABLE.test(name)) return
       const { summary } = mark(name, describeEvent(frame))
       if (!ABOUT_REQUEST.test(name)) return
-      // A layer tells before the call, and an adapter at its start.
+      // It comes before the call, or just before its first output.
       const during = models.findLast((step) => step.order < order)
-      const isEarly = during && !hasSpoken(output, index, during) && (name !== 'repair' || during.status !== 'failed')
+      const isRefused = during?.status === 'failed' && during.firstToken === undefined
+      const isEarly = during && !hasSpoken(output, index, during) && !(name === 'repair' && isRefused)
       const call = isEarly ? during : models.find((step) => step.order > order)
       if (call) (call.notes ??= []).push(`${name}: ${summary}`)
     }

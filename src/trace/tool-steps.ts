@@ -34,6 +34,7 @@ export function toolStep({ spans, call, result, events }: TracedCall, traceEnd: 
     status: statusOf(last, result),
     title: name,
     tool: name,
+    callId: first?.callId,
     summary: joinFacts(
       first ? duration(end - start - waited) : 'not timed',
       waits.length > 0 && `waited ${duration(waited)} for ${[...awaited].join(' and ') || 'a decision'}`,

@@ -80,8 +80,19 @@ export function totalsOf(
     ...(usage && cost !== undefined && { Cost: cost.toFixed(cost < 1 ? 4 : 2) }),
     ...(lost && { 'Tokens not counted': tokens(lost) }),
     'Model calls': number('model'),
-    'Tool calls': number('tool'),
+    'Tool calls': count(runs.reduce((sum, run) => sum + countCalls(run.steps), 0)),
     Retries: number('retry'),
     Frames: count(runs.flatMap(({ lanes }) => lanes).reduce((sum, { times }) => sum + times.length, 0)),
   }
+}
+
+/** A call inside a sub-agent has a step for its wait and one for its run, and is still one call. */
+function countCalls(steps: Step[]): number {
+  const waiting = new Set<string>()
+  return steps.filter(({ kind, lane, callId, status }) => {
+    if (kind !== 'tool') return false
+    const isResumed = waiting.delete(`${lane} ${callId}`)
+    if (status === 'pending') waiting.add(`${lane} ${callId}`)
+    return !isResumed
+  }).length
 }

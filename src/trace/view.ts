@@ -36,6 +36,8 @@ export interface Step {
   summary: string
   /** The tool that it is about. */
   tool?: string
+  /** The id that the model gave a tool call. */
+  callId?: string
   /** A model call's number in the trace, from 1. */
   call?: number
   /** Its place among the view's requests. */

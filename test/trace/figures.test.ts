@@ -161,6 +161,8 @@ test("a hook's rewrite is its own change, and no retry", async () => {
     'afterLLM hook  "b" became "c"',
     'model → redact  "a" became "[REDACTED]"',
   ])
+  const recovered = { model: scripted({ text: 'Half', error: 'No' }), hooks: { onError: () => 'Sorry.' } }
+  assert.equal(changesIn(await traced(recovered)), ['onError hook  answered "Sorry."'])
   const same = { model: scripted(['a', 'b']), hooks: { afterLLM: () => 'ab' }, stages: [redact(/x\d/)] }
   assert.equal(changesIn(await traced(same)), [])
 })
@@ -365,6 +367,32 @@ test('a request is shown as the model got it, with what changed, the cache break
     stepsIn(file, 'model').map(({ notes }) => notes),
     [undefined, undefined, ['repair: Left out the temperature']],
   )
+})
+
+test("the agent's own repair is noted on the call that it mended", async () => {
+  const refusal = { error: { status: 400, message: 'No images', refusal: { cause: 'attachment' } } }
+  const picture = { role: 'user', content: [{ type: 'image', mediaType: 'image/png', data: 'AAAA' }] }
+  const file = await traced(
+    { model: scripted(refusal, 'I cannot see it.') },
+    (helper) => helper.run([picture, 'Look']),
+    CAPTURE,
+  )
+  const [refused, mended] = stepsIn(file, 'model')
+  assert.equal([refused.status, refused.notes, changesIn(file)], ['failed', undefined, []])
+  assert.match(mended.notes![0], /^repair: /)
+  assert.is(viewOf(file).requests[mended.request!].cacheBreak!.index, 0)
+})
+
+test('a call that waited inside a sub-agent counts once', async () => {
+  const file = await traced((trace) => {
+    const tools = [define('pay', () => 1, { needsApproval: true })]
+    const clerk = subAgent({
+      name: 'clerk',
+      agent: agent({ model: scripted(calling('pay'), 'Paid.'), tools, extensions: [trace] }),
+    })
+    return { model: scripted(calling('clerk', { task: 'Pay' }), 'Done.'), tools: [clerk], approve: () => true }
+  })
+  assert.match(timelineOf(file), 'Model calls: 4\nTool calls: 2')
 })
 
 test('a trace grows with the conversation, and not with its square', async () => {
