@@ -45,7 +45,7 @@ export function endingOf(terminal: Terminal): Pick<Outcome, 'status' | 'problem'
       problem: `It waits for ${content.pending.map((call) => asText(call?.name)).join(', ')}`,
     }
   }
-  const { reason = 'end', detail } = content
+  const { reason = 'end', detail }: Partial<typeof content> = content
   return reason === 'end' || reason === 'tool_use'
     ? { status: 'ok' }
     : { status: 'stopped', problem: asText(detail ?? reason) }

@@ -3,9 +3,7 @@ import { scopeKey, withScope } from '../core/scope.ts'
 import type { Layer, Run, Stage } from '../core/types.ts'
 import { listenForWaits } from '../core/waits.ts'
 import { listenForRewrites } from '../extensions/rewrites.ts'
-import { describeError, truncated } from '../frames/errors.ts'
 import { toolCall, toolResult } from '../frames/factories.ts'
-import { isFrame, isTerminal } from '../frames/guards.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
 import type { Extension, Taps } from '../parts/extension.ts'
@@ -13,7 +11,8 @@ import type { ToolLayer } from '../parts/tool.ts'
 import { toPath } from '../storage/line-files.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { toPlainOutput } from '../tools/output.ts'
-import type { Closing, Opening } from './trace-file.ts'
+import { failure, follow } from './follow.ts'
+import type { Opening } from './trace-file.ts'
 import { createSpanWriter, type OpenSpan } from './write-spans.ts'
 
 export interface TraceOptions {
@@ -186,43 +185,5 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
     modelLayer,
     toolLayer,
     close: writer.close,
-  }
-}
-
-function failure(thrown: unknown, isWhole: boolean): Closing {
-  return { status: 'failed', ...(isWhole && { error: describeError(thrown) }) }
-}
-
-interface FollowOptions {
-  /** A run must end in a terminal. */
-  isRun?: boolean
-  /** Called before each frame is written, and before the span closes. */
-  onNews?(): void
-}
-
-async function* follow(
-  span: OpenSpan,
-  frames: () => FrameInput,
-  isWhole: boolean,
-  { isRun = false, onNews }: FollowOptions = {},
-): AsyncGenerator<Frame> {
-  let closing: Closing | undefined
-  let hasEnded = !isRun
-  try {
-    for await (const frame of frames()) {
-      onNews?.()
-      if (isFrame(frame)) span.add(frame, isWhole)
-      hasEnded ||= isTerminal(frame)
-      yield frame
-    }
-    closing = hasEnded ? {} : { status: 'failed', error: truncated('harness').content.message }
-  } catch (thrown) {
-    closing = failure(thrown, isWhole)
-    throw thrown
-  } finally {
-    onNews?.()
-    // The reader has left.
-    if (!closing && !hasEnded) span.cancel()
-    span.close(closing)
   }
 }

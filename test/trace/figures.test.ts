@@ -119,7 +119,7 @@ test('a reply that a layer rejects, steering and a summary are no changes', asyn
   const rejected = await traced({ model: scripted('Bad', 'Good'), modelLayers: [picky] }, undefined, CAPTURE)
   assert.equal([changesIn(rejected), viewOf(rejected).totals.Retries], [[], '1'])
 
-  const steer = { afterLLM: ({ text }, { steer }) => void (text === 'One' && steer('And?')) }
+  const steer = { afterLLM: ({ text }, { steer }) => (text === 'One' ? void steer('And?') : undefined) }
   const steered = await traced({ model: scripted('One', 'Two'), hooks: steer })
   assert.equal(
     [changesIn(steered), stepsIn(steered, 'event').map(({ summary }) => summary.includes('And?'))],

@@ -60,7 +60,7 @@ function build({ turns, recovery, ending, hook, isScoutTraced, hasGuard }, trace
     name: 'scout',
     agent: agent({ model: scoutModel, extensions: trace && isScoutTraced ? [trace] : [] }),
   })
-  const breaker = stage({ END: ({ content }) => void (content.reason === 'end' && assert.unreachable('Broken')) })
+  const breaker = stage({ END: ({ content }) => (content.reason === 'end' ? assert.unreachable('Broken') : undefined) })
   const options = {
     model: wrap(bare, ...layers),
     tools: [define('look', () => 'Seen'), define('break', () => Promise.reject(new Error('No'))), scout],

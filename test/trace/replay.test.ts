@@ -25,7 +25,9 @@ const tools = ['find', 'pay'].map((name) => define(name, () => `${name}: ${KEY}`
 const purchase = () => traced({ model: scripted(calling('find'), calling('pay'), 'Wrong.'), tools }, undefined, CAPTURE)
 
 test('a failure replays, and passes once it is mended, from the trace or from its recording', async () => {
-  const stages = [stage({ STEP: ({ content }) => void (content.reason === 'end' && assert.unreachable('Broken')) })]
+  const stages = [
+    stage({ STEP: ({ content }) => (content.reason === 'end' ? assert.unreachable('Broken') : undefined) }),
+  ]
   const file = await traced({ model: scripted(calling('find'), 'Found.'), tools, stages }, undefined, CAPTURE)
   const saved = newFile('saved.jsonl')
   await saveRecording(file, saved)
