@@ -2,9 +2,11 @@
 import { once } from 'node:events'
 import type { Server as NodeServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { createServer, type Server } from 'it-harness/serve'
+import { chatHandler, createServer, toNodeHandler, type Server } from 'it-harness/serve'
+import { memorySessions } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { openPage } from '../serve/page.ts'
 import { chatInit, endless, failure, gated, KEY, until } from '../serve/support.ts'
 import { suite } from '../support/suite.ts'
 import { clients, express, fastify } from './install.ts'
@@ -72,5 +74,26 @@ for (const [name, mount, basePath] of hosts) {
     }
   })
 }
+
+test('a chat handler mounts in both', async () => {
+  const handle = toNodeHandler(
+    chatHandler({ agent: scripted(() => 'Hello.'), sessions: memorySessions(), identify: () => ({ user: 'ann' }) }),
+  )
+  const app = fastify()
+  const mounted = (request: any, reply: any) => handle(request.raw, reply.hijack().raw, request.body)
+  await app.all('/api/chat', mounted).all('/api/chat/*', mounted).listen({ port: 0, host: '127.0.0.1' })
+  const other = express().use(express.json()).use('/api/chat', handle).listen(0, '127.0.0.1')
+  await once(other, 'listening')
+  try {
+    for (const [id, host] of Object.entries({ fastify: app.server, express: other })) {
+      const page = openPage(fetch, { id, api: `http://127.0.0.1:${host.address().port}/api/chat` })
+      await page.sendMessage({ text: 'Hi' })
+      assert.equal((await page.reload()).shown(), ['Hello.'])
+      assert.equal(await (await page.call(`/${id}/stop`, 'POST')).json(), { stopped: false })
+    }
+  } finally {
+    for (const host of [app.server, other]) host.close().closeAllConnections()
+  }
+})
 
 test.run()

@@ -203,7 +203,7 @@ test('a server that shuts down in mid-answer is a failure, and no Stop', async (
   await press(page, 'Count, while I reload or stop')
   await see(page, / 5 /)
   await stopApp().then(startApp)
-  await answered(page, 'stopped before it finished')
+  await answered(page, 'was interrupted')
   assert.not.match(await shown(page), 'Stopped')
   await page.getByRole('button', { name: 'Try again' }).waitFor()
   await shoot(page, 'failed')

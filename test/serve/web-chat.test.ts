@@ -374,8 +374,8 @@ test('no end but a person’s Stop is reported as one', async () => {
       async (_, __, page, clock) => (await page.stop(), await new Promise(setImmediate), clock.advance(300_000)),
     ],
     [/too long/, (_, state) => state.say('x'.repeat(2000))],
-    [/stopped before/, (handler) => handler.close({ graceMs: 0 })],
-    [/stopped before/, (handler) => handler.bot.cancelAll()],
+    [/interrupted/, (handler) => handler.close({ graceMs: 0 })],
+    [/interrupted/, (handler) => handler.bot.cancelAll()],
     [/agent failed/, (_, state) => state.say(event('big', 1n))],
   ]
   for (const [notice, bring] of endings) {

@@ -6,10 +6,10 @@ import type { ErrorContent, Frame } from '../../frames/types.ts'
 import { readTranscript } from '../../sessions/read-session.ts'
 import { createTurns, inTurn } from '../../sessions/turns.ts'
 import { endsWithin } from '../slots.ts'
-import { clientError, refuse } from '../errors.ts'
+import { refuse } from '../errors.ts'
 import { shownFrames } from '../ui/stream.ts'
 import { withoutWork } from '../views.ts'
-import { goLive, type LiveRun, type RunSource } from './live.ts'
+import { goLive, INTERRUPTED, type LiveRun, type RunSource } from './live.ts'
 import { addRun, framesEntry, lastRun, readLog, startEntry, terminalOf, type ChatLog, type RunStart } from './log.ts'
 import { sessionsOf } from './names.ts'
 import type { ChatSettings } from './options.ts'
@@ -19,7 +19,6 @@ import { planRun, requestFor, type Plan, type Sent } from './plan.ts'
 const STOP_WAIT_MS = 15_000
 /** How long the frames that a durable run has already stored may take to arrive. Any later ones come as if live. */
 const CATCH_UP_MS = 100
-const LOST = clientError(500, 'interrupted', 'The answer was interrupted before it had finished.')
 
 /** Who is asking. */
 export interface Caller {
@@ -89,7 +88,7 @@ export function createChats(settings: ChatSettings): Chats {
       if (live && terminalOf(run))
         live = (await live.ended) ? undefined : refuse(503, 'storage', 'The run cannot be reached.')
       for (const each of log.exchanges.flatMap(({ runs }) => runs)) {
-        if (!terminalOf(each) && each.id !== live?.id) each.frames.push(error(LOST))
+        if (!terminalOf(each) && each.id !== live?.id) each.frames.push(error(INTERRUPTED))
       }
       return { ...log, live }
     }

@@ -5,13 +5,14 @@ import { isTerminal, isToolResult, usageOf } from '../../frames/guards.ts'
 import type { ErrorContent, Frame, Frames, Terminal } from '../../frames/types.ts'
 import type { Clock } from '../../streams/clock.ts'
 import { noop, onAbort } from '../../streams/signals.ts'
-import { clientError, STOPPED, toClientError } from '../errors.ts'
+import { clientError, toClientError } from '../errors.ts'
 import { failureOf } from '../views.ts'
 import { compact } from './compact.ts'
 
 /** The reason of a cancel that a person asked for. It is the only one that a page is told of as a Stop. */
 export const USER_STOP = 'The user stopped the answer.'
 
+export const INTERRUPTED = clientError(503, 'interrupted', 'The answer was interrupted before it had finished.')
 const ABANDONED = clientError(504, 'abandoned', 'The answer was ended, because no page came back for it.')
 const TOO_LONG = clientError(500, 'answer_too_long', 'The answer was ended, because it grew too long.')
 const NOT_SAVED = clientError(500, 'storage', 'The answer could not be saved.')
@@ -114,7 +115,7 @@ export function goLive(id: string, source: RunSource, options: LiveOptions): Liv
         continue
       }
       const isUnasked = frame.type === 'ABORT' && frame.content?.reason !== USER_STOP
-      const failure = failureOf(frame) ?? ending ?? (isUnasked ? STOPPED : undefined)
+      const failure = failureOf(frame) ?? ending ?? (isUnasked ? INTERRUPTED : undefined)
       if (failure) report(failure)
       return yield failure ? error({ ...failure, usage: usageOf(frame) }) : frame
     }
