@@ -115,7 +115,7 @@ export function puppet() {
     state.requests.push(request)
     run!.signal.addEventListener('abort', () => wake())
     for (let frame; frame?.type !== 'END' && frame?.type !== 'ERROR';) {
-      if (run!.signal.aborted) return void state.cancelled++
+      if (run!.signal.aborted) return state.cancelled++
       if ((frame = queue.shift())) yield frame
       else await new Promise<void>((resolve) => (wake = resolve))
     }
