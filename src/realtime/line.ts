@@ -6,7 +6,7 @@ import type { Config } from './options.ts'
 import { createReply, type Reply } from './reply.ts'
 import { changedFields, requiredFields, settingFields, soundFields, type SessionFields } from './session.ts'
 import { openSocket, type Socket } from './socket.ts'
-import { createSpeech, type Speech } from './speech.ts'
+import { createSpeech, isSettled, type Speech } from './speech.ts'
 import { isOurs, newId, type ServerEvent } from './wire.ts'
 
 export interface Line {
@@ -110,6 +110,11 @@ export function createLine(config: Config, listener: LineListener): Line {
     const reply = live.find((each) => each.id === undefined) ?? createReply(config, line.socket!, 'offered')
     reply.id = id ?? ''
     if (reply.state === 'offered') line.replies.push(reply)
+    else overtake()
+  }
+
+  function overtake(): void {
+    for (const each of speech.unclaimed()) each.isOvertaken = true
   }
 
   function onError({ error }: ServerEvent): void {
@@ -132,6 +137,7 @@ export function createLine(config: Config, listener: LineListener): Line {
   function onEvent(event: ServerEvent): void {
     if (event.type === 'error') onError(event)
     else if (event.type.startsWith('response.')) onResponse(event)
+    else if (isOurs(event.item?.id, 'item')) overtake()
     else {
       const notice = speech.add(event)
       if (notice) line.notices.push(notice)
@@ -148,7 +154,9 @@ export function createLine(config: Config, listener: LineListener): Line {
       reply.isOver = true
       reply.outcome ??= { reason: 'error', failure }
     }
-    if (speech.drop() && !isReported) line.failure ??= failure
+    // A layer may mend the reply by a retry, which brings no speech back.
+    const losesTurn = line.isLayered && !speech.unclaimed().every(isSettled)
+    if ((speech.drop() && !isReported) || losesTurn) line.failure ??= failure
     changed()
   }
 

@@ -16,6 +16,8 @@ export interface Utterance {
   words?: string
   /** Why it has no words. */
   problem?: string
+  /** Another turn has added to the server's conversation after it. */
+  isOvertaken?: boolean
 }
 
 export interface Speech {
@@ -124,7 +126,7 @@ export function createSpeech(config: Config, onSilence: (id: string) => void): S
     },
     drop() {
       const isLost = speech.hasAudio || speech.commits > 0 || !open.every(isSettled)
-      open = open.filter(({ state }) => state !== 'speaking')
+      open = open.filter((each) => each.state === 'claimed' || (each.state === 'committed' && isSettled(each)))
       for (const each of open) Object.assign(each, { ids: [], problem: each.problem ?? 'The connection closed' })
       byId.clear()
       Object.assign(speech, { hasAudio: false, commits: 0, isDue: speech.isDue && open.some(({ words }) => words) })

@@ -4,6 +4,7 @@ import type { ErrorContent, Frame, ModelRequest, Run, Stage } from 'it-harness'
 import type { Line } from './line.ts'
 import { respond } from './respond.ts'
 import { isSettled, type Utterance } from './speech.ts'
+import { newId } from './wire.ts'
 
 /** How long the server has to answer a commit, once it is sent. */
 const COMMIT_MS = 1000
@@ -45,14 +46,19 @@ export async function* takeTurn(line: Line, stage: Stage, turn: Turn, run: Run):
   if (signal.aborted) {
     return yield* line.isLayered ? [aborted(signal)] : respond(line, turn.request, signal)
   }
-  const failure = turn.failure ?? (turn.hasCommit ? line.failure : undefined)
+  const needsSpeech = turn.hasCommit || turn.request.messages.length === 0
+  const failure = turn.failure ?? (needsSpeech ? line.failure : undefined)
   if (failure) {
     if (failure === line.failure) line.failure = undefined
     return yield error(failure)
   }
 
   const spoken = speech.claim()
-  for (const held of spoken) line.conversation.hold(held)
+  for (const each of spoken) {
+    // An item cannot be moved, so its transcript takes its place in the order that the layers know.
+    const isMisplaced = line.isLayered && each.isOvertaken && config.transcription !== false
+    line.conversation.hold(isMisplaced ? { ids: each.ids, entry: { key: newId('item') } } : each)
+  }
   const frames = line.isLayered
     ? throughLayers(line, stage, turn.request, spoken, run)
     : respond(line, turn.request, signal, spoken)

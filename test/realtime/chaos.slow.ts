@@ -74,9 +74,10 @@ for (const isLayered of [false, true]) {
       })()
     })
     await fc.assert(property, {
-      seed: Number(process.env.VS ?? 1),
-      numRuns: Number(process.env.VN ?? 20),
+      seed: 1,
+      numRuns: 20,
       endOnFailure: true,
+      includeErrorInReport: true,
     })
   })
 }

@@ -249,4 +249,40 @@ test(
   }),
 )
 
+test(
+  'speech that a typed turn overtakes reaches the model in the order that is stored',
+  withCall(
+    { transcripts: ['Spoken'], replies: () => 'Yes.' },
+    async (voice, server) => {
+      voice.sink.use((model) => agent({ model, sessions: memorySessions() }))
+      voice.sink.use(
+        guardInput(async (words) => {
+          if (words !== 'Typed') return
+          write(voice, speech(), silence())
+          await until(() => server.connections[0]?.items.length)
+          await new Promise((resolve) => setTimeout(resolve, 20))
+        }),
+      )
+      write(voice, param('session', 'call'))
+      await ask(voice, 'Typed')
+      await next(voice)
+      assert.equal(held(server), ['user: Typed', 'assistant: Yes.', 'user: Spoken', 'assistant: Yes.'])
+    },
+    { turnDetection: { interrupt_response: false } },
+  ),
+)
+
+test(
+  'a drop while a turn waits for its transcript is one retryable ERROR',
+  withCall({ replies: ['Yes.'] }, async (voice, server) => {
+    voice.sink.use((model) => agent({ model }))
+    const first = next(voice)
+    await until(() => sent(server, 'session.update').length)
+    server.connections[0]!.send({ type: 'input_audio_buffer.speech_stopped', item_id: 'spoken' })
+    server.connections[0]!.drop()
+    assert.is((await first).error?.retryable, true)
+    assert.is((await ask(voice, 'Hi')).text, 'Yes.')
+  }),
+)
+
 test.run()
