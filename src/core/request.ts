@@ -81,7 +81,8 @@ export function createRequestReader(): RequestReader {
         words += frame.content.text
         return
       case 'AUDIO':
-        return void addSound(frame.content)
+        addSound(frame.content)
+        return
       case 'MESSAGE':
         append(toMessage(frame.content))
         return

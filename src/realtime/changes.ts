@@ -14,10 +14,13 @@ export function createChanges(clock: Clock): Changes {
     until(condition, { signal, ms }) {
       if (condition() || signal?.aborted) return Promise.resolve(Boolean(condition()))
       return new Promise((resolve) => {
-        const check = (): void => void (condition() && finish())
         const callOff = ms === undefined ? undefined : clock.after(ms, finish)
         const stopListening = onAbort(signal, finish)
         checks.add(check)
+
+        function check(): void {
+          if (condition()) finish()
+        }
 
         function finish(): void {
           checks.delete(check)

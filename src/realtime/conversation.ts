@@ -76,7 +76,9 @@ export function createConversation(config: Config): Conversation {
   const conversation: Conversation = {
     entries: [],
     admit,
-    hold: (added) => void (added.ids.length > 0 && held.push(added)),
+    hold(added) {
+      if (added.ids.length > 0) held.push(added)
+    },
     forget: (id) => void (held = id === undefined ? [] : held.filter(({ ids }) => !ids.includes(id))),
     changes,
   }

@@ -24,13 +24,16 @@ export function createSchedule(line: Line, options: DuplexOptions, onTurnOver: (
   let stage = modelOn(line)
 
   function begin(turn: Turn, run: Run): Frames {
-    const finish = (): void => void (unfinished.delete(turn) && queueMicrotask(onTurnOver))
+    function finish(): void {
+      if (unfinished.delete(turn)) queueMicrotask(onTurnOver)
+    }
+
     // A supervisor would not open a turn that was cancelled while it waited, and its messages would be lost.
     if (run.signal.aborted) {
       finish()
       return takeTurn(line, stage, turn, run)
     }
-    const onFrame = (frame: Frame): void => void (isTerminal(frame) && finish())
+    const onFrame = (frame: Frame): void => (isTerminal(frame) ? finish() : undefined)
     return superviseRun((own) => takeTurn(line, stage, turn, own), run, { onFrame, onClose: finish })
   }
 

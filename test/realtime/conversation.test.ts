@@ -338,4 +338,30 @@ for (const isLayered of [false, true]) {
   }
 }
 
+test(
+  'settings that the service refuses are an ERROR, until they are changed',
+  withCall({ replies: () => 'Hello.' }, async (voice) => {
+    write(voice, param('providerOptions', { openai: { type: 'unknown' } }))
+    assert.is((await ask(voice, 'Hi')).error?.kind, 'invalid_request')
+    write(voice, param('providerOptions', undefined))
+    assert.is((await ask(voice, 'Hi')).text, 'Hello.')
+  }),
+)
+
+test(
+  'G.711 is counted at its own rate',
+  withCall(
+    { replies: [LONG] },
+    async (voice, server) => {
+      write(voice, text('Count'), end())
+      assert.is(((await listen(voice, 1)).at(-1) as Frame<'AUDIO'>).content.mediaType, 'audio/pcmu')
+      write(voice, cancel())
+      await until(() => sent(server, 'conversation.item.truncate').length)
+      assert.is(sent(server, 'conversation.item.truncate')[0]!.audio_end_ms, 4800 / 8)
+      assert.equal(sent(server, 'session.update')[0]!.session.audio.output.format, { type: 'audio/pcmu' })
+    },
+    { format: 'audio/pcmu' },
+  ),
+)
+
 test.run()

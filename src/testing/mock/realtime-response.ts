@@ -1,26 +1,6 @@
 /** A scripted reply as the events of the Realtime protocol. */
 import type { RealtimeServerEvent } from 'openai/resources/realtime/realtime'
-
-export interface RealtimeReply {
-  text?: string
-  calls?: { name: string; input?: unknown }[]
-  /** After its text the response fails with this. */
-  error?: { type?: string; code?: string; message: string }
-  /** After its text the response stays open until it is cancelled, or the connection closes. */
-  ending?: 'hang' | 'drop'
-}
-
-/** An item of the server's conversation. */
-export interface RealtimeItem {
-  id: string
-  /** `user`, `assistant`, `function_call` or `function_call_output`. */
-  kind: string
-  /** Its words, arguments or output. A truncation deletes a transcript. */
-  text: string
-  callId?: string
-  /** The length of its sound, where it is speech. */
-  audioMs?: number
-}
+import type { RealtimeItem, RealtimeReply } from './realtime.ts'
 
 type WithoutId<Event> = Event extends unknown ? Omit<Event, 'event_id'> : never
 

@@ -1,6 +1,7 @@
 /** The server's side of one realtime connection. */
 import type * as Wire from 'openai/resources/realtime/realtime'
-import { BYTES_PER_MS, sendOutput, type Emit, type RealtimeItem, type RealtimeReply } from './realtime-response.ts'
+import { BYTES_PER_MS, sendOutput, type Emit } from './realtime-response.ts'
+import type { RealtimeItem, RealtimeReply } from './realtime.ts'
 
 interface Peer {
   send(event: object): void
@@ -37,6 +38,11 @@ export function openSession(peer: Peer): {
   const emit: Emit = (event) => peer.send({ event_id: newId('event'), ...event })
   const indexOf = (id: string | undefined): number => items.findIndex((item) => item.id === id)
   const missing = (id: string): Refusal => ['item_not_found', `There is no item ${id}`]
+
+  function confirm(event: Parameters<Emit>[0]): Refusal {
+    emit(event)
+    return undefined
+  }
 
   function finish(status: 'completed' | 'cancelled' | 'failed', details?: Wire.RealtimeResponseStatus): undefined {
     emit({ type: 'response.done', response: { id: responding, status, status_details: details, usage: USAGE } })
@@ -106,7 +112,7 @@ export function openSession(peer: Peer): {
       added = { id, kind: item.type, text: item.output, callId: item.call_id }
     } else return ['invalid_tool_call_id', 'The item answers no call in the conversation']
     items.splice(previous ? indexOf(previous) + 1 : items.length, 0, added)
-    return void emit({ type: 'conversation.item.added', item: { ...item, id } })
+    return confirm({ type: 'conversation.item.added', item: { ...item, id } })
   }
 
   function truncate({ item_id, content_index, audio_end_ms }: Wire.ConversationItemTruncateEvent): Refusal {
@@ -118,7 +124,7 @@ export function openSession(peer: Peer): {
       return ['invalid_value', `${item.audioMs} ms of audio cannot be cut at ${audio_end_ms} ms`]
     }
     Object.assign(item, { audioMs: audio_end_ms, text: '' })
-    return void emit({ type: 'conversation.item.truncated', item_id, content_index, audio_end_ms })
+    return confirm({ type: 'conversation.item.truncated', item_id, content_index, audio_end_ms })
   }
 
   function handle(event: Wire.RealtimeClientEvent): Refusal {
@@ -126,7 +132,7 @@ export function openSession(peer: Peer): {
       case 'session.update':
         if (event.session.type !== 'realtime') return ['missing_required_parameter', 'session.type is required']
         session = { ...session, ...event.session }
-        return void emit({ type: 'session.updated', session })
+        return confirm({ type: 'session.updated', session })
       case 'input_audio_buffer.append':
         return append(Buffer.from(event.audio, 'base64'))
       case 'input_audio_buffer.commit':
@@ -135,7 +141,7 @@ export function openSession(peer: Peer): {
           : commit(false)
       case 'input_audio_buffer.clear':
         bufferedMs = 0
-        return void emit({ type: 'input_audio_buffer.cleared' })
+        return confirm({ type: 'input_audio_buffer.cleared' })
       case 'conversation.item.create':
         return create(event)
       case 'conversation.item.truncate':
@@ -143,7 +149,7 @@ export function openSession(peer: Peer): {
       case 'conversation.item.delete':
         if (indexOf(event.item_id) < 0) return missing(event.item_id)
         items.splice(indexOf(event.item_id), 1)
-        return void emit({ type: 'conversation.item.deleted', item_id: event.item_id })
+        return confirm({ type: 'conversation.item.deleted', item_id: event.item_id })
       case 'response.create':
         return respond()
       case 'response.cancel':

@@ -1,8 +1,28 @@
 import { once } from 'node:events'
 import type { IncomingHttpHeaders } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import type { RealtimeItem, RealtimeReply } from './realtime-response.ts'
 import { openSession } from './realtime-session.ts'
+
+export interface RealtimeReply {
+  text?: string
+  calls?: { name: string; input?: unknown }[]
+  /** After its text the response fails with this. */
+  error?: { type?: string; code?: string; message: string }
+  /** After its text the response stays open until it is cancelled, or the connection closes. */
+  ending?: 'hang' | 'drop'
+}
+
+/** An item of the server's conversation. */
+export interface RealtimeItem {
+  id: string
+  /** `user`, `assistant`, `function_call` or `function_call_output`. */
+  kind: string
+  /** Its words, arguments or output. A truncation deletes a transcript. */
+  text: string
+  callId?: string
+  /** The length of its sound, where it is speech. */
+  audioMs?: number
+}
 
 export interface MockRealtimeOptions {
   /** One for each response, across connections, or a function of the conversation. A string is what the model says. */
