@@ -5,6 +5,7 @@ import { isFrame, isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, FrameType, Terminal } from '../frames/types.ts'
 import { assertFunction } from './checks.ts'
 import { followCalls, type OpenCalls } from './finished-calls.ts'
+import { followText } from './follow-text.ts'
 import { likelyMeant } from './spelling.ts'
 import { superviseRun } from './supervise.ts'
 import type { Run, Stage } from './types.ts'
@@ -22,6 +23,7 @@ type Handler = (frame: Frame, run: Run | undefined) => Replacement | Promise<Rep
 /**
  * A transform from handlers by frame type. Other frames pass. A terminal that a handler gives ends the stream and
  * closes upstream. The END handler also runs when the input ends without a terminal, so it can flush what was held back.
+ * Behind a TEXT handler, citations move with their words.
  * The usage of a frame that is dropped goes on the terminal. For state, give a function that makes the handlers: it runs once per call.
  *
  * @example
@@ -36,12 +38,15 @@ export function stage<Context = any>(
     const table = (typeof handlers === 'function' ? assertHandlers(handlers(run)) : handlers) as Record<string, Handler>
     const calls = followCalls(run)
     const dropped = followUsage()
+    const words = table.TEXT && followText()
+    const mend = (frames: Frame[]): Frame[] => frames.flatMap((frame) => words?.write(frame) ?? frame)
     let isOpen = true
     let last: Frame[] | undefined
 
     reading: for await (const frame of input) {
       isOpen = !isTerminal(frame) && frame.type !== 'CANCEL'
       dropped.read(frame)
+      words?.read(frame)
       const returned = table[frame.type]?.(frame, run)
       const replacement = returned instanceof Promise ? await returned : returned
       if (replacement === undefined || isFrame(replacement)) {
@@ -51,7 +56,9 @@ export function stage<Context = any>(
           break
         }
         calls.add(given)
-        yield given
+        const mended = words?.write(given)
+        if (mended) yield* mended
+        else yield given
         continue
       }
       for await (const each of framesFrom(replacement, frame.type)) {
@@ -61,20 +68,24 @@ export function stage<Context = any>(
           break reading
         }
         calls.add(given)
-        yield given
+        const mended = words?.write(given)
+        if (mended) yield* mended
+        else yield given
         // The input's own terminal may be one of many, as from a duplex, so it does not close the input.
         if (isTerminal(given)) break
       }
     }
 
     // Upstream is closed by now, so nothing of it runs on while the reader takes its time.
-    if (last) return yield* last
-    if (!isOpen || !table.END || run?.signal?.aborted) return
-    // An END that the input never gave stays out, or a reply that was cut short would pass for a whole one.
-    for await (const given of framesFrom(await table.END(end(), run), 'END')) {
-      if (given.type !== 'END') yield dropped.give(given)
-      if (isTerminal(given)) return
+    if (last) return yield* mend(last)
+    if (isOpen && table.END && !run?.signal?.aborted) {
+      // An END that the input never gave stays out, or a reply that was cut short would pass for a whole one.
+      for await (const given of framesFrom(await table.END(end(), run), 'END')) {
+        if (given.type !== 'END') yield* mend([dropped.give(given)])
+        if (isTerminal(given)) break
+      }
     }
+    for (const frame of words?.end() ?? []) yield frame
   }
 
   return (input, run) => (run?.signal ? superviseRun((own) => transform(input, own), run) : transform(input, run))

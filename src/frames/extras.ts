@@ -1,6 +1,6 @@
 /** What a reply brings beside its text and calls: citations, files, and the work of tools that the provider runs. */
 import { event } from './factories.ts'
-import type { MediaBlock } from './messages.ts'
+import type { MediaBlock, Message } from './messages.ts'
 import type { Frame } from './types.ts'
 
 /** A source that a model cites. */
@@ -80,6 +80,11 @@ export function hostedResult(result: ReplyEventData['reply.hosted_result']): Fra
   return event('reply.hosted_result', result)
 }
 
+/** Whether a message has something to show that is not in its content, such as an image with no words. */
+export function hasExtras(message: Message): boolean {
+  return message.role === 'assistant' && (message.files ?? message.hosted ?? message.sources) !== undefined
+}
+
 /** A stored message's hosted calls, files and citations as frames again. */
 export function extraFrames({ hosted = [], files = [], sources = [] }: ReplyExtras): Frame<'EVENT'>[] {
   const calls = hosted.flatMap(({ id, name, input, ...result }) => [
@@ -131,9 +136,14 @@ function joinCalls(parts: HostedCall[]): HostedCall[] {
   return calls
 }
 
+export function withoutWords({ text: _, start: __, end: ___, ...source }: Citation): Citation {
+  return source
+}
+
 /** A stage may have changed the text. The citation is then placed where its words now are, or left with none. */
 export function anchor(source: Citation, said: string): Citation {
-  const { text, start = said.length, end: _, ...rest } = source
+  const { text, start = said.length } = source
+  const rest = withoutWords(source)
   if (typeof text !== 'string' || text === '' || typeof start !== 'number') return rest
   const places = [said.indexOf(text, start), said.lastIndexOf(text, start)].filter((at) => at >= 0)
   const [nearest] = places.sort((a, b) => Math.abs(a - start) - Math.abs(b - start))

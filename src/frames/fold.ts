@@ -1,5 +1,5 @@
 import { truncated } from './errors.ts'
-import { foldExtras, isReplyEvent, joinExtras, type ReplyExtras } from './extras.ts'
+import { foldExtras, hasExtras, isReplyEvent, joinExtras, type ReplyExtras } from './extras.ts'
 import { usageOf } from './guards.ts'
 import {
   appendMessage,
@@ -163,7 +163,7 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
 }
 
 function isWorthKeeping(message: AssistantMessage): boolean {
-  if (message.files ?? message.hosted ?? message.sources) return true
+  if (hasExtras(message)) return true
   return message.interrupted ? textOf(message) !== '' : message.content.length > 0
 }
 

@@ -49,6 +49,13 @@ export function isProvisional(frame: Frame): boolean {
   return traitsOf(frame.type)?.provisional === true
 }
 
+const ENDINGS = new Set(['STEP', 'RESET', 'MESSAGE', 'CANCEL'])
+
+/** Whether the model's output before this frame is complete or retracted. A simple model sends no STEP. */
+export function endsOutput(frame: Frame): boolean {
+  return ENDINGS.has(frame.type) || isToolResult(frame) || isTerminal(frame)
+}
+
 /** The usage that a frame reports, if any. No other frame repeats it. */
 export function usageOf(frame: Frame): Usage | undefined {
   return (frame.content as { usage?: Usage } | undefined)?.usage

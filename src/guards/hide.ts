@@ -104,7 +104,10 @@ export function mapMessage(message: Message, change: TextChange, changeSigned: T
     if (block.type !== 'reasoning') return mapContent(block, change)
     return { ...block, text: (block.opaque === undefined ? change : changeSigned)(block.text) }
   })
-  return { ...message, content } as Message
+  if (message.role !== 'assistant') return { ...message, content } as Message
+  // These are for readers, and no model is sent them.
+  const { sources: _, hosted: __, logprobs: ___, ...rest } = message
+  return { ...rest, content } as Message
 }
 
 /** A result is often JSON made text. Read as text, the "n" of a "\n" would pass for the start of an address. */

@@ -1,10 +1,10 @@
 import { assertFunction } from '../core/checks.ts'
+import { followText } from '../core/follow-text.ts'
 import type { Stage } from '../core/types.ts'
 import { end, text } from '../frames/factories.ts'
 import { collect, type Result } from '../frames/fold.ts'
-import { isProvisional, isTerminal, isText, usageOf } from '../frames/guards.ts'
+import { endsOutput, isProvisional, isTerminal, isText, usageOf } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
-import { endsOutput } from '../stages/committed.ts'
 import { consult, type Guard } from './verdict.ts'
 
 /**
@@ -16,6 +16,8 @@ export function guardOutput(guard: Guard<Pick<Result, 'reasoning' | 'toolCalls'>
   assertFunction(guard, 'guardOutput: the guard')
 
   return async function* (input, run) {
+    const follower = followText()
+    const follow = (frames: Frame[]): Frame[] => frames.flatMap((frame) => follower.write(frame) ?? frame)
     let held: Frame[] = []
     const withoutOutput = (): Frame[] => held.filter((frame) => !isProvisional(frame))
 
@@ -24,21 +26,18 @@ export function guardOutput(guard: Guard<Pick<Result, 'reasoning' | 'toolCalls'>
       const { text: words, reasoning, toolCalls } = await collect([...held, end()])
       const verdict = await consult(guard, words, { reasoning, toolCalls, signal: run?.signal })
       if (typeof verdict === 'string') {
-        yield* verdict === words
-          ? held
-          : withText(
-              held.filter(({ type }) => type !== 'AUDIO'),
-              verdict,
-            )
+        const unspoken = held.filter(({ type }) => type !== 'AUDIO')
+        yield* follow(verdict === words ? held : withText(unspoken, verdict))
         return true
       }
       const usage = last && usageOf(last)
       const billed = last?.type === 'STEP' ? last.content : usage && { usage }
-      yield* [...withoutOutput(), { type: 'STEP', content: { ...billed, reason: 'blocked' } }, verdict]
+      yield* follow([...withoutOutput(), { type: 'STEP', content: { ...billed, reason: 'blocked' } }, verdict])
       return false
     }
 
     for await (const frame of input) {
+      follower.read(frame)
       if (isProvisional(frame) || (held.length > 0 && !endsOutput(frame))) {
         held.push(frame)
         continue
@@ -47,9 +46,10 @@ export function guardOutput(guard: Guard<Pick<Result, 'reasoning' | 'toolCalls'>
       if (frame.type === 'RESET' || (isTerminal(frame) && frame.type !== 'END')) yield* withoutOutput()
       else if (held.length > 0 && !(yield* judge(frame))) return
       held = []
-      yield frame
+      yield* follow([frame])
     }
     if (held.length > 0) yield* judge()
+    yield* follower.end()
   }
 }
 

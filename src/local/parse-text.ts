@@ -1,8 +1,9 @@
 /** Puts a parser in the place of a reply's TEXT frames. */
+import { followText } from '../core/follow-text.ts'
 import type { Run } from '../core/types.ts'
-import { isProvisional } from '../frames/guards.ts'
+import { isReplyEvent } from '../frames/extras.ts'
+import { endsOutput, isProvisional } from '../frames/guards.ts'
 import type { Frame, Frames } from '../frames/types.ts'
-import { endsOutput } from '../stages/committed.ts'
 import type { Cursor, Parser } from './cursor.ts'
 
 /** One unbroken stretch of a model's text. */
@@ -20,6 +21,8 @@ export async function* parseText(
   run: Run | undefined,
 ): AsyncGenerator<Frame> {
   const ready: Frame[] = []
+  const words = followText()
+  const take = (): Frame[] => ready.splice(0).flatMap((frame) => words.write(frame) ?? frame)
   let open: { cursor: Cursor; parser: Parser } | undefined
   let follows: Passage['follows'] = 'nothing'
 
@@ -48,7 +51,7 @@ export async function* parseText(
       follows = 'nothing'
     } else if (frame.type === 'REASONING' && frame.content.opaque === undefined) {
       if (follows === 'nothing') follows = 'reasoning'
-    } else if (isProvisional(frame)) {
+    } else if (isProvisional(frame) && !isReplyEvent(frame)) {
       close('cut')
       follows = 'output'
     }
@@ -57,17 +60,18 @@ export async function* parseText(
 
   try {
     for await (const frame of reply) {
+      words.read(frame)
       if (frame.type === 'TEXT') read(frame.content.text)
       else pass(frame)
-      for (const each of ready.splice(0)) yield each
+      for (const each of take()) yield each
     }
   } catch (thrown) {
     close('cut')
-    yield* ready
+    yield* [...take(), ...words.end()]
     throw thrown
   }
   close('cut')
-  yield* ready
+  yield* [...take(), ...words.end()]
 }
 
 function isFinished({ type, content }: Frame): boolean {

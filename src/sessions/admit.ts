@@ -1,6 +1,7 @@
 /** What a new request adds to a session, before any model sees it. */
 import type { ModelRequest } from '../core/request.ts'
 import { HarnessError } from '../frames/errors.ts'
+import { hasExtras } from '../frames/extras.ts'
 import type { Message, ToolCall } from '../frames/messages.ts'
 import { decisionsFor } from '../tools/approvals.ts'
 import { awaitsAnswer, closing, isEmpty, messageEntry, type Conversation } from './conversation.ts'
@@ -30,7 +31,7 @@ export function admit(conversation: Conversation, { messages, params }: ModelReq
   }
 
   function keep(message: Message, id?: string): void {
-    if (message.content.length === 0) return
+    if (message.content.length === 0 && !hasExtras(message)) return
     const entry = messageEntry(message, { ...(id && { id }), ...(message.role === 'assistant' && { given: true }) })
     entries.push(entry)
     conversation.add(entry)

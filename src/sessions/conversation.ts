@@ -1,4 +1,5 @@
 /** From a session's entries to the conversation that a model is sent. */
+import { hasExtras } from '../frames/extras.ts'
 import {
   appendMessage,
   callsOf,
@@ -155,8 +156,8 @@ export function closing(calls: readonly Pick<ToolCall, 'id' | 'name'>[], output 
   }
 }
 
-export function isEmpty({ content }: Message): boolean {
-  return content.every((block) => block.type === 'text' && !/\S/.test(block.text ?? ''))
+export function isEmpty(message: Message): boolean {
+  return !hasExtras(message) && message.content.every((block) => block.type === 'text' && !/\S/.test(block.text ?? ''))
 }
 
 type Block = Message['content'][number]

@@ -1,6 +1,7 @@
 /** From a run's frames to a session's entries. */
 import { CANCELLED_OUTPUT, createFold } from '../frames/fold.ts'
 import { isTerminal } from '../frames/guards.ts'
+import { hasExtras } from '../frames/extras.ts'
 import type { Message } from '../frames/messages.ts'
 import type { PendingCall } from '../frames/params.ts'
 import type { Frame, Terminal } from '../frames/types.ts'
@@ -53,7 +54,8 @@ export function createJournal(
   }
 
   function keep(message: Message): void {
-    if (message.content.length > 0) record(messageEntry(message, replyId === undefined ? {} : { replyId }))
+    if (message.content.length > 0 || hasExtras(message))
+      record(messageEntry(message, replyId === undefined ? {} : { replyId }))
   }
 
   /** Leaves every call answered or pending. The fold knows only the calls of this run. */

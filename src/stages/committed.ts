@@ -1,5 +1,5 @@
 import type { Stage } from '../core/types.ts'
-import { isProvisional, isTerminal, isToolResult } from '../frames/guards.ts'
+import { endsOutput, isProvisional } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
 
 /**
@@ -22,7 +22,4 @@ export function committed(): Stage {
   }
 }
 
-/** Whether the model's output before this frame is complete or retracted. A simple model sends no STEP. */
-export function endsOutput(frame: Frame): boolean {
-  return ['STEP', 'RESET', 'MESSAGE', 'CANCEL'].includes(frame.type) || isToolResult(frame) || isTerminal(frame)
-}
+export { endsOutput }

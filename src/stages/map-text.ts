@@ -1,12 +1,26 @@
 /** Changes the words in plain data. Nothing is mutated, and what does not change keeps its identity. */
-import type { MediaBlock, ReasoningBlock } from '../frames/messages.ts'
+import { moveCitations } from '../core/move-citations.ts'
+import { isReplyEvent, type TokenLogprob } from '../frames/extras.ts'
+import { textOf, type AssistantMessage, type MediaBlock, type ReasoningBlock } from '../frames/messages.ts'
 import type { Frame } from '../frames/types.ts'
 
 export type TextChange = (text: string) => string
 
 /** The fields of frames, messages and blocks that hold anyone's words, and those that lead to more such fields. */
-const DATA_FIELDS = new Set(['text', 'url', 'input', 'malformed', 'output', 'state', 'refusal', 'detail', 'message'])
-const NESTED_FIELDS = new Set(['content', 'pending', 'children', 'cause', 'error'])
+const DATA_FIELDS = new Set([
+  'text',
+  'url',
+  'input',
+  'malformed',
+  'output',
+  'state',
+  'refusal',
+  'detail',
+  'message',
+  'title',
+  'quote',
+])
+const NESTED_FIELDS = new Set(['content', 'pending', 'children', 'cause', 'error', 'sources', 'files', 'hosted'])
 
 /** The names under which opaque data has ciphertext and ids. Random characters match a pattern by chance. */
 const SEALED = /[sS]ignature|[eE]ncrypted|redacted|opaque|^container$|(^i|_i|I)d$/
@@ -35,10 +49,31 @@ export function mapData<Value>(value: Value, change: TextChange): Value {
 /** The words in messages, blocks or a frame's content. Ids, names, roles and counts stay. */
 export function mapContent<Value>(value: Value, change: TextChange): Value {
   if (isSignedBlock(value)) return mapSigned(value, change, mapContent)
-  return mapEntries(value, (key, item) => {
+  const mapped = mapEntries(value, (key, item) => {
     if (DATA_FIELDS.has(key)) return [key, mapData(item, change)]
     return [key, Array.isArray(value) || NESTED_FIELDS.has(key) ? mapContent(item, change) : item]
   })
+  const { role, sources, logprobs } = (value ?? {}) as Partial<AssistantMessage>
+  if (!logprobs && !(sources && role === 'assistant')) return mapped
+  return withReferences(value as AssistantMessage, mapped as AssistantMessage, change) as Value
+}
+
+/** A message's citations follow its words. Tokens spell the words out, so they are kept whole or not at all. */
+function withReferences(
+  old: AssistantMessage,
+  mapped: AssistantMessage,
+  change: TextChange,
+): Partial<AssistantMessage> {
+  const { logprobs, ...rest } = mapped
+  const kept = Array.isArray(logprobs) && changesTokens(logprobs, change) ? rest : mapped
+  if (mapped === old || !old.sources) return kept
+  const sources = mapped.sources!.map((source, at) => ({ ...source, text: old.sources![at]!.text }))
+  return { ...kept, sources: moveCitations(sources, textOf(old), textOf(mapped), change) }
+}
+
+function changesTokens(logprobs: TokenLogprob[], change: TextChange): boolean {
+  const spelt = logprobs.map(({ token }) => token).join('')
+  return change(spelt) !== spelt
 }
 
 function isAttachment({ type, mediaType, data }: MediaBlock): boolean {
@@ -79,7 +114,7 @@ export function mapFrame(frame: Frame, change: TextChange): Frame {
   const field = freeField(frame)
   let content = mapContent(frame.content, change) as Record<string, unknown>
   if (field && content?.[field] !== undefined) {
-    const value = mapData(content[field], change)
+    const value = (isReplyEvent(frame) ? mapContent : mapData)(content[field], change)
     if (value !== content[field]) content = { ...content, [field]: value }
   }
   return content === frame.content ? frame : ({ ...frame, content } as Frame)

@@ -1,10 +1,12 @@
 /** Replaces patterns in every frame of a stream: what `redact` and unmasking have in common. */
+import { followText } from '../core/follow-text.ts'
+import { isEvent } from '../frames/events.ts'
+import { citation } from '../frames/extras.ts'
 import { toolInput } from '../frames/factories.ts'
-import { isFrame, isProvisional, isTerminal } from '../frames/guards.ts'
+import { endsOutput, isFrame, isProvisional, isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
-import { endsOutput } from './committed.ts'
 import { createJsonRewriter, type JsonRewriter } from './json-pieces.ts'
-import { changesOpaque, mapData, mapFrame, unsigned, type TextChange } from './map-text.ts'
+import { changesOpaque, mapContent, mapData, mapFrame, unsigned, type TextChange } from './map-text.ts'
 import { createScanner, replaceAll, type Rule, type Scanner } from './scanner.ts'
 
 /** How many other frames in a row may wait behind held text. After that the text counts as ended. */
@@ -50,6 +52,7 @@ function createRewriter(rewriting: Rewriting): Rewriter {
   const scanners = new Map<Piece['type'], Scanner>()
   const inputs = new Map<string, { name: string; json: JsonRewriter }>()
   const children = new Map<string, { rewriter: Rewriter; wrap(frame: Frame): Frame }>()
+  const words = followText(change)
   let queue: Slot[] = []
   let waiting = 0
   let isUnsigned = false
@@ -106,6 +109,11 @@ function createRewriter(rewriting: Rewriting): Rewriter {
     if (frame.type === 'TOOL') {
       if (frame.content.phase === 'input') return addInput(frame.content.id, frame.content.name, frame.content.text)
       endInput(frame.content.id)
+    }
+    if (isEvent(frame, 'reply.citation')) {
+      // Its words are cut from the new text, since a match may reach across their edge.
+      const { text, ...source } = frame.content.data ?? {}
+      return enqueue(citation({ ...mapContent(source, change), ...(text !== undefined && { text }) }))
     }
     if (frame.type === 'EVENT') {
       const data = frame.content.data as { frame: Frame } | undefined
@@ -170,5 +178,11 @@ function createRewriter(rewriting: Rewriting): Rewriter {
     return drain()
   }
 
-  return { push, end }
+  function follow(frames: Frame[]): Frame[] {
+    const ready: Frame[] = []
+    for (const frame of frames) for (const each of words.write(frame) ?? [frame]) ready.push(each)
+    return ready
+  }
+
+  return { push: (frame) => (words.read(frame), follow(push(frame))), end: () => [...follow(end()), ...words.end()] }
 }

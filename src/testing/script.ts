@@ -1,12 +1,14 @@
 /** Scripts: what `scripted` and `mockProvider` both play. */
 import type { ModelRequest } from '../core/request.ts'
 import { RETRYABLE_KINDS } from '../frames/errors.ts'
+import { anchor, hasExtras, type ReplyExtras } from '../frames/extras.ts'
 import { callsOf, type Message, type ToolCall } from '../frames/messages.ts'
 import type { ErrorContent, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { perScope } from './resources.ts'
 
-export interface Reply {
+/** A source needs only `text` to be placed. `mockProvider` sends `sources`, and `scripted` also `files` and `hosted`. */
+export interface Reply extends Pick<ReplyExtras, 'sources' | 'files' | 'hosted'> {
   /** An array gives the exact pieces. Any other iterable is read only as fast as the reply is. */
   text?: string | Iterable<string>
   reasoning?: string | Iterable<string>
@@ -32,7 +34,7 @@ export type ScriptLine = FixedLine | ((request: ModelRequest) => FixedLine | Pro
 export type Failure = Omit<ErrorContent, 'source'>
 
 /** A reply with nothing left to a default. */
-export interface Take extends Pick<Reply, 'usage' | 'delayMs' | 'cut' | 'hang'> {
+export interface Take extends Pick<Reply, 'usage' | 'delayMs' | 'cut' | 'hang' | 'sources' | 'files' | 'hosted'> {
   text: Iterable<string>
   reasoning: Iterable<string>
   calls: ToolCall[]
@@ -53,7 +55,20 @@ export const STATUS_OF_KIND: Record<string, number> = {
   overloaded: 529,
 }
 
-const FIELDS = ['text', 'reasoning', 'calls', 'usage', 'reason', 'delayMs', 'error', 'cut', 'hang']
+const FIELDS = [
+  'text',
+  'reasoning',
+  'calls',
+  'usage',
+  'reason',
+  'delayMs',
+  'error',
+  'cut',
+  'hang',
+  'sources',
+  'files',
+  'hosted',
+]
 
 /** Gives the next reply to each request, or the refusal that a provider would give. */
 export function createPlayer(script: ScriptLine[]): (request: ModelRequest) => Promise<Take> {
@@ -87,10 +102,13 @@ function toReply(line: FixedLine): Reply {
 }
 
 export function toTake(line: FixedLine, messages: Message[] = []): Take {
-  const { text, reasoning, calls = [], reason, error, ...rest } = toReply(line)
+  const { text, reasoning, calls = [], reason, error, sources, ...rest } = toReply(line)
+  const pieces = typeof text === 'string' ? [text] : (text ?? [])
+  const cited = sources && [...pieces]
   return {
     ...rest,
-    text: typeof text === 'string' ? [text] : (text ?? []),
+    ...(cited && { sources: sources.map((source) => anchor({ start: 0, ...source }, cited.join(''))) }),
+    text: cited ?? pieces,
     reasoning: typeof reasoning === 'string' ? [reasoning] : (reasoning ?? []),
     calls: withIds(calls, messages),
     reason: reason ?? (calls.length > 0 ? 'tool_use' : 'end'),
@@ -132,7 +150,7 @@ function findProblem(messages: Message[]): string | undefined {
     if (each.role === 'tool') {
       for (const { id } of each.content) if (!open.delete(id)) return `The result for ${id} answers no open call`
     } else if (open.size > 0) break
-    else if (each.content.length === 0) return `The request has an empty ${each.role} message`
+    else if (each.content.length === 0 && !hasExtras(each)) return `The request has an empty ${each.role} message`
     else if (each.role === 'assistant') {
       for (const { id } of callsOf(each)) {
         if (open.has(id)) return `Two tool calls have the id ${id}`

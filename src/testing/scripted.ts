@@ -2,6 +2,7 @@ import { withInfo } from '../core/compose.ts'
 import { answer, type ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
 import { aborted, truncated } from '../frames/errors.ts'
+import { extraFrames } from '../frames/extras.ts'
 import { end, error, reasoning, step, text, toolCall, toolInput } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
 import { sleep } from '../streams/clock.ts'
@@ -49,7 +50,9 @@ export function scripted(...script: ScriptLine[]): ScriptedModel {
 
 export function* outputOf(take: Take): Generator<Frame> {
   for (const piece of take.reasoning) yield reasoning(piece)
+  yield* extraFrames({ hosted: take.hosted })
   for (const piece of take.text) yield text(piece)
+  yield* extraFrames({ files: take.files, sources: take.sources })
   for (const call of take.calls) yield* [toolInput(call, argumentsOf(call)), toolCall(call)]
 }
 

@@ -104,6 +104,7 @@ test('the root and the harnesses load small libraries alone', () => {
     '@cfworker/json-schema',
     '@eslint-community/regexpp',
     '@noble/hashes',
+    'diff',
     'fastest-levenshtein',
     'it-pipe',
     'it-pushable',

@@ -1,0 +1,65 @@
+/** Keeps what refers to a reply's text true behind a stage that changes the text. */
+import { isEvent } from '../frames/events.ts'
+import { citation, type Citation } from '../frames/extras.ts'
+import { endsOutput } from '../frames/guards.ts'
+import { createTranscript, type Transcript } from '../frames/transcript.ts'
+import type { Frame } from '../frames/types.ts'
+import { moveCitations } from './move-citations.ts'
+
+export interface TextFollower {
+  /** Sees each frame that enters the stage. */
+  read(frame: Frame): void
+  /** Sees each frame that is to leave it, and gives those that leave in its place, or nothing if it leaves as it is. */
+  write(frame: Frame): Frame[] | undefined
+  /** What is still held when the output ends with no terminal. */
+  end(): Frame[]
+}
+
+/**
+ * A citation whose words are not where they were waits for the end of its reply, and is then moved to them.
+ * Log probabilities spell out the old text, so a reply that has changed loses them.
+ */
+export function followText(change?: (text: string) => string): TextFollower {
+  let before = createTranscript()
+  let after = createTranscript()
+  let hasEnded = false
+  const held = new Map<Transcript, Citation[]>()
+
+  function release(): Frame[] {
+    const moved = [...held].flatMap(([old, sources]) => moveCitations(sources, old.text(), after.text(), change))
+    held.clear()
+    return moved.map(citation)
+  }
+
+  function finish(frame: Frame): Frame[] | undefined {
+    if (frame.type === 'RESET') held.clear()
+    const frames = release()
+    let last = frame
+    if (frame.type === 'STEP' && frame.content?.logprobs) {
+      const { logprobs: _, ...content } = frame.content
+      const isSame = after.length === after.text().length && before.text() === after.text()
+      if (!isSame) last = { type: 'STEP', content }
+    }
+    after = createTranscript()
+    return frames.length > 0 || last !== frame ? [...frames, last] : undefined
+  }
+
+  return {
+    read(frame) {
+      if (frame.type !== 'TEXT') return void (hasEnded ||= endsOutput(frame))
+      if (hasEnded) before = createTranscript()
+      hasEnded = false
+      before.add(frame.content.text)
+    },
+    write(frame) {
+      if (frame.type === 'TEXT') return void after.add(frame.content.text)
+      if (!isEvent(frame, 'reply.citation')) return endsOutput(frame) ? finish(frame) : undefined
+      const { text, start, end } = frame.content.data ?? {}
+      if (held.size === 0 && (text === undefined || after.text().slice(start, end) === text)) return undefined
+      held.set(before, held.get(before) ?? [])
+      held.get(before)!.push(frame.content.data)
+      return []
+    },
+    end: release,
+  }
+}
