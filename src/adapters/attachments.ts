@@ -15,10 +15,11 @@ const TEXT_TYPES = /^text\/|^application\/(json|xml|x?-?yaml)$/
 /** The block in the form that the provider takes, or the reason why there is none. */
 export function admit(given: MediaBlock, rules: MediaRules): ContentBlock | string {
   if (!['image', 'document', 'audio', 'video'].includes(given.type)) return 'there is no such type of block'
-  const sources = [given.data, given.url, given.text].filter((source) => source !== undefined)
+  const sources = [given.data, given.url, given.text, given.fileId].filter((source) => source !== undefined)
   if (sources.length !== 1 || typeof sources[0] !== 'string' || sources[0] === '') {
-    return 'it needs exactly one of data (base64), url and text, as a string that is not empty'
+    return 'it needs exactly one of data (base64), url and text, as a string that is not empty, or a fileId'
   }
+  if (given.fileId !== undefined) return rules[given.type]?.fileId ? given : `the provider takes no ${given.type} by id`
   if (given.text !== undefined) return given.type === 'document' ? given : 'only a document can be given as text'
 
   const block = unpackDataURL(given)
@@ -45,9 +46,13 @@ export function admit(given: MediaBlock, rules: MediaRules): ContentBlock | stri
 }
 
 function unpackDataURL(block: MediaBlock): MediaBlock {
-  const source = block.url ?? block.data!
-  const head = /^data:([^;,]+)[^,]{0,200};base64,/.exec(source)
-  return head ? { ...block, url: undefined, mediaType: head[1], data: source.slice(head[0].length) } : block
+  const held = splitDataURL(block.url ?? block.data!)
+  return held ? { ...block, url: undefined, ...held } : block
+}
+
+export function splitDataURL(url: string): Pick<MediaBlock, 'mediaType' | 'data'> | undefined {
+  const head = /^data:([^;,]+)[^,]{0,200};base64,/.exec(url)
+  return head ? { mediaType: head[1], data: url.slice(head[0].length) } : undefined
 }
 
 export function urlOf({ url, mediaType, data }: MediaBlock): string {
@@ -59,6 +64,6 @@ export function wordsOf(block: ContentBlock): string | undefined {
   return block.type === 'text' || block.text === undefined || !block.name ? block.text : `${block.name}:\n${block.text}`
 }
 
-const ANY = { types: /./, url: true }
+const ANY = { types: /./, url: true, fileId: true }
 
 export const ANY_MEDIA: MediaRules = { image: ANY, document: ANY, audio: ANY, video: ANY }

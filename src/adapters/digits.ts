@@ -1,5 +1,5 @@
 /** A number that JavaScript would round travels as text, so that it reaches the tool and the provider as written. */
-import { parseExact } from '../frames/json.ts'
+import { isExactNumber, parseExact } from '../frames/json.ts'
 import type { ToolCall } from '../frames/messages.ts'
 
 export type ToJson = (value: unknown) => string
@@ -21,7 +21,21 @@ export function argumentsOf({ input, malformed }: ToolCall): string {
   return malformed ?? JSON.stringify(input)
 }
 
-/** JSON text inside a request body. `JSON.stringify` writes it with long numbers as strings. */
+type Reviver = (key: string, value: unknown, context: { source?: string }) => unknown
+
+/**
+ * JSON text as a value for a library that writes the JSON itself. Long numbers stay numbers where Node has
+ * `JSON.rawJSON`, which is from version 21. Before that they become strings.
+ */
+export function toExactValue(json: string): unknown {
+  const { parse, rawJSON } = JSON as { parse(text: string, revive: Reviver): unknown; rawJSON?(text: string): unknown }
+  if (!rawJSON) return parseExact(json).value
+  return parse(json, (_, value, { source }) =>
+    typeof value === 'number' && !isExactNumber(source!) ? rawJSON(source!) : value,
+  )
+}
+
+/** JSON text inside a request body. */
 export class Verbatim {
   readonly text: string
 
@@ -30,7 +44,7 @@ export class Verbatim {
   }
 
   toJSON(): unknown {
-    return parseExact(this.text).value
+    return toExactValue(this.text)
   }
 }
 
@@ -43,4 +57,9 @@ export function stringifyVerbatim(body: unknown): string {
     return own instanceof Verbatim ? (texts.push(own.text), mark) : value
   })
   return json.replaceAll(`"${mark}"`, () => texts.shift()!)
+}
+
+/** A repaired call's arguments for a body that holds them as an object. */
+export function inputOf({ input, malformed }: ToolCall): unknown {
+  return malformed === undefined ? input : new Verbatim(malformed)
 }

@@ -17,10 +17,11 @@ export interface Endpoint extends Knowledge {
 }
 
 /**
- * `home` names the provider to assume. A key from the environment goes to its provider's own URL, or to a URL
+ * `assumedHome` is the provider to assume. A name gives way to the owner of the URL. A key from the environment goes to its provider's own URL, or to a URL
  * that was given together with the provider's name and is not another provider's.
  */
-export function resolveEndpoint(options: ModelOptions & { client?: object }, home: string): Endpoint {
+export function resolveEndpoint(options: ModelOptions & { client?: object }, assumedHome: string | Provider): Endpoint {
+  const home = typeof assumedHome === 'string' ? assumedHome : assumedHome.name
   if (typeof options?.model !== 'string' || options.model === '') {
     throw new TypeError(`${home}: model must be the name of a model, as in { model: '...' }`)
   }
@@ -30,7 +31,7 @@ export function resolveEndpoint(options: ModelOptions & { client?: object }, hom
   const client = options.client as { baseURL?: string; apiKey?: string | null } | undefined
   const given = client?.baseURL ?? options.baseURL
   const named = typeof options.provider === 'string' ? providerNamed(options.provider) : options.provider
-  const provider = named ?? ownerOf(given) ?? providerNamed(home)
+  const provider = named ?? (typeof assumedHome === 'string' ? (ownerOf(given) ?? providerNamed(home)) : assumedHome)
   const { name, facts, structuredOutput } = provider
   const assumed: ModelInfo = {
     provider: name,

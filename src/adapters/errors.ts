@@ -134,7 +134,10 @@ export function toErrorContent(
   const message = secrets
     .filter((secret) => secret.length >= 6)
     .reduce((words, secret) => words.replaceAll(secret, '[redacted]'), content.message)
-    .replace(/\b(?:sk-|gsk_|xai-|AIza)[\w*-]{16,}|(?<=Bearer )[\w.~+/=-]{16,}|(?<=:\/\/)[^\s/@]+(?=@)/g, '[redacted]')
+    .replace(
+      /\b(?:sk-|gsk_|xai-|AIza|ya29\.)[\w*-]{16,}|(?<=Bearer )[\w.~+/=-]{16,}|(?<=:\/\/)[^\s/@]+(?=@)/g,
+      '[redacted]',
+    )
   return { ...content, message: message.slice(0, MAX_MESSAGE_LENGTH), source: content.source || source }
 }
 

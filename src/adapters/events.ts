@@ -28,6 +28,8 @@ export function decodeEvents<Event>(
   /** The start of the body, until it has shown itself to be a stream. */
   let head: string | undefined = ''
   let hasEnded = false
+  /** The lines that are no part of any event. Vertex fails in mid-stream with JSON of many such lines. */
+  let stray = ''
 
   const parser = createParser({
     onEvent,
@@ -38,6 +40,7 @@ export function decodeEvents<Event>(
       const line =
         head === undefined && !reply.isComplete && /^(?:error: ?(.*)|(\{ ?"error".*))/.exec(problem.line ?? '')
       if (line) throw providerError(parseBody(line[1] ?? line[2]!))
+      if (head === undefined && stray.length < MAX_ERROR_BODY) stray += problem.line ?? ''
     },
   })
 
@@ -84,6 +87,7 @@ export function decodeEvents<Event>(
       hasEnded = true
       parser.feed('\n\n') // Not every server ends its last event.
       if (head !== undefined && /^\s*[<[{]/.test(head)) throw notAStream(parseBody(head))
+      if (/^\{\s*"error"/.test(stray)) throw providerError(parseBody(stray))
       if (!reply.isComplete) handler.end?.(false)
     },
   }

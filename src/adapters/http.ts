@@ -1,4 +1,4 @@
-/** What the three HTTP protocols share. */
+/** What the HTTP protocols share. */
 import type { ModelFacts } from '../core/model-info.ts'
 import type { ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
@@ -6,38 +6,49 @@ import { environmentVariable } from '../platform/node.ts'
 import type { Endpoint } from './endpoint.ts'
 import { failure, parseBody } from './errors.ts'
 import { decodeEvents, MAX_ERROR_BODY, type EventHandler } from './events.ts'
+import { factsOver } from './facts/known.ts'
 import { mergeFields } from './fields.ts'
 import { createModel } from './model.ts'
 import type { Fields, ModelOptions, Protocol, Provider } from './provider.ts'
 import type { Rules } from './repair.ts'
 import type { Reply } from './reply.ts'
-import { dialectOf } from './schemas/tools.ts'
+import { dialectOf, type ToolTaker } from './schemas/tools.ts'
 
 type Fetch = NonNullable<ModelOptions['fetch']>
 
 export interface Wire<Event> {
   protocol: Protocol
   rules: Rules
+  toStrict: ToolTaker['toStrict']
   toBody(request: ModelRequest, model: ModelFacts & { model: string }, provider: Provider): Fields
-  post(body: Fields, options: { signal: AbortSignal; maxRetries: 0 }): { asResponse(): Promise<Response> }
+  /** It throws for a status that is not a success. */
+  post(body: Fields, options: { signal: AbortSignal; maxRetries: 0 }): Promise<Response>
   read(reply: Reply, provider: Provider): EventHandler<Event>
 }
 
 export function httpModel<Event>(
   { provider, info, current, apiKey }: Endpoint,
-  options: ModelOptions & { client?: object },
+  options: ModelOptions & { client?: object; token?: unknown },
   wire: Wire<Event>,
 ): Stage {
   const secretHeaders = Object.entries(options.headers ?? {}).filter(([name]) => /auth|key|token|secret/i.test(name))
   return createModel<Uint8Array>(
     {
-      info,
+      info: factsOver(wire.protocol, info),
       current,
-      protocol: wire.protocol,
-      dialect: dialectOf(info),
+      taker: {
+        wire: wire.protocol,
+        dialect: dialectOf(info),
+        toStrict: wire.toStrict,
+        // A provider may have more in another protocol than in its usual one, as xAI has hosted tools in Responses.
+        lacks: provider.lacks?.filter((name) => name !== 'native' || provider.protocol === wire.protocol || info.local),
+        cacheMarks: provider.cacheMarks && wire.protocol === 'chat',
+      },
       rules: rulesFor(provider, wire),
       authHint:
-        apiKey || secretHeaders.length > 0 || options.client ? undefined : 'No key was sent to this URL: pass apiKey.',
+        apiKey || secretHeaders.length > 0 || options.client || options.token
+          ? undefined
+          : 'No key was sent to this URL: pass apiKey.',
       secrets: [apiKey ?? '', ...secretHeaders.map(([, value]) => value.replace(/^\w+ /, ''))],
       prepare(request, facts) {
         if (request.params.outputSchema && !info.structuredOutput && wire.protocol !== 'anthropic') {
@@ -48,8 +59,7 @@ export function httpModel<Event>(
           provider.editBody?.(plain, info.model) ?? plain,
           request.params.providerOptions?.[provider.name],
         )
-        return async (signal) =>
-          (await wire.post(body, { signal, maxRetries: 0 }).asResponse()).body ?? new Blob([]).stream()
+        return async (signal) => (await wire.post(body, { signal, maxRetries: 0 })).body ?? new Blob([]).stream()
       },
       decode: (reply) => decodeEvents(reply, wire.read(reply, provider), options.maxEventSize),
     },
@@ -100,7 +110,7 @@ export function clientOptions(
 }
 
 /** The SDKs read an error's body with no limit, and OpenAI's discards all of it that is not under `error`. */
-function keepErrorBodies(send: Fetch | undefined): Fetch {
+export function keepErrorBodies(send: Fetch | undefined): Fetch {
   return async (input, init) => {
     const response = await (send ?? fetch)(input, init)
     if (response.ok || !response.body) return response

@@ -2,6 +2,7 @@
 import { withInfo } from '../core/compose.ts'
 import { answer, type ModelRequest } from '../core/request.ts'
 import type { ModelFacts, ModelInfo } from '../core/model-info.ts'
+import { warnIfMisspelt } from '../core/spelling.ts'
 import type { Run, Stage } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
 import { end, error, step } from '../frames/factories.ts'
@@ -110,11 +111,25 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     if (run?.signal?.aborted) return yield aborted(run.signal, usageOf(reply).usage)
     if (!reply || !reason) return yield failed(problem, reply)
     const { model, refusal } = reply
-    yield step(reason, { ...usageOf(reply), ...origin, ...(model && { model }), ...(refusal && { refusal }) })
+    const { responseId, logprobs } = reply.extras
+    yield step(reason, {
+      ...usageOf(reply),
+      ...origin,
+      ...(model && { model }),
+      ...(refusal && { refusal }),
+      ...(reply.params.responseId && responseId && { responseId }),
+      ...(logprobs && { logprobs }),
+    })
     yield end(reason)
   }
 
-  return withInfo(answer(respond), withSettings(info, settings))
+  return asModel(answer(respond), info, settings)
+}
+
+/** A bare model has no second turn in which to take steering. */
+export function asModel(stage: Stage, info: ModelInfo, settings: Params | undefined): Stage {
+  Object.keys(settings ?? {}).forEach(warnIfMisspelt)
+  return Object.assign(withInfo(stage, withSettings(info, settings)), { takesSteering: false })
 }
 
 /** Only what escalation needs, since other settings may hold a key. */

@@ -6,39 +6,51 @@ import type { Origin } from '../frames/messages.ts'
 import type { Frame } from '../frames/types.ts'
 import { warn } from '../platform/warn.ts'
 import { fitSettings } from './facts/fit.ts'
+import { findUntaken, isNeutral } from './facts/optional.ts'
 import { runningSizes } from './facts/size.ts'
-import type { MediaRules, Protocol } from './provider.ts'
+import type { MediaRules } from './provider.ts'
 import { repair, type Repaired, type Rules } from './repair.ts'
-import type { Dialect } from './schemas/portable.ts'
-import { offerTools } from './schemas/tools.ts'
+import { offerTools, type ToolTaker } from './schemas/tools.ts'
 
 export interface Target {
   rules: Rules
-  protocol?: Protocol
-  /** Without one, the tools' schemas go as they are. */
-  dialect?: Dialect
+  /** Without one, the tools and the settings go as they are. */
+  taker?: ToolTaker
 }
 
 /** The events say what was left out or changed. */
 export type Preparer = (request: ModelRequest, facts: ModelFacts) => { request: Repaired; events: Frame[] }
 
-export function createPreparer({ rules, protocol, dialect }: Target, origin: Origin): Preparer {
+/** Tool names may come from a server's clients, so what is remembered of them has a bound. */
+const MAX_WARNINGS = 1000
+
+export function createPreparer({ rules, taker }: Target, origin: Origin): Preparer {
   const warned = new Set<string>()
+  const isNews = (subject: string): boolean =>
+    warned.size < MAX_WARNINGS && !warned.has(subject) && !!warned.add(subject)
+  const notTaken = (names: string[]): string =>
+    `${origin.provider}/${origin.model} is not sent what it does not take in this request: ${names.join(', ')}`
 
   return (given, facts) => {
-    const offer = dialect ? offerTools(given.params, dialect, origin.provider) : { params: given.params, omitted: [] }
-    for (const { message } of offer.omitted) {
-      if (!warned.has(message)) warn(message)
-      warned.add(message)
-    }
+    const offer = taker ? offerTools(given.params, taker, facts, origin.provider) : undefined
     const media = readable(rules.media, facts)
-    const request = repair({ messages: given.messages, params: offer.params }, origin, { ...rules, media })
-    const { params, changes } = fitSettings(request.params, facts, protocol, () => runningSizes(given).at(-1) ?? 0)
+    const request = repair({ ...given, params: offer?.params ?? given.params }, origin, { ...rules, media })
+    const { params, changes } = fitSettings(request.params, facts, taker?.wire, () => runningSizes(given).at(-1) ?? 0)
+    const untaken = taker ? findUntaken(params, facts, taker) : []
+    const settings = [...untaken.filter((name) => !isNeutral(name, params)), ...new Set(offer?.unmet)]
+    for (const name of untaken) params[name] = undefined
+    if (!params.tools) params.parallelToolCalls = undefined
+
+    const omitted = offer?.omitted ?? []
+    for (const { message } of omitted) if (isNews(message)) process.emitWarning(message)
+    const news = settings.filter(isNews)
+    if (news.length > 0) process.emitWarning(notTaken(news), 'SettingWarning')
     const events = [
-      ...offer.omitted.map((data) => event('tool_omitted', data)),
+      ...omitted.map((data) => event('tool_omitted', data)),
       ...request.omitted.map((message) => event('attachment_omitted', { message })),
       ...request.orphans.map((message) => event('result_omitted', { message })),
       ...changes.map((message) => event('setting_changed', { message })),
+      ...(settings.length > 0 ? [event('setting_omitted', { settings, message: notTaken(settings) })] : []),
     ]
     return { request: { ...request, params }, events }
   }

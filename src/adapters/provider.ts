@@ -1,8 +1,12 @@
 import type { ModelFacts } from '../core/model-info.ts'
 import type { MediaBlock } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
+import type { OptionalSetting } from './facts/optional.ts'
 
-export type Protocol = 'anthropic' | 'chat' | 'responses'
+export type Protocol = 'anthropic' | 'chat' | 'responses' | 'gemini'
+
+/** A protocol, or the AI SDK's specification. */
+export type WireName = Protocol | 'aiSdk'
 
 /** A request body, or a part of one. */
 export type Fields = Record<string, unknown>
@@ -14,6 +18,8 @@ export interface MediaRule {
   types: RegExp
   /** Whether it fetches a URL. */
   url?: boolean
+  /** Whether it takes the id of a file that was uploaded to it. */
+  fileId?: boolean
   maxBytes?: number
 }
 
@@ -36,6 +42,8 @@ export interface Provider {
   media?: MediaRules
   /** The call ids that it takes from another provider. Any other becomes nine letters and digits. */
   callIds?: RegExp
+  /** What its protocol has a place for and it does not take: settings by name, `strict` and `native` on a tool. */
+  lacks?: readonly (OptionalSetting | 'strict' | 'native')[]
   /** What holds for all of its models. */
   facts?: ModelFacts
   /** `false` when it has no native mode for `outputSchema`. */

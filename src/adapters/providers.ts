@@ -8,6 +8,9 @@ export const IMAGES: MediaRule = { types: /^image\/(png|jpeg|gif|webp)$/, url: t
 export const PDF: MediaRule = { types: /^application\/pdf$/ }
 export const AUDIO: MediaRule = { types: /^audio\/(wav|x-wav|mpeg|mp3)$/ }
 
+const PENALTIES = ['presencePenalty', 'frequencyPenalty'] as const
+const CACHING = ['cacheKey', 'cacheTtl', 'cacheBreakpoints'] as const
+
 /** Qwen's switch is `enable_thinking`: beside the messages at Alibaba, in the chat template everywhere else. */
 export function chatReasoning(setting: ReasoningSetting, _model: string, facts: ModelFacts = {}): Fields {
   if (facts.thinkingSwitch !== 'enable_thinking') return { reasoning_effort: openaiEffort(setting, facts) }
@@ -35,10 +38,12 @@ const openai: Provider = {
   baseURL: 'https://api.openai.com/v1',
   baseURLEnv: 'OPENAI_BASE_URL',
   apiKeyEnv: ['OPENAI_API_KEY'],
+  lacks: ['topK'],
 }
 
 /** What Gemini takes in place of a signature on a call that it did not make. */
-const UNSIGNED = { extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } } }
+export const NO_SIGNATURE = 'skip_thought_signature_validator'
+const UNSIGNED = { extra_content: { google: { thought_signature: NO_SIGNATURE } } }
 
 const google: Provider = {
   name: 'google',
@@ -46,6 +51,7 @@ const google: Provider = {
   baseURL: 'https://generativelanguage.googleapis.com/v1beta/openai',
   apiKeyEnv: ['GEMINI_API_KEY', 'GOOGLE_API_KEY', 'GOOGLE_GENERATIVE_AI_API_KEY'],
   media: { image: { types: /^image\/(png|jpeg|webp|heic|heif)$/, url: true }, audio: AUDIO },
+  lacks: ['topK', 'seed', ...PENALTIES, 'parallelToolCalls', ...CACHING, 'logprobs', 'strict', 'native'],
   reasoningOnlyInTotal: true,
   reasoning(setting) {
     if (!setting || setting.budgetTokens === undefined) return { reasoning_effort: openaiEffort(setting, {}) }
@@ -58,12 +64,25 @@ const google: Provider = {
     }),
 }
 
+export const gemini: Provider = {
+  name: 'gemini',
+  protocol: 'gemini',
+  baseURL: 'https://generativelanguage.googleapis.com/v1beta',
+  baseURLEnv: 'GOOGLE_GEMINI_BASE_URL',
+  apiKeyEnv: google.apiKeyEnv,
+  lacks: [...PENALTIES, 'logprobs'],
+}
+
+/** Its URL names a project and a region, and its token expires, so the caller gives both. */
+export const vertex: Provider = { name: 'vertex', protocol: 'gemini', lacks: ['serviceTier'] }
+
 const deepseek: Provider = {
   name: 'deepseek',
   protocol: 'chat',
   baseURL: 'https://api.deepseek.com',
   apiKeyEnv: ['DEEPSEEK_API_KEY'],
   media: {},
+  lacks: ['topK', 'seed', 'parallelToolCalls', 'serviceTier', ...CACHING, 'strict', 'native'],
   maxTokensField: 'max_tokens',
   reasoning: (setting) =>
     setting ? { thinking: { type: 'enabled' }, reasoning_effort: setting.effort } : { thinking: { type: 'disabled' } },
@@ -96,6 +115,7 @@ const groq: Provider = {
   protocol: 'chat',
   baseURL: 'https://api.groq.com/openai/v1',
   apiKeyEnv: ['GROQ_API_KEY'],
+  lacks: ['topK', ...PENALTIES, ...CACHING, 'logprobs', 'native'],
   media: { image: IMAGES },
   reasoning: (setting, _, facts = {}) => ({ reasoning_effort: openaiEffort(setting, facts) ?? 'default' }),
 }
@@ -105,13 +125,14 @@ const mistral: Provider = {
   protocol: 'chat',
   baseURL: 'https://api.mistral.ai/v1',
   apiKeyEnv: ['MISTRAL_API_KEY'],
+  lacks: ['topK', 'serviceTier', 'cacheTtl', 'logprobs', 'native'],
   media: { image: IMAGES },
   callIds: /^[a-zA-Z0-9]{9}$/,
   maxTokensField: 'max_tokens',
   reasoning: (setting) => ({ reasoning_effort: setting ? 'high' : 'none' }),
   // It reports usage unasked, and refuses a user message straight after a tool result.
   editBody: (body) =>
-    editMessages({ ...body, stream_options: undefined }, (message, before) =>
+    editMessages({ ...body, stream_options: undefined, seed: undefined, random_seed: body.seed }, (message, before) =>
       message.role === 'user' && before?.role === 'tool' ? [{ role: 'assistant', content: 'OK.' }, message] : message,
     ),
 }
@@ -121,6 +142,7 @@ const xai: Provider = {
   protocol: 'chat',
   baseURL: 'https://api.x.ai/v1',
   apiKeyEnv: ['XAI_API_KEY'],
+  lacks: ['topK', ...PENALTIES, 'serviceTier', ...CACHING, 'native'],
   media: { image: { types: /^image\/(png|jpeg|webp)$/, url: true } },
 }
 
@@ -137,6 +159,7 @@ const ollama: Provider = {
   },
   baseURLEnv: 'OLLAMA_BASE_URL',
   apiKeyEnv: ['OLLAMA_API_KEY'],
+  lacks: ['topK', 'parallelToolCalls', 'serviceTier', ...CACHING, 'strict', 'native'],
   keyless: true,
   media: { image: { types: /^image\/(png|jpeg|webp)$/ } },
   maxTokensField: 'max_tokens',
@@ -149,14 +172,14 @@ const compatible: Provider = {
   protocol: 'chat',
   baseURLEnv: 'COMPATIBLE_BASE_URL',
   apiKeyEnv: ['COMPATIBLE_API_KEY'],
+  lacks: ['native'],
   keyless: true,
   media: { image: IMAGES, document: PDF, audio: AUDIO, video: { types: /^video\//, url: true } },
   maxTokensField: 'max_tokens',
 }
 
 export const providers = new Map<string, Provider>(
-  [anthropic, openai, google, deepseek, openrouter, groq, mistral, xai, ollama, compatible].map((each) => [
-    each.name,
-    each,
-  ]),
+  [anthropic, openai, google, gemini, vertex, deepseek, openrouter, groq, mistral, xai, ollama, compatible].map(
+    (each) => [each.name, each],
+  ),
 )

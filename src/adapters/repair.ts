@@ -76,7 +76,7 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     return { type: 'tool_call', id, name, ...sendableInput(call) }
   }
 
-  function addAssistant({ content: blocks, interrupted }: AssistantMessage): void {
+  function addAssistant({ content: blocks, interrupted, files }: AssistantMessage): void {
     assertTypes(blocks, ['text', 'reasoning', 'tool_call'], 'an assistant message', origin)
     const kept = blocks.filter((block) =>
       block.type === 'text' ? block.text !== '' : !interrupted && (block.type === 'tool_call' || isFrom(origin, block)),
@@ -86,7 +86,7 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     omitted = []
     const isOwn = kept.some(({ type }) => type === 'reasoning')
     const content = kept.map((block) => (block.type === 'tool_call' ? mendCall(block, isOwn) : wellFormed(block)))
-    messages.push({ role: 'assistant', content })
+    messages.push({ role: 'assistant', content, ...(files && { files }) })
     if (awaited.length > 0) messages.push({ role: 'tool', content: awaited.map(({ result }) => result) })
   }
 

@@ -2,11 +2,14 @@
 import { reasoning, text, toolCall, toolInput } from '../frames/factories.ts'
 import { parseArguments } from '../frames/json.ts'
 import type { AssistantBlock, Origin } from '../frames/messages.ts'
+import type { Params } from '../frames/params.ts'
+import { createTranscript } from '../frames/transcript.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { parseJson } from '../json/parse.ts'
 import { randomHex } from '../platform/bytes.ts'
 import { failure } from './errors.ts'
+import { createExtras, type Extras } from './extras.ts'
 import type { Fields } from './provider.ts'
 import type { Repaired } from './repair.ts'
 
@@ -30,6 +33,10 @@ export interface Opaque {
   callFields?: Fields
   part?: Fields
   partFields?: Fields
+  geminiPart?: Fields
+  geminiFields?: Fields
+  /** The bytes that were taken out of the item or part are those of this entry of the message's `files`. */
+  file?: number
 }
 
 export interface OpenCall {
@@ -45,6 +52,9 @@ export interface OpenCall {
 }
 
 export interface Reply {
+  extras: Extras
+  /** The request's settings, as they were sent. */
+  params: Params
   /** Set once the provider has said why it stopped. `'end'` becomes `'tool_use'` where there are calls, and `'tool_use'` with none fails. */
   reason?: StopReason
   /** Set at the protocol's last event. Without it, the stream was cut short. */
@@ -77,6 +87,7 @@ const OWN_SUFFIX = /^_[\da-f]{12}$/
 export function createReply(request: Repaired, origin: Origin, foreignIds: RegExp, joinPieces: boolean): Reply {
   let frames: Frame[] = []
   let open: OpenCall[] = []
+  const said = createTranscript()
   let hasCalls = false
   let hasNameless = false
   /** The content of the last frame while more can be joined to it, and whose pieces it holds. */
@@ -144,10 +155,15 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
   const toReasoning = (piece: string): Frame => reasoning(piece, { origin })
 
   const reply: Reply = {
+    extras: createExtras(said, push),
+    params: request.params,
     isComplete: false,
     size: 0,
     offered: request.params.tools?.map(({ name }) => name) ?? [],
-    text: (piece) => add('text', piece, text),
+    text(piece) {
+      if (piece) said.add(piece)
+      add('text', piece, text)
+    },
     reasoning: (piece) => add('reasoning', piece, toReasoning),
     opaque: (opaque) => push(reasoning('', { opaque, origin })),
     openCall,
@@ -163,6 +179,7 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
     },
     closeCalls,
     finish() {
+      reply.extras.flush()
       const reason = reply.reason === 'max_tokens' || !reply.refusal ? (reply.reason ?? 'end') : 'refusal'
       closeCalls(reason === 'max_tokens' || reason === 'refusal')
       if (hasNameless) throw failure('server', 'The reply has a tool call with no name')

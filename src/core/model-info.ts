@@ -42,6 +42,12 @@ export interface ModelFacts {
   outputSchemaHidden?: boolean
   /** The provider has a tool search of its own, and is sent the tools with `deferLoading` for it. */
   toolSearch?: boolean
+  /** It takes OpenAI's explicit cache breakpoints. */
+  cacheBreakpoints?: boolean
+  /** It takes hosted tools or functions in one request, but not both. */
+  hostedExcludesTools?: boolean
+  /** It refuses a call of the present turn that comes back without its signature. */
+  signedCalls?: boolean
   /** The server cuts a prompt that is too long, and does not say so. */
   cutsPrompt?: boolean
   /** It runs on a server of the user's own, such as Ollama or llama-server. */

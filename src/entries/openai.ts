@@ -1,1 +1,2 @@
 export { openaiChat, openaiResponses, type OpenAIOptions } from '../adapters/openai/index.ts'
+export * from '../adapters/openai/tools.ts'

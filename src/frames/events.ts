@@ -22,6 +22,8 @@ export interface EventData extends ReplyEventData {
   attachment_omitted: { message: string }
   /** `recover` changed a request that was refused, and the provider took it. */
   repair: { kind: 'turns' | 'output_cap' | 'reasoning' | 'attachments' | 'words'; message: string }
+  /** The settings of a request that the model does not take. */
+  setting_omitted: { settings: string[]; message: string }
   result_replayed: { id: string; name: string }
   result_not_kept: { id: string; message: string }
   /** A spoken reply was stopped after this much of its sound. A player should drop what it has not played. */

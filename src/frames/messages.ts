@@ -203,3 +203,8 @@ export function closeAbandonedCalls(messages: readonly Message[], output: string
   }
   return closed
 }
+
+/** The type of block that holds a file of this media type. */
+export function mediaKind(mediaType: string): MediaBlock['type'] {
+  return (/^(image|audio|video)(\/|$)/.exec(mediaType)?.[1] as MediaBlock['type'] | undefined) ?? 'document'
+}

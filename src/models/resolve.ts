@@ -1,6 +1,7 @@
 import { isOfficial, resolveEndpoint, type Endpoint } from '../adapters/endpoint.ts'
 import { toErrorContent } from '../adapters/errors.ts'
-import { withSettings } from '../adapters/model.ts'
+import { factsOver } from '../adapters/facts/known.ts'
+import { asModel } from '../adapters/model.ts'
 import type { ModelOptions, Protocol, Provider } from '../adapters/provider.ts'
 import { providers } from '../adapters/providers.ts'
 import { assertFunction } from '../core/checks.ts'
@@ -24,6 +25,7 @@ const ADAPTERS: Record<Protocol, () => Promise<(endpoint: Endpoint, options: Mod
   anthropic: async () => (await import('../adapters/anthropic/index.ts')).anthropicAt,
   chat: async () => (await import('../adapters/openai/index.ts')).chatAt,
   responses: async () => (await import('../adapters/openai/index.ts')).responsesAt,
+  gemini: async () => (await import('../adapters/gemini/index.ts')).geminiAt,
 }
 
 const factories = new Map<string, ModelFactory>()
@@ -67,7 +69,7 @@ export function resolveModel(name: string, options: ResolveOptions = {}): Stage 
   const speaking = (each: Protocol): Stage => loadedLate(each, endpoint, { ...options, model })
   const needed = stated ?? endpoint.info.protocol ?? protocol
   const stage = needed === protocol ? speaking(protocol) : preferForTools(speaking(needed), speaking(protocol))
-  return tolerant(withInfo(stage, withSettings(endpoint.info, options.settings)))
+  return tolerant(asModel(stage, factsOver(protocol, endpoint.info), options.settings))
 }
 
 function tolerant(stage: Stage): Stage {

@@ -2,6 +2,7 @@
 import type { Supervised } from '../core/supervise.ts'
 import { isEvent, isPrivateEvent } from '../frames/events.ts'
 import { forward } from '../core/request.ts'
+import { isReplyEvent } from '../frames/extras.ts'
 import { end, error, event, step, toolCall } from '../frames/factories.ts'
 import { endsOutput, isToolCall, isToolResult, usageOf } from '../frames/guards.ts'
 import type { ToolCall } from '../frames/messages.ts'
@@ -139,7 +140,8 @@ export async function* irrevocable(frames: FrameInput, { buffer }: RetractionOpt
       hasShown = !buffer
       if (buffer) held.push(frame)
       else yield frame
-    } else if (frame.type === 'TOOL' && frame.content.phase !== 'result') {
+    } else if (isReplyEvent(frame) && !hasShown) held.push(frame)
+    else if (frame.type === 'TOOL' && frame.content.phase !== 'result') {
       if (frame.content.phase === 'call') held.push(frame)
     } else if (frame.type === 'RESET' && hasShown) {
       // The text that went out was the model's thoughts, and the same reply goes on.

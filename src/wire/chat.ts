@@ -1,5 +1,7 @@
 /** Replies of OpenAI's Chat Completions API. */
-import { openaiError, openaiUsage } from './openai.ts'
+import type { Citation } from '../frames/extras.ts'
+import { createTranscript } from '../frames/transcript.ts'
+import { openaiError, openaiUsage, urlCitation } from './openai.ts'
 import { dataEvent, DONE_EVENT, joinText } from './reply.ts'
 import type { CallPiece, Encoding, Ending, Head, Piece, StreamEncoder } from './reply.ts'
 
@@ -13,6 +15,7 @@ export interface ChatDelta {
   role?: 'assistant'
   content?: string
   refusal?: string
+  annotations?: object[]
   /** Not OpenAI's own, but what most compatible servers send. */
   reasoning_content?: string
   tool_calls?: ({ index: number } & (ChatToolCall | { function: { arguments: string } }))[]
@@ -33,16 +36,25 @@ function toolCall({ id, name }: CallPiece, json: string): ChatToolCall {
   return { id, type: 'function', function: { name, arguments: json } }
 }
 
+/** The protocol can cite only a URL. */
+function annotate(source: Citation, said: string): object[] {
+  return source.url ? [{ type: 'url_citation', url_citation: urlCitation(source, said) }] : []
+}
+
 function stream({ id, created, model, includeUsage }: Head): StreamEncoder {
   const head = { id: `chatcmpl-${id}`, created, model, object: 'chat.completion.chunk' }
   const shared = includeUsage ? { ...head, usage: null } : head
   const chunk = (delta: ChatDelta, finish_reason: string | null = null): string =>
     dataEvent({ ...shared, choices: [{ index: 0, delta, logprobs: null, finish_reason }] })
+  const said = createTranscript()
   let calls = 0
 
   return {
     start: () => [chunk({ role: 'assistant', content: '' })],
     add(piece) {
+      if (piece.type === 'citation')
+        return annotate(piece.source, said.text()).map((each) => chunk({ annotations: [each] }))
+      if (piece.type === 'text') said.add(piece.text)
       if (piece.type !== 'call') return [chunk({ [TEXT_FIELDS[piece.type]]: piece.text })]
       const index = calls++
       return piece.fragments.map((json, at) =>
@@ -62,10 +74,13 @@ function stream({ id, created, model, includeUsage }: Head): StreamEncoder {
 function json({ id, created, model }: Head, pieces: Piece[], ending: Ending): object {
   const calls = pieces.filter((piece) => piece.type === 'call').map((call) => toolCall(call, call.fragments.join('')))
   const refusal = joinText(pieces, 'refusal') || null
+  const said = joinText(pieces, 'text')
+  const annotations = pieces.flatMap((piece) => (piece.type === 'citation' ? annotate(piece.source, said) : []))
   const message = {
     role: 'assistant',
-    content: joinText(pieces, 'text') || (calls.length > 0 || refusal ? null : ''),
+    content: said || (calls.length > 0 || refusal ? null : ''),
     refusal,
+    ...(annotations.length > 0 && { annotations }),
     reasoning_content: joinText(pieces, 'reasoning') || undefined,
     ...(calls.length > 0 && { tool_calls: calls }),
   }

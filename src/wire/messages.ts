@@ -1,10 +1,12 @@
 /** Replies of Anthropic's Messages API. */
+import type { Citation } from '../frames/extras.ts'
 import type { Usage } from '../frames/usage.ts'
-import { namedEvent } from './reply.ts'
-import type { Encoding, Ending, Head, Piece, StreamEncoder, WireFailure } from './reply.ts'
+import { citedBlocks } from './cited-blocks.ts'
+import { namedEvent, parseInput } from './reply.ts'
+import type { CallPiece, Encoding, Ending, Head, Piece, StreamEncoder, TextPiece, WireFailure } from './reply.ts'
 
 export type MessagesBlock =
-  | { type: 'text'; text: string }
+  | { type: 'text'; text: string; citations?: object[] }
   | { type: 'thinking'; thinking: string; signature: string }
   | { type: 'tool_use'; id: string; name: string; input: unknown }
 
@@ -57,50 +59,86 @@ function toMessage({ id, model }: Head, content: MessagesBlock[], usage: Usage, 
 }
 
 /** The protocol has no block for a refusal, so its words are text. */
-function emptyBlock(piece: Piece): MessagesBlock {
+function emptyBlock(piece: TextPiece | CallPiece): MessagesBlock {
   if (piece.type === 'call') return { type: 'tool_use', id: piece.id, name: piece.name, input: {} }
   return piece.type === 'reasoning' ? { type: 'thinking', thinking: '', signature: '' } : { type: 'text', text: '' }
 }
 
-function stream(head: Head): StreamEncoder {
-  let index = -1
-  /** The latest piece of the open block. */
-  let open: Piece | undefined
-  let thinking = ''
-  const delta = (fields: object): string => namedEvent('content_block_delta', { index, delta: fields })
+function toCitation(source: Citation): object {
+  const { url, title = null, quote: cited_text = '', fileId = null } = source
+  if (url) return { type: 'web_search_result_location', url, title, cited_text, encrypted_index: '' }
+  const place = { document_index: 0, start_char_index: 0, end_char_index: 0 }
+  return { type: 'char_location', document_title: title, file_id: fileId, cited_text, ...place }
+}
+
+function encoder(head: Head): Required<StreamEncoder> & { content: MessagesBlock[] } {
+  const content: MessagesBlock[] = []
+  let open: { type: Piece['type']; block: MessagesBlock } | undefined
+  const cited = citedBlocks()
+  const delta = (fields: object): string =>
+    namedEvent('content_block_delta', { index: content.length - 1, delta: fields })
 
   function flush(): string[] {
     const events: string[] = []
-    if (open?.type === 'reasoning')
-      events.push(delta({ type: 'signature_delta', signature: head.sign?.(thinking) ?? '' }))
-    if (open) events.push(namedEvent('content_block_stop', { index }))
+    if (open?.block.type === 'thinking') {
+      const signature = (open.block.signature = head.sign?.(open.block.thinking) ?? '')
+      events.push(delta({ type: 'signature_delta', signature }))
+    }
+    if (open) events.push(namedEvent('content_block_stop', { index: content.length - 1 }))
     open = undefined
-    thinking = ''
     return events
+  }
+
+  function begin(type: Piece['type'], block: MessagesBlock): string[] {
+    const events = [...flush(), namedEvent('content_block_start', { index: content.length, content_block: block })]
+    content.push(block)
+    open = { type, block }
+    return events
+  }
+
+  function cite(sources: Citation[]): string[] {
+    const citations = sources.map(toCitation)
+    const block: MessagesBlock = { type: 'text', text: '', citations: [] }
+    const events = begin('text', block)
+    block.citations = citations
+    return [...events, ...citations.map((citation) => delta({ type: 'citations_delta', citation }))]
+  }
+
+  function write(piece: TextPiece): string[] {
+    const events = piece.type === open?.type ? [] : begin(piece.type, emptyBlock(piece))
+    const { block } = open!
+    if (block.type === 'thinking') block.thinking += piece.text
+    else if (block.type === 'text') block.text += piece.text
+    const { type } = block
+    return [...events, delta({ type: `${type}_delta`, [type]: piece.text })]
   }
 
   function add(piece: Piece): string[] {
-    const events =
-      piece.type === open?.type && piece.type !== 'call'
-        ? []
-        : [...flush(), namedEvent('content_block_start', { index: ++index, content_block: emptyBlock(piece) })]
-    open = piece
-    if (piece.type === 'call') {
-      events.push(
-        ...piece.fragments.filter(Boolean).map((partial_json) => delta({ type: 'input_json_delta', partial_json })),
-      )
-    } else if (piece.type === 'reasoning') {
-      thinking += piece.text
-      events.push(delta({ type: 'thinking_delta', thinking: piece.text }))
-    } else events.push(delta({ type: 'text_delta', text: piece.text }))
-    return events
+    // Words that have gone out cannot be cited any more, so a citation that was not expected gets an empty block.
+    if (piece.type === 'citation') return cited.has(piece.source) ? [] : [...cite([piece.source]), ...flush()]
+    if (piece.type === 'text') {
+      return cited
+        .split(piece.text)
+        .flatMap(({ text, opens, closes }) => [
+          ...(opens ? cite(opens) : []),
+          ...write({ type: 'text', text }),
+          ...(closes ? flush() : []),
+        ])
+    }
+    if (piece.type !== 'call') return write(piece)
+    const events = begin('call', emptyBlock(piece))
+    Object.assign(open!.block, { input: parseInput(piece.fragments.join('')) })
+    const fragments = piece.fragments.filter(Boolean)
+    return [...events, ...fragments.map((partial_json) => delta({ type: 'input_json_delta', partial_json }))]
   }
 
   return {
+    content,
     start() {
       const usage = { inputTokens: 0, ...head.usage, outputTokens: 0, reasoningTokens: undefined }
       return [namedEvent('message_start', { message: toMessage(head, [], usage) })]
     },
+    expect: cited.expect,
     add,
     flush,
     end: (ending) => [
@@ -113,25 +151,11 @@ function stream(head: Head): StreamEncoder {
 }
 
 function json(head: Head, pieces: Piece[], ending: Ending): object {
-  const content: MessagesBlock[] = []
-  for (const [at, piece] of pieces.entries()) {
-    if (piece.type === 'call' || piece.type !== pieces[at - 1]?.type) content.push(emptyBlock(piece))
-    const block = content.at(-1)!
-    if (piece.type === 'call') Object.assign(block, { input: parseInput(piece.fragments.join('')) })
-    else if (block.type === 'text') block.text += piece.text
-    else if (block.type === 'thinking') block.thinking += piece.text
-  }
-  for (const block of content) if (block.type === 'thinking') block.signature = head.sign?.(block.thinking) ?? ''
+  const { expect, add, flush, content } = encoder(head)
+  expect(pieces.flatMap((piece) => (piece.type === 'citation' ? piece.source : [])))
+  pieces.forEach(add)
+  flush()
   return toMessage(head, content, ending.usage, ending)
 }
 
-/** `input` must be an object, so arguments that are not JSON are wrapped, as Anthropic advises for such text. */
-function parseInput(written: string): unknown {
-  try {
-    return JSON.parse(written)
-  } catch {
-    return { INVALID_JSON: written }
-  }
-}
-
-export const messagesEncoding: Encoding = { stream, json, error }
+export const messagesEncoding: Encoding = { stream: encoder, json, error }

@@ -1,4 +1,5 @@
 /** What OpenAI's two APIs have in common. */
+import type { Citation } from '../frames/extras.ts'
 import type { Usage } from '../frames/usage.ts'
 import type { WireFailure } from './reply.ts'
 
@@ -37,4 +38,13 @@ export function openaiUsage(usage: Usage, input: 'prompt' | 'input', output: 'co
     }),
     ...(reasoningTokens !== undefined && { [`${output}_tokens_details`]: { reasoning_tokens: reasoningTokens } }),
   }
+}
+
+/** The fields of a `url_citation`, for `said`, which begins at `base` of the reply. OpenAI counts whole characters. */
+export function urlCitation({ url, title = '', start, end }: Citation, said: string, base = 0): object {
+  const [start_index, end_index] =
+    start === undefined || end === undefined || start < base
+      ? [0, 0]
+      : [start, end].map((index) => said.slice(0, index - base).replace(/[\u{10000}-\u{10ffff}]/gu, '.').length)
+  return { url, title, start_index, end_index }
 }

@@ -1,6 +1,8 @@
 /** A reply from the answering side, before a protocol gives it a shape. The server and the mock provider make these. */
+import type { Citation } from '../frames/extras.ts'
 import type { ErrorKind, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
+import type { CallType } from './responses-calls.ts'
 
 export interface CallPiece {
   type: 'call'
@@ -10,12 +12,23 @@ export interface CallPiece {
   fragments: string[]
   /** Responses only: the group that the tool belongs to. */
   namespace?: string
-  /** Responses only: the tool takes free text, which is what `fragments` then hold. */
-  isCustom?: boolean
+  /** Responses only: the type of its item, if it is not a function's. */
+  callType?: CallType
 }
 
 /** Adjacent pieces of one type of text join into one block. */
-export type Piece = { type: 'text' | 'refusal' | 'reasoning'; text: string } | CallPiece
+export interface TextPiece {
+  type: 'text' | 'refusal' | 'reasoning'
+  text: string
+}
+
+/** It follows its words. Its offsets are into all the reply's text. */
+export interface CitationPiece {
+  type: 'citation'
+  source: Citation
+}
+
+export type Piece = TextPiece | CallPiece | CitationPiece
 
 export interface Ending {
   type: 'end'
@@ -54,6 +67,8 @@ export interface WireFailure {
 export interface StreamEncoder {
   start(): string[]
   add(piece: Piece): string[]
+  /** Says in advance what will be cited, for a protocol in which cited words are a block of their own. */
+  expect?(sources: Citation[]): void
   /** Closes the open block, as `end` and a piece of another type do. */
   flush(): string[]
   end(ending: Ending): string[]
@@ -79,6 +94,15 @@ export function namedEvent(type: string, fields: object = {}): string {
   return `event: ${type}\n${dataEvent({ type, ...fields })}`
 }
 
-export function joinText(pieces: Piece[], type: Exclude<Piece['type'], 'call'>): string {
+export function joinText(pieces: Piece[], type: TextPiece['type']): string {
   return pieces.map((piece) => (piece.type === type ? piece.text : '')).join('')
+}
+
+/** For a protocol whose arguments must be an object. What is not JSON is wrapped, as Anthropic advises for such text. */
+export function parseInput(written: string): unknown {
+  try {
+    return JSON.parse(written)
+  } catch {
+    return { INVALID_JSON: written }
+  }
 }

@@ -1,15 +1,15 @@
 /** Replies of OpenAI's Responses API. */
-import { openaiError, openaiUsage } from './openai.ts'
+import type { Citation } from '../frames/extras.ts'
+import { openaiError, openaiUsage, urlCitation } from './openai.ts'
 import { namedEvent } from './reply.ts'
-import type { CallPiece, Encoding, Ending, Head, Piece, StreamEncoder } from './reply.ts'
+import type { CallPiece, Encoding, Ending, Head, Piece, StreamEncoder, TextPiece } from './reply.ts'
+import { formOf, toCallItem, type CallType } from './responses-calls.ts'
 
 export interface ResponsesItem {
   id: string
-  type: 'message' | 'reasoning' | 'function_call' | 'custom_tool_call'
+  type: 'message' | 'reasoning' | CallType
   [field: string]: unknown
 }
-
-type TextPiece = Exclude<Piece, CallPiece>
 
 const INCOMPLETE = new Map([
   ['max_tokens', 'max_output_tokens'],
@@ -48,6 +48,9 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
   let sequence = 0
   /** The text so far of the open item. */
   let open: TextPiece | undefined
+  let annotations: object[] = []
+  /** The length of all the text so far. */
+  let length = 0
 
   const emit = (type: string, fields: object): string =>
     namedEvent(`response.${type}`, { sequence_number: sequence++, ...fields })
@@ -75,7 +78,7 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
   function flush(): string[] {
     if (!open) return []
     const { list, part, field, events } = TEXT_SHAPES[open.type]
-    const whole = { ...part, [field]: open.text }
+    const whole = { ...part, [field]: open.text, ...(annotations.length > 0 && { annotations }) }
     const closing = [
       emit(`${events.text}.done`, { ...placeOf(open), [field]: open.text, logprobs: [] }),
       emit(`${events.part}.done`, { ...placeOf(open), part: whole }),
@@ -86,6 +89,7 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
       }),
     ]
     open = undefined
+    annotations = []
     return closing
   }
 
@@ -99,23 +103,41 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
             added({ ...textItem(piece), [list]: [] }),
             emit(`${events.part}.added`, { ...placeOf(piece), part: { ...part, [field]: '' } }),
           ]
+    if (piece.type === 'text') length += piece.text.length
     open = { ...piece, text: (open?.text ?? '') + piece.text }
     return [...opening, emit(`${events.text}.delta`, { ...placeOf(piece), delta: piece.text, logprobs: [] })]
   }
 
-  function addCall({ id, name, namespace, fragments, isCustom }: CallPiece): string[] {
-    const [type, field] = isCustom
-      ? (['custom_tool_call', 'input'] as const)
-      : (['function_call', 'arguments'] as const)
-    const item = { id: `${isCustom ? 'ctc' : 'fc'}_${head.id}_${output.length}`, type, call_id: id, name, namespace }
+  /** An annotation belongs to a part, so one that comes before any text opens the part. */
+  function addCitation(source: Citation): string[] {
+    if (!source.url && !source.fileId) return []
+    const opening = open?.type === 'text' ? [] : addText({ type: 'text', text: '' })
+    const { text } = open!
+    const annotation = source.url
+      ? { type: 'url_citation', ...urlCitation(source, text, length - text.length) }
+      : { type: 'file_citation', file_id: source.fileId, filename: source.title ?? '', index: 0 }
+    const place = { ...placeOf(open!), annotation_index: annotations.push(annotation) - 1 }
+    return [...opening, emit('output_text.annotation.added', { ...place, annotation })]
+  }
+
+  function addCall({ id, name, namespace, fragments, callType: type = 'function_call' }: CallPiece): string[] {
+    const { field, prefix, isNamed } = formOf(type)
+    const call = toCallItem(type, id, name, fragments.join(''))
+    const item: ResponsesItem = { id: `${prefix}_${head.id}_${output.length}`, ...call, type, namespace }
+    if (!isNamed) return [added(item), done(item)]
     const place = { item_id: item.id, output_index: output.length }
-    const whole = { [field]: fragments.join('') }
+    const deltas = type === 'function_call' ? fragments : [item[field]]
     return [
       added({ ...item, [field]: '' }),
-      ...fragments.filter(Boolean).map((delta) => emit(`${type}_${field}.delta`, { ...place, delta })),
-      emit(`${type}_${field}.done`, { ...place, name, ...whole }),
-      done({ ...item, ...whole }),
+      ...deltas.filter(Boolean).map((delta) => emit(`${type}_${field}.delta`, { ...place, delta })),
+      emit(`${type}_${field}.done`, { ...place, name, [field]: item[field] }),
+      done(item),
     ]
+  }
+
+  function add(piece: Piece): string[] {
+    if (piece.type === 'citation') return addCitation(piece.source)
+    return piece.type === 'call' ? [...flush(), ...addCall(piece)] : addText(piece)
   }
 
   const statusOf = ({ reason }: Ending): string => (INCOMPLETE.has(reason) ? 'incomplete' : 'completed')
@@ -128,7 +150,7 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
 
   return {
     start: () => [emit('created', { response: snapshot('in_progress') })],
-    add: (piece) => (piece.type === 'call' ? [...flush(), ...addCall(piece)] : addText(piece)),
+    add,
     flush,
     end: (ending) => [...flush(), emit(statusOf(ending), { response: response(ending) })],
     fail(failure) {

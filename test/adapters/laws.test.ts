@@ -2,11 +2,11 @@ import { createGoogleGenerativeAI } from '@ai-sdk/google'
 import { fromAiSdk, fromGenerate, resolveModel } from 'it-harness/models'
 import { assertLaws, checkModel, checkStage } from 'it-harness/testing'
 import { suite } from '../support/suite.ts'
-import { adapters, protocols, replying, sse } from './wire.ts'
+import { adapters, allProtocols, replying, sse } from './wire.ts'
 
 const test = suite('adapters keep the laws')
 
-for (const protocol of protocols) {
+for (const protocol of allProtocols) {
   test(protocol, () => assertLaws(checkModel((connection) => adapters[protocol]({ model: 'm', ...connection }))))
 }
 

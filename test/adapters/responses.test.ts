@@ -105,13 +105,15 @@ test('reasoning that is only an id stays behind, and so do the ids that point to
   assert.equal(input[1], anonymous)
 })
 
-test("a server tool's item goes back, and a call that no tool can answer is only stored", async () => {
+test("a server tool's item goes back, and a call that was stored as opaque data stays behind", async () => {
   const search = { type: 'web_search_call', id: 'ws', status: 'completed' }
-  const patch = { type: 'apply_patch_call', id: 'ap', call_id: 'p' }
-  const { reason, toolCalls, messages } = await read('responses', sse(done(0, search), done(1, patch), completed()))
+  const { reason, toolCalls, messages } = await read('responses', sse(done(0, search), completed()))
   assert.equal([reason, toolCalls], ['end', []])
-  assert.match(JSON.stringify(messages), 'apply_patch_call')
-  assert.equal((await sent('responses', ['hi', ...messages])).input.slice(1), [search])
+  const [kept] = messages[0]!.content as any[]
+  const patch = { ...kept, opaque: { item: { type: 'apply_patch_call', id: 'ap', call_id: 'p' } } }
+  assert.equal((await sent('responses', ['hi', { role: 'assistant', content: [kept, patch] }])).input.slice(1), [
+    search,
+  ])
 })
 
 test('a failed response reports its error and its usage', async () => {

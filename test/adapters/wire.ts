@@ -3,11 +3,14 @@ import { createServer, type RequestListener } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { collect, param, promptFrames, type Frame, type Frames, type Params, type Prompt, type Stage } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
+import { gemini } from 'it-harness/google'
 import { openaiChat, openaiResponses, type OpenAIOptions } from 'it-harness/openai'
 
-export const adapters = { anthropic, chat: openaiChat, responses: openaiResponses }
+export const adapters = { anthropic, chat: openaiChat, responses: openaiResponses, gemini }
 export type Protocol = keyof typeof adapters
-export const protocols = Object.keys(adapters) as Protocol[]
+/** Those that are spoken through an SDK. */
+export const protocols: Protocol[] = ['anthropic', 'chat', 'responses']
+export const allProtocols = Object.keys(adapters) as Protocol[]
 export type Options = Partial<Omit<OpenAIOptions, 'client'>>
 
 export const sse = (...events: unknown[]) =>
@@ -42,9 +45,18 @@ export const completed = (response: object = {}) => ({
   response: { status: 'completed', usage: { input_tokens: 5, output_tokens: 2 }, ...response },
 })
 
+/** A reply of Gemini, with a chunk for each part. `last` adds to the candidate that ends it. */
+export const parts = (each: object[], last: object = {}) =>
+  sse(...each.map((part) => ({ candidates: [{ content: { role: 'model', parts: [part] } }] })), {
+    candidates: [{ finishReason: 'STOP', ...last }],
+    usageMetadata: { promptTokenCount: 5, candidatesTokenCount: 2 },
+    responseId: 'gem',
+  })
+
 /** A whole reply that says these pieces. */
 export function saying(protocol: Protocol, ...pieces: string[]) {
   if (protocol === 'anthropic') return messages([textBlock(...pieces)])
+  if (protocol === 'gemini') return parts(pieces.map((text) => ({ text })))
   if (protocol === 'responses')
     return sse(...pieces.map((delta) => ({ type: 'response.output_text.delta', delta })), completed())
   const usage = { prompt_tokens: 5, completion_tokens: 2 }

@@ -4,26 +4,30 @@ import { json } from 'node:stream/consumers'
 import { isDeepStrictEqual } from 'node:util'
 import { addUsage, tool, type Message, type Usage } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
+import { checkRequest } from 'it-harness/testing'
 import { build, serve, type Protocol } from '../adapters/wire.ts'
 import { counts, holds, type Expectation } from './streams.ts'
 
 interface Exchange {
   protocol: Protocol
-  calls: { request: any; response: string; expect: Expectation }[]
+  calls: { path?: string; request: any; response: string; expect: Expectation }[]
 }
 
 /** The fields that carry a reply back, wherever they are. */
 const CARRIERS =
-  /^(tool_use_id|tool_call_id|call_id|signature|thinking|reasoning_details|reasoning_content|encrypted_content|phase|summary)$/
+  /^(tool_use_id|tool_call_id|call_id|signature|thinking|reasoning_details|reasoning_content|encrypted_content|phase|summary|thoughtSignature)$/
+
+/** One recorded client sends signatures back in the URL-safe alphabet. */
+const plainBase64 = (text: string) => text.replaceAll('-', '+').replaceAll('_', '/')
 
 function carried(value: unknown): [string, unknown][] {
   if (typeof value !== 'object' || value === null) return []
   return Object.entries(value).flatMap(([key, inner]) =>
-    CARRIERS.test(key) && inner ? [[key, inner]] : carried(inner),
+    CARRIERS.test(key) && inner ? [[key, key === 'thoughtSignature' ? plainBase64(inner) : inner]] : carried(inner),
   )
 }
 
-const turnsOf = (request: any): any[] => request.messages ?? request.input
+const turnsOf = (request: any): any[] => request.messages ?? request.input ?? request.contents
 
 export async function checkExchange({ protocol, calls }: Exchange) {
   const requests: any[] = []
@@ -61,6 +65,10 @@ export async function checkExchange({ protocol, calls }: Exchange) {
     close()
   }
 
+  for (const [at, { path, request }] of protocol === 'gemini' ? calls.entries() : []) {
+    const model = /([^/]+):/.exec(path!)![1]
+    for (const body of [request, requests[at]]) assert.deepEqual(checkRequest(protocol, body, { model }), [])
+  }
   calls.slice(1).forEach(({ request }, at) => {
     const ours = turnsOf(requests[at + 1])
     const { reasoning, opaque } = calls[at]!.expect

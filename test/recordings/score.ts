@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describeError } from 'it-harness'
-import { protocols } from '../adapters/wire.ts'
+import { allProtocols, protocols } from '../adapters/wire.ts'
 import { checkExchange } from './exchanges.ts'
 import { checkRealtime } from './realtime.ts'
 import { scoreServed } from './served.ts'
@@ -49,7 +49,7 @@ async function score<Case extends { folder: string; name: string }>(
   if (passed < cases.length || cases.length === 0) process.exitCode = 1
 }
 
-const protocolIn = (words: string) => protocols.find((protocol) => words.startsWith(protocol))!
+const protocolIn = (words: string) => allProtocols.find((protocol) => words.startsWith(protocol))!
 
 await score(
   'streams',
@@ -60,6 +60,10 @@ await score('errors', casesIn('errors'), ({ data }) => checkError(data()))
 await score('conversations', casesIn('exchanges'), ({ data }) => checkExchange(data()))
 await score('realtime connections', casesIn('realtime'), ({ data }) => checkRealtime(data()))
 await score('unscored', casesIn('unscored'), ({ name, body }) => checkUnscored(name, protocolIn(name), body()))
+await score('Gemini streams', casesIn('gemini/streams'), ({ body, data }) => checkStream('gemini', body(), data()))
+await score('Gemini errors', casesIn('gemini/errors'), ({ data }) => checkError({ ...data(), protocol: 'gemini' }))
+await score('Gemini conversations', casesIn('gemini/exchanges'), ({ data }) => checkExchange(data()))
+await score('Gemini unscored', casesIn('gemini/unscored'), ({ name, body }) => checkUnscored(name, 'gemini', body()))
 if (!(await scoreServed(join(root, 'requests/accepted.jsonl')))) process.exitCode = 1
 await score('accepted requests', requestsIn('accepted.jsonl'), checkAccepted)
 const refused = requestsIn('refused.jsonl')

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import type { Result, Usage } from 'it-harness'
+import { checkRequest } from 'it-harness/testing'
 import { read, sent, type Protocol } from '../adapters/wire.ts'
 
 export interface Expectation {
@@ -30,34 +31,61 @@ function inPieces(body: Uint8Array, most: number) {
   return new Response(stream)
 }
 
+const HOSTED =
+  /"type": ?"(server_tool_use|mcp_tool_use|\w+_tool_result|(web_search|file_search|code_interpreter|image_generation|mcp|tool_search)_call)"|executed_tools|executableCode|"toolCall"|webSearchQueries|urlMetadata/
+
 export async function checkStream(
   protocol: Protocol,
   body: Uint8Array,
   { expect, extra }: { expect: Expectation; extra?: any },
 ) {
-  const result = await read(protocol, () => new Response(body))
+  // A call that came with no id gets a random one.
+  const withoutOwnIds = (given: Result) =>
+    protocol === 'gemini' ? JSON.parse(JSON.stringify(given).replace(/"call_[\da-f]{12}"/g, '"own"')) : given
+  const result: Result = withoutOwnIds(await read(protocol, () => new Response(body)))
   const { text, reasoning, toolCalls, reason, usage, messages } = result
   const { opaque, ...expected } = expect
   assert.deepEqual(
     { text, reasoning, toolCalls, stopReason: reason, usage: counts(usage) },
-    { ...expected, usage: counts(expect.usage) },
+    {
+      ...expected,
+      toolCalls: expect.toolCalls.map((call: any) => ({ id: 'own', ...call })),
+      usage: counts(expect.usage),
+    },
   )
   if (extra?.refusal) assert.equal(result.detail, extra.refusal)
   assert.deepEqual(JSON.parse(JSON.stringify(result)), result, 'the result does not survive JSON')
   for (const most of [body.length < 20_000 ? 3 : 61, 1021]) {
     assert.deepEqual(
-      await read(protocol, () => inPieces(body, most)),
+      withoutOwnIds(await read(protocol, () => inPieces(body, most))),
       result,
       `it differs in pieces of up to ${most} bytes`,
     )
   }
   if (reason === 'error') return
+  checkSources(result, Buffer.from(body).toString())
 
   for (const value of opaque) assert.ok(holds(messages, value), 'opaque data was not kept')
   const next = await sent(protocol, ['hi', ...messages])
   // Reasoning that led to nothing is refused by the providers, so it stays behind.
   if (text !== '' || toolCalls.length > 0) {
     for (const value of opaque) assert.ok(holds(next, value), 'opaque data was not sent back')
+  }
+  if (protocol === 'gemini') assert.deepEqual(checkRequest(protocol, next), [])
+}
+
+/** The expectations leave these out, so they are held against the stream's own words. */
+function checkSources({ text, sources, hosted, files }: Result, body: string) {
+  const has = (pattern: RegExp) => pattern.test(body)
+  assert.equal(
+    !!sources,
+    has(/citations_delta|(url|file)_citation|"groundingChunks"|"citations": ?\["|citationSources/),
+    'sources',
+  )
+  assert.equal(!!hosted, has(HOSTED), 'hosted calls')
+  assert.equal(!!files, has(/inlineData|image_generation_call|container_file_citation|execution_output/), 'files')
+  for (const source of sources ?? []) {
+    if (source.text !== undefined) assert.equal(text.slice(source.start, source.end), source.text)
   }
 }
 
@@ -85,8 +113,12 @@ const DECISIONS: Record<string, (result: Result) => boolean> = {
   'chat-huggingface-think-tags': ({ text, reasoning }) => text.startsWith('<think>') && reasoning === '',
   'chat-openai-several-choices': ({ text, reason }) => reason === 'end' && typeof JSON.parse(text) === 'object',
   'chat-snowflake-no-finish-reason': ({ reason, reasoning }) => reason === 'end' && reasoning !== '',
-  'responses-openai-apply-patch': ({ reason, toolCalls, messages }) =>
-    reason === 'end' && toolCalls.length === 0 && holds(messages, 'apply_patch_call'),
+  'responses-openai-apply-patch': ({ reason, toolCalls }) =>
+    reason === 'tool_use' && toolCalls[0]?.name === 'apply_patch',
+  'gemini-recitation-stop': ({ reason, sources }) => reason === 'refusal' && sources !== undefined,
+  'gemini-usage-without-prompt-count': ({ usage }) => usage.inputTokens === 698 - 123 && usage.outputTokens === 123,
+  'gemini-vertex-bare-json-error-mid-stream': ({ error }) => error?.status === 499,
+  'gemini-vertex-unexpected-tool-call': ({ reason, toolCalls }) => reason === 'tool_use' && toolCalls.length === 1,
 }
 
 export async function checkUnscored(name: string, protocol: Protocol, body: Uint8Array) {

@@ -1,6 +1,6 @@
 import type { Stage } from '../../core/types.ts'
 import { ANY_MEDIA } from '../attachments.ts'
-import { createKnowledge } from '../facts/known.ts'
+import { createKnowledge, factsOver } from '../facts/known.ts'
 import { factsFromTable } from '../facts/table.ts'
 import { createModel } from '../model.ts'
 import type { MediaRules, ModelSettings } from '../provider.ts'
@@ -35,11 +35,12 @@ export function fromAiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Stage 
   return createModel<Part>(
     {
       ...knowledge,
-      dialect: dialectOf(knowledge.info),
+      info: factsOver('aiSdk', knowledge.info),
+      taker: { wire: 'aiSdk', dialect: dialectOf(knowledge.info), toStrict: version.toStrict },
       rules: { media, callIds: /^[\w-]{1,40}$/ },
       failureKind: 'unknown',
       prepare(request) {
-        const call = toCallOptions(request, version)
+        const call = toCallOptions(request, version, provider)
         return async (abortSignal) =>
           (await model.doStream({ ...call, abortSignal } as never)).stream as ReadableStream<Part>
       },

@@ -15,7 +15,18 @@ interface Counts {
   reasoningTokens?: number
 }
 
-export interface Part {
+interface Source {
+  url?: string
+  title?: string
+}
+
+/** Bytes or base64, which version 4 of the specification tags. */
+type FileData = string | Uint8Array | { data?: string | Uint8Array; url?: URL }
+
+export interface Part extends Source {
+  mediaType?: string
+  data: FileData
+  citations?: { source: Source; startIndex?: number; endIndex?: number; citedText?: string }[]
   type: string
   id: string
   delta?: string
@@ -46,7 +57,14 @@ export function readParts(reply: Reply): Decoder<Part> {
   /** Signatures come as metadata on any piece of a text or a reasoning, and go back as its options. */
   const metadata: { text?: Fields; reasoning?: Fields } = {}
 
-  function readPiece(kind: 'text' | 'reasoning', { type, delta, providerMetadata }: Part): void {
+  const { extras } = reply
+  /** The sources that were retrieved. They are cited as a whole, unless a text says which it rests on. */
+  const retrieved: Source[] = []
+  let hasCitations = false
+  let textStart = 0
+
+  function readPiece(kind: 'text' | 'reasoning', { type, delta, providerMetadata, citations }: Part): void {
+    if (type === 'text-start') textStart = extras.position()
     if (type.endsWith('-start') && calls.size === 0) reply.closeCalls()
     if (providerMetadata) metadata[kind] = mergeFields(metadata[kind] ?? {}, providerMetadata)
     reply[kind](delta)
@@ -55,13 +73,28 @@ export function readParts(reply: Reply): Decoder<Part> {
     metadata[kind] = undefined
     if (kind === 'reasoning') reply.opaque({ part: { type: kind, ...options } })
     else if (options) reply.opaque({ partFields: options })
+    for (const { source, startIndex: start, endIndex: end, citedText: quote } of citations ?? []) {
+      hasCitations = true
+      const place = { base: textStart, start, end: end ?? start ?? extras.position() - textStart }
+      extras.cite({ url: source.url, title: source.title, quote }, place)
+    }
+  }
+
+  function readFile({ mediaType, data: given, providerMetadata }: Part): void {
+    const { data, url } =
+      typeof given === 'string' || given instanceof Uint8Array ? { data: given, url: undefined } : given
+    const base64 = data instanceof Uint8Array ? Buffer.from(data).toString('base64') : data
+    reply.size += base64?.length ?? 0
+    const file = extras.file({ mediaType, data: base64, url: url?.toString() })
+    reply.opaque({ part: { type: 'file', ...toOptions(providerMetadata) }, file })
   }
 
   function readCall({ toolCallId, toolName, input, providerExecuted, providerMetadata }: Part): void {
     const options = toOptions(providerMetadata)
     if (providerExecuted) {
       const part = { type: 'tool-call', toolCallId, toolName, input: parseArguments(input).input, providerExecuted }
-      return reply.opaque({ part: { ...part, ...options } })
+      reply.opaque({ part: { ...part, ...options } })
+      return extras.hostedCall(toolCallId, toolName, part.input)
     }
     const call = calls.get(toolCallId) ?? reply.openCall(toolCallId, toolName)
     calls.delete(toolCallId)
@@ -74,6 +107,7 @@ export function readParts(reply: Reply): Decoder<Part> {
     if (preliminary) return
     const output = { type: isError ? 'error-json' : 'json', value: plain(result) }
     reply.opaque({ part: { type: 'tool-result', toolCallId, toolName, output, ...toOptions(providerMetadata) } })
+    extras.hostedResult({ id: toolCallId, name: toolName, output: output.value, isError })
   }
 
   function finish({ usage, finishReason = 'unknown' }: Part): void {
@@ -84,6 +118,7 @@ export function readParts(reply: Reply): Decoder<Part> {
     // Providers of the AI SDK also finish a stream that was cut short, but have no reason to give.
     if (unified === 'interrupted' || unified === 'unknown' || (unified === 'other' && raw === undefined)) return
     reply.reason = REASONS[raw ?? ''] ?? REASONS[unified] ?? 'end'
+    for (const source of hasCitations ? [] : retrieved) extras.cite(source)
     reply.isComplete = true
   }
 
@@ -108,7 +143,12 @@ export function readParts(reply: Reply): Decoder<Part> {
         return readCall(part)
       case 'tool-result':
         return readResult(part)
+      case 'source':
+        return void retrieved.push({ url: part.url, title: part.title })
+      case 'file':
+        return readFile(part)
       case 'response-metadata':
+        extras.responseId = part.id ?? extras.responseId
         reply.model = part.modelId ?? reply.model
         return
       case 'finish':

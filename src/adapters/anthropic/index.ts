@@ -6,7 +6,7 @@ import { clientOptions, httpModel } from '../http.ts'
 import type { ModelOptions } from '../provider.ts'
 import { IMAGES, PDF } from '../providers.ts'
 import { hasVerbatim } from './messages.ts'
-import { toBody } from './request.ts'
+import { toBody, toStrict } from './request.ts'
 import { readEvents } from './response.ts'
 
 export interface AnthropicOptions extends ModelOptions {
@@ -16,8 +16,8 @@ export interface AnthropicOptions extends ModelOptions {
 
 const rules = {
   media: {
-    image: { ...IMAGES, maxBytes: 10 * 1024 * 1024 },
-    document: { ...PDF, url: true, maxBytes: 32 * 1024 * 1024 },
+    image: { ...IMAGES, fileId: true, maxBytes: 10 * 1024 * 1024 },
+    document: { ...PDF, url: true, fileId: true, maxBytes: 32 * 1024 * 1024 },
   },
   callIds: /^[\w-]{1,64}$/,
 }
@@ -37,12 +37,15 @@ export function anthropicAt(endpoint: Endpoint, options: AnthropicOptions): Stag
   return httpModel(endpoint, options, {
     protocol: 'anthropic',
     rules,
+    toStrict,
     toBody,
     post(body, how) {
       // A client for Bedrock or Vertex edits the body, so it needs the object.
       const isWritten = !options.client && hasVerbatim(body.messages)
       const written = isWritten && { body: stringifyVerbatim(body), headers: { 'content-type': 'application/json' } }
-      return client.messages.create(body as unknown as Anthropic.MessageCreateParamsStreaming, { ...how, ...written })
+      return client.messages
+        .create(body as unknown as Anthropic.MessageCreateParamsStreaming, { ...how, ...written })
+        .asResponse()
     },
     read: readEvents,
   })

@@ -1,5 +1,6 @@
 import type { AssistantBlock, ContentBlock, Message, ToolResultBlock } from '../../frames/messages.ts'
-import { Verbatim } from '../digits.ts'
+import { cacheControl } from '../cache-marks.ts'
+import { inputOf, Verbatim } from '../digits.ts'
 import type { Fields } from '../provider.ts'
 import { isNotBlank } from '../repair.ts'
 import { opaqueOf } from '../reply.ts'
@@ -9,10 +10,8 @@ interface WireMessage {
   content: Fields[]
 }
 
-const EPHEMERAL = { type: 'ephemeral' }
-
 /** With `resultsApart`, the user's words do not share a message with results: llama-server would move them to the front. */
-export function toMessages(messages: Message[], resultsApart = false): WireMessage[] {
+export function toMessages(messages: Message[], resultsApart = false, ttl?: string): WireMessage[] {
   const wire: WireMessage[] = []
   const turnStart = messages.findLastIndex(({ role }) => role === 'user')
   let answered: Set<unknown> | undefined
@@ -27,9 +26,9 @@ export function toMessages(messages: Message[], resultsApart = false): WireMessa
 
   messages.forEach((message, at) => {
     let content: Fields[]
-    if (message.role === 'user') content = message.content.map(toBlock)
-    else if (message.role === 'tool') content = message.content.map(toResult)
-    else content = toAssistantBlocks(message.content).filter((block) => at > turnStart || isSettled(block))
+    if (message.role === 'user') content = message.content.map((block) => toBlock(block, ttl))
+    else if (message.role === 'tool') content = message.content.map((block) => toResult(block, ttl))
+    else content = toAssistantBlocks(message.content, ttl).filter((block) => at > turnStart || isSettled(block))
     if (content.every(isThinking)) return
 
     const role = message.role === 'assistant' ? 'assistant' : 'user'
@@ -57,27 +56,29 @@ export function containerOf(messages: Message[]): string | undefined {
   return last.content.map((block) => opaqueOf(block).container).findLast(Boolean)
 }
 
-export function toBlock(block: ContentBlock): Fields {
-  const cache_control = block.cachePoint ? EPHEMERAL : undefined
+export function toBlock(block: ContentBlock, ttl?: string): Fields {
+  const cache_control = cacheControl(block, ttl)
   if (block.type === 'text') return { type: 'text', text: block.text, cache_control }
-  const { type, url, text, data, mediaType, name } = block
+  const { type, url, text, data, mediaType, name, fileId } = block
   let source: Fields = { type: 'base64', media_type: mediaType, data }
   if (url !== undefined) source = { type: 'url', url }
   if (text !== undefined) source = { type: 'text', media_type: 'text/plain', data: text }
-  return { type, source, title: type === 'document' ? name : undefined, cache_control }
+  if (fileId !== undefined) source = { type: 'file', file_id: fileId }
+  if (type !== 'document') return { type, source, cache_control }
+  return { type, source, title: name, citations: block.citations ? { enabled: true } : undefined, cache_control }
 }
 
-function toResult({ id, output, isError, cachePoint }: ToolResultBlock): Fields {
-  const content = typeof output === 'string' ? output : output.map(toBlock)
+function toResult({ id, output, isError, cachePoint }: ToolResultBlock, ttl: string | undefined): Fields {
+  const content = typeof output === 'string' ? output : output.map((block) => toBlock(block, ttl))
   const result = { type: 'tool_result', tool_use_id: id, content }
   // An error result may not be empty.
   const flagged = isError
     ? { ...result, content: content.length > 0 ? content : 'The tool failed.', is_error: true }
     : result
-  return cachePoint ? { ...flagged, cache_control: EPHEMERAL } : flagged
+  return cachePoint ? { ...flagged, cache_control: cacheControl({ cachePoint }, ttl) } : flagged
 }
 
-function toAssistantBlocks(blocks: AssistantBlock[]): Fields[] {
+function toAssistantBlocks(blocks: AssistantBlock[], ttl: string | undefined): Fields[] {
   const wire: Fields[] = []
   /** The block that `blockFields` add to. */
   let subject: Fields | undefined
@@ -85,12 +86,11 @@ function toAssistantBlocks(blocks: AssistantBlock[]): Fields[] {
     const before = subject
     subject = undefined
     if (block.type === 'tool_call') {
-      const input = block.malformed === undefined ? block.input : new Verbatim(block.malformed)
-      wire.push((subject = { type: 'tool_use', id: block.id, name: block.name, input }))
+      wire.push((subject = { type: 'tool_use', id: block.id, name: block.name, input: inputOf(block) }))
     } else if (block.type === 'text') {
       const last = wire.at(-1)
       // A block of white space alone is refused.
-      if (isNotBlank(block)) wire.push((subject = toBlock(block)))
+      if (isNotBlank(block)) wire.push((subject = toBlock(block, ttl)))
       else if (last?.type === 'text') last.text = (last.text as string) + block.text
     } else {
       const { block: kept, blockFields } = opaqueOf(block)

@@ -1,20 +1,25 @@
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema'
 import type { ModelFacts } from '../../core/model-info.ts'
 import type { ModelRequest } from '../../core/request.ts'
-import { DEFAULT_MAX_TOKENS, systemBlocks, type Params } from '../../frames/params.ts'
+import { DEFAULT_MAX_TOKENS, systemBlocks, type JsonSchema, type Params, type ToolSpec } from '../../frames/params.ts'
 import { failure } from '../errors.ts'
 import type { Fields } from '../provider.ts'
 import { budgetOf, effortOf } from '../reasoning.ts'
-import { strictForAnthropic } from '../schemas/strict.ts'
+import { strictForAnthropic, strictToolForAnthropic } from '../schemas/strict.ts'
 import { containerOf, toBlock, toMessages } from './messages.ts'
 
 const MAX_CACHE_POINTS = 4
 const MIN_BUDGET = 1024
+const TOOL_SEARCH = { type: 'tool_search_tool_bm25_20251119', name: 'tool_search_tool_bm25' }
+
+export function toStrict(schema: JsonSchema, others: JsonSchema[], facts: ModelFacts): object | undefined {
+  return facts.structuredOutput === false ? undefined : strictToolForAnthropic(schema, others, transformJSONSchema)
+}
 
 export function toBody(request: ModelRequest, { model, ...facts }: ModelFacts & { model: string }): Fields {
-  const { tools, toolChoice, temperature, stopSequences, outputSchema } = request.params
-  const system = systemBlocks(request.params.system).map(toBlock)
-  const messages = toMessages(request.messages, facts.local)
+  const { tools, temperature, topP, topK, serviceTier, cacheTtl, stopSequences, outputSchema } = request.params
+  const system = systemBlocks(request.params.system).map((block) => toBlock(block, cacheTtl))
+  const messages = toMessages(request.messages, facts.local, cacheTtl)
   const marks = messages.reduce((sum, { content }) => sum + countMarks(content), countMarks(system))
   if (marks > MAX_CACHE_POINTS) {
     throw failure(
@@ -39,13 +44,12 @@ export function toBody(request: ModelRequest, { model, ...facts }: ModelFacts & 
     stream: true,
     ...thinking,
     system: system.length > 0 ? system : undefined,
-    tools: tools?.map(({ name, description, inputSchema }) => ({
-      name,
-      description,
-      input_schema: inputSchema,
-    })),
-    tool_choice: toolChoice && toToolChoice(toolChoice),
+    tools: tools && toTools(tools),
+    tool_choice: toToolChoice(request.params),
     temperature: request.params.reasoning ? undefined : temperature && Math.min(temperature, 1),
+    top_p: topP,
+    top_k: topK,
+    service_tier: serviceTier,
     stop_sequences: stopSequences?.length ? stopSequences : undefined,
     output_config: effort || format ? { effort, format } : undefined,
     container: containerOf(request.messages),
@@ -78,9 +82,28 @@ function toThinking({ reasoning, maxTokens }: Params, facts: ModelFacts): Fields
   }
 }
 
-function toToolChoice(choice: NonNullable<Params['toolChoice']>): Fields {
-  if (typeof choice === 'object') return { type: 'tool', name: choice.name }
-  return { type: choice === 'required' ? 'any' : choice }
+function toTools(tools: ToolSpec[]): Fields[] {
+  const wire = tools.map(({ name, description, inputSchema, strict, deferLoading, native }): Fields => {
+    if (native) return { name, ...native.anthropic }
+    return {
+      name,
+      description,
+      input_schema: inputSchema,
+      strict: strict || undefined,
+      defer_loading: deferLoading || undefined,
+    }
+  })
+  const hasSearch = wire.some(({ type }) => typeof type === 'string' && type.startsWith('tool_search_tool'))
+  return hasSearch || !tools.some(({ deferLoading }) => deferLoading) ? wire : [...wire, TOOL_SEARCH]
+}
+
+function toToolChoice({ tools, toolChoice, parallelToolCalls }: Params): Fields | undefined {
+  const serial = parallelToolCalls === false && toolChoice !== 'none' ? { disable_parallel_tool_use: true } : undefined
+  if (typeof toolChoice === 'object') {
+    const native = tools?.find(({ name }) => name === toolChoice.name)?.native?.anthropic
+    return { type: 'tool', name: native?.name ?? toolChoice.name, ...serial }
+  }
+  return (toolChoice ?? serial) && { type: toolChoice === 'required' ? 'any' : (toolChoice ?? 'auto'), ...serial }
 }
 
 function countMarks(blocks: Fields[]): number {

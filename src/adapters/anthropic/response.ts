@@ -7,6 +7,7 @@ import type { EventHandler } from '../events.ts'
 import { isFields } from '../fields.ts'
 import type { Fields } from '../provider.ts'
 import { toUsage, type OpenCall, type Reply } from '../reply.ts'
+import { showBlock, showCitation, type WireCitation } from './extras.ts'
 
 interface Counts {
   input_tokens?: number
@@ -24,7 +25,7 @@ interface Block extends Fields {
   text?: string
   thinking?: string
   signature?: string
-  citations?: unknown[] | null
+  citations?: WireCitation[] | null
   caller?: { type: string }
 }
 
@@ -37,9 +38,9 @@ interface Outcome {
 interface Event {
   type?: string
   index: number
-  message?: Outcome & { model?: string; content?: Block[]; usage?: Counts }
+  message?: Outcome & { id?: string; model?: string; content?: Block[]; usage?: Counts }
   content_block: Block
-  delta: Outcome & Block & { partial_json?: string; citation?: unknown }
+  delta: Outcome & Block & { partial_json?: string; citation: WireCitation }
   usage?: Counts
   error?: unknown
 }
@@ -49,6 +50,8 @@ interface OpenBlock {
   /** The input of a server tool. */
   json: string
   toJson: ToJson
+  /** Where in the reply's text it began. */
+  base: number
 }
 
 const REASONS: Record<string, StopReason> = {
@@ -77,10 +80,11 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     endsInPlainText = false
     const call = block.type === 'tool_use' ? reply.openCall(block.id, block.name) : undefined
     if (call && block.caller && block.caller.type !== 'direct') call.opaque = { blockFields: { caller: block.caller } }
+    const base = reply.extras.position()
     if (block.type === 'text') reply.text(block.text)
     if (block.type === 'thinking') reply.reasoning(block.thinking)
     calls.set(index, call)
-    open.set(index, { block, json: '', toJson })
+    open.set(index, { block, json: '', toJson, base })
   }
 
   function extend({ index, delta }: Event): void {
@@ -101,7 +105,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     const entry = open.get(index)
     if (!entry) return
     open.delete(index)
-    const { block, json, toJson } = entry
+    const { block, json, toJson, base } = entry
     const call = calls.get(index)
     if (call) {
       const isGivenWhole = call.text === '' && isFields(block.input) && Object.keys(block.input).length > 0
@@ -109,14 +113,18 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     } else if (block.type === 'text') {
       if (block.citations?.length) reply.opaque({ blockFields: { citations: block.citations } })
       else endsInPlainText = true
+      for (const cited of block.citations ?? []) showCitation(reply.extras, cited, base)
     } else if (block.type === 'thinking') {
       reply.opaque({ block: { ...block, thinking: '', signature: block.signature ?? '' } })
     } else {
+      let whole = block
       try {
-        reply.opaque({ block: json ? { ...block, input: parseExact(json).value } : block })
+        if (json) whole = { ...block, input: parseExact(json).value }
       } catch {
-        // A server tool whose input was cut off never ran.
+        return // A server tool whose input was cut off never ran.
       }
+      reply.opaque({ block: whole })
+      showBlock(reply.extras, whole)
     }
   }
 
@@ -138,6 +146,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     if (messageId !== undefined) return
     messageId = message.id
     reply.model = message.model
+    reply.extras.responseId = message.id
     message.content?.forEach((block, index) => (start(index, block, toJson), stop(index)))
     conclude(message, message.usage)
   }

@@ -1,8 +1,9 @@
 /** Turns each setting into the nearest that the model takes. */
 import type { Effort, ModelFacts } from '../../core/model-info.ts'
 import { DEFAULT_MAX_TOKENS, type Params } from '../../frames/params.ts'
-import type { Protocol } from '../provider.ts'
+import type { WireName } from '../provider.ts'
 import { effortOf, EFFORTS } from '../reasoning.ts'
+import { isSamplingFixed } from './optional.ts'
 
 /** Code and data have more tokens than their size suggests. */
 const DENSE_TEXT = 1.4
@@ -16,7 +17,7 @@ export interface Fitted {
 export function fitSettings(
   given: Params,
   facts: ModelFacts,
-  protocol: Protocol | undefined,
+  protocol: WireName | undefined,
   promptSize: () => number,
 ): Fitted {
   const params = { ...given, maxTokens: fitCap(given.maxTokens, facts, promptSize) }
@@ -45,10 +46,7 @@ export function fitSettings(
   }
 
   params.reasoning = fitReasoning(params.reasoning, facts)
-  const isThinking = params.reasoning ?? (thinking === 'default' || thinking === 'always')
-  if (facts.temperature === false || (facts.temperature === 'without_thinking' && isThinking)) {
-    params.temperature = undefined
-  }
+  if (isSamplingFixed(params, facts)) params.temperature = undefined
   return { params, changes }
 }
 

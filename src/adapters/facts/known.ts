@@ -2,7 +2,7 @@
 import { assertPositive } from '../../core/checks.ts'
 import type { ModelFacts, ModelInfo } from '../../core/model-info.ts'
 import { noop, raceSignal } from '../../streams/signals.ts'
-import type { ModelSettings } from '../provider.ts'
+import type { ModelSettings, WireName } from '../provider.ts'
 
 const LOOKUP_MS = 2000
 /** How often a service may answer that it cannot say yet. */
@@ -60,6 +60,13 @@ export function createKnowledge(assumed: ModelInfo, options: ModelSettings, ask?
   }
 
   return { info: { ...known, ...(ask && { lookUp }) }, current: () => known }
+}
+
+/** Only Messages and Responses have a place for a provider's own tool search. */
+export function factsOver<Facts extends ModelFacts>(wire: WireName, facts: Facts): Facts {
+  if (!facts.toolSearch || wire === 'anthropic' || wire === 'responses') return facts
+  const { toolSearch: _, ...rest } = facts
+  return rest as Facts
 }
 
 export function definedIn(facts: ModelFacts = {}): ModelFacts {

@@ -62,6 +62,7 @@ const TABLE: [Subject, ModelFacts][] = [
   [{ name: /^claude-([a-z]+-4(?!-[15-8]\b)|3)\b/ }, { structuredOutput: false }],
   [{ name: /^claude-3-(?!7)/ }, { thinking: 'never', maxOutputTokens: 4096 }],
   [{ name: /^claude-3-5/ }, { maxOutputTokens: 8192 }],
+  [{ at: ['anthropic'], name: /^claude-[a-z]+-(4-[5-9]\b|[5-9])/ }, { toolSearch: true }],
 
   [{ name: /^(gpt-[34]|chatgpt-)/ }, { thinking: 'never' }],
   [{ name: /^gpt-(3-5|4)(-|$)/ }, { maxOutputTokens: 4096, structuredOutput: false }],
@@ -88,16 +89,27 @@ const TABLE: [Subject, ModelFacts][] = [
   [{ name: /^gpt-5-4-(mini|nano)/ }, { contextWindowSize: 400_000 }],
   [{ name: /^gpt-5-(\d-)?chat/ }, { contextWindowSize: 128_000, maxOutputTokens: 16_384, efforts: ['medium'] }],
   [{ name: /^gpt-5-chat/ }, { thinking: 'never' }],
+  [{ at: ['openai'], name: /^gpt-(5-[4-9]\b|[6-9])(?!.*(nano|chat))/ }, { toolSearch: true }],
+  [{ at: ['openai'], name: /^gpt-(5-[6-9]\b|[6-9])/ }, { cacheBreakpoints: true }],
 
   [
     { name: /^gemini-[23][\d-]*(pro|flash)(?!.*(image|tts|audio))/ },
     { contextWindowSize: 1_048_576, maxOutputTokens: 65_536 },
   ],
   [{ name: /^gemini-/ }, { schemas: 'inline' }],
-  [{ name: /^gemini-2/ }, { outputSchemaExcludesTools: true, efforts: THREE }],
+  [{ name: /^gemini-[3-9]/ }, { thinking: 'always', efforts: ['minimal', ...THREE], signedCalls: true }],
+  [{ name: /^gemini-2/ }, { outputSchemaExcludesTools: true, hostedExcludesTools: true, efforts: THREE }],
+  // In Gemini's own protocol they take a budget and no level.
+  [
+    { at: ['gemini', 'vertex'], name: /^gemini-2/ },
+    { efforts: [], thinkingBudget: true },
+  ],
+  [{ name: /^gemini-2-5-pro/ }, { thinking: 'always' }],
   [{ name: /^gemini-2-5-flash/ }, { thinking: 'default' }],
+  [{ name: /^gemini-2-5-flash-lite/ }, { thinking: 'optional' }],
+  [{ name: /^gemini-2-5-flash-image/ }, { thinking: 'never' }],
   [{ name: /^gemini-2-0/ }, { thinking: 'never', maxOutputTokens: 8192 }],
-  [{ name: /^gemini-3[\d-]*pro/ }, { efforts: THREE }],
+  [{ name: /^gemini-(3[\d-]*pro|3-[7-9]-flash(?!-lite)|[4-9])/ }, { efforts: THREE }],
 
   [{ name: /qwen/ }, { thinkingSwitch: 'enable_thinking' }],
   [{ at: ['groq'], name: /qwen/ }, { efforts: [] }],

@@ -8,6 +8,7 @@ import { toChatBody } from './chat/request.ts'
 import { readChunks } from './chat/response.ts'
 import { toResponsesBody } from './responses/request.ts'
 import { readEvents } from './responses/response.ts'
+import { toStrict } from './shared.ts'
 
 export interface OpenAIOptions extends ModelOptions {
   /** Your own SDK client, such as one for Azure. It replaces `apiKey`, `baseURL`, `fetch` and `headers`. */
@@ -28,10 +29,11 @@ export function chatAt(endpoint: Endpoint, options: OpenAIOptions): Stage {
   const client = options.client ?? createClient(endpoint, options)
   return httpModel(endpoint, options, {
     protocol: 'chat',
-    rules: { media: { image: IMAGES, document: PDF, audio: AUDIO }, callIds: /^[\w-]{1,40}$/ },
+    rules: { media: { image: IMAGES, document: { ...PDF, fileId: true }, audio: AUDIO }, callIds: /^[\w-]{1,40}$/ },
+    toStrict,
     toBody: toChatBody,
     post: (body, how) =>
-      client.chat.completions.create(body as unknown as OpenAI.ChatCompletionCreateParamsStreaming, how),
+      client.chat.completions.create(body as unknown as OpenAI.ChatCompletionCreateParamsStreaming, how).asResponse(),
     read: readChunks,
   })
 }
@@ -40,9 +42,13 @@ export function responsesAt(endpoint: Endpoint, options: OpenAIOptions): Stage {
   const client = options.client ?? createClient(endpoint, options)
   return httpModel(endpoint, options, {
     protocol: 'responses',
-    rules: { media: { image: IMAGES, document: { ...PDF, url: true } }, callIds: /^[\w-]{1,64}$/ },
+    rules: {
+      media: { image: { ...IMAGES, fileId: true }, document: { ...PDF, url: true, fileId: true } },
+      callIds: /^[\w-]{1,64}$/,
+    },
+    toStrict,
     toBody: toResponsesBody,
-    post: (body, how) => client.responses.create(body, how),
+    post: (body, how) => client.responses.create(body, how).asResponse(),
     read: readEvents,
   })
 }

@@ -7,6 +7,7 @@ import type { FieldReader, Fields } from '../fields.ts'
 import { CLIENT_SETTINGS, readEffort, readFormat, readSampling, readTool } from '../settings.ts'
 import { needsState, readArguments, readMedia, readParts, readText, systemTurn, toRequest } from './conversation.ts'
 import type { Turn } from './conversation.ts'
+import { readHostedTool } from './hosted-tools.ts'
 import { modelCall } from './model-reply.ts'
 import type { CallContext, HttpCall } from './protocol.ts'
 
@@ -17,10 +18,15 @@ export function readChatCall(body: Fields, { allowedSettings }: CallContext): Ht
   if ((field('n', count) ?? 1) > 1) invalid('n', 'must be 1')
   if (field('functions', () => true)) invalid('functions', 'is not supported: use tools')
   const { messages, params } = toRequest(list(body.messages, 'messages', readChatMessage))
+  const functions = field('tools', (tools, path) =>
+    list(tools, path, (tool, at) => readTool(functionOf(tool, at), `${at}.function`, 'parameters')),
+  )
+  // Release 0.1 ignored this field, so it is not refused where it is not allowed.
+  const search = ignoringInvalid(field)('web_search_options', (options, path) =>
+    readHostedTool({ ...object(options, path), type: 'web_search' }, path, 'chat', allowedSettings),
+  )
   const settings: Params = {
-    tools: field('tools', (tools, path) =>
-      list(tools, path, (tool, at) => readTool(functionOf(tool, at), `${at}.function`, 'parameters')),
-    ),
+    tools: search ? [...(functions ?? []), search] : functions,
     toolChoice: field('tool_choice', (choice, path) =>
       CLIENT_SETTINGS.toolChoice(typeof choice === 'string' ? choice : functionOf(choice, path), path),
     ),

@@ -25,10 +25,6 @@ export function readText(value: unknown, path: string): TextBlock[] {
   return text === '' ? [] : [{ type: 'text', text }]
 }
 
-export function mediaKind(mediaType: string): MediaBlock['type'] {
-  return (/^(image|audio|video)(\/|$)/.exec(mediaType)?.[1] as MediaBlock['type'] | undefined) ?? 'document'
-}
-
 export function readMedia(type: MediaBlock['type'], value: unknown, path: string): MediaBlock {
   const url = string(value, path)
   if (/^https?:\/\//i.test(url)) return { type, url }

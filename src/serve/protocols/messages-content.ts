@@ -1,6 +1,6 @@
 /** The conversation of a Messages request. */
 import type { AssistantBlock, ContentBlock, MediaBlock, TextBlock } from '../../frames/messages.ts'
-import { boolean, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
+import { boolean, fieldsOf, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
 import { needsState, readMedia, readParts, readText, systemTurn, toOutput, type Turn } from './conversation.ts'
 
 type Result = Extract<Turn, { role: 'tool' }>
@@ -32,6 +32,8 @@ function readTextBlock(value: unknown, path: string): TextBlock[] {
 
 function readAssistantBlock(value: unknown, path: string): AssistantBlock[] {
   const block = object(value, path)
+  // The work of a hosted tool, which another server showed. The text that it led to stays.
+  if (/^server_tool_use$|_tool_result$/.test(String(block.type))) return []
   const type = oneOf(block.type, `${path}.type`, ['text', 'tool_use', 'thinking', 'redacted_thinking', 'compaction'])
   if (type === 'text') return readText(block.text, `${path}.text`)
   if (type === 'compaction') return readText(block.content ?? '', `${path}.content`)
@@ -63,7 +65,9 @@ function readBlock(value: unknown, path: string): ContentBlock[] {
   }
   const context = readText(block.context ?? '', `${path}.context`)
   const held = readSource(type, block.source, `${path}.source`)
-  return [...context, ...held.map((each) => (title && each.type === 'document' ? { ...each, name: title } : each))]
+  const citations = fieldsOf(block.citations, `${path}.citations`)('enabled', boolean)
+  const about = { ...(title && { name: title }), ...(citations && { citations }) }
+  return [...context, ...held.map((each) => (each.type === 'document' ? { ...each, ...about } : each))]
 }
 
 function readSource(type: MediaBlock['type'], value: unknown, path: string): ContentBlock[] {

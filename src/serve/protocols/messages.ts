@@ -20,7 +20,9 @@ export function readMessagesCall(body: Fields, { allowedSettings }: CallContext)
   const config = fieldsOf(body.output_config, 'output_config')
   const isSerial = fieldsOf(body.tool_choice, 'tool_choice')('disable_parallel_tool_use', boolean)
   const settings: Params = {
-    tools: field('tools', (tools, path) => list(tools, path, readMessagesTool)),
+    tools: field('tools', (tools, path) =>
+      list(tools, path, (tool, at) => readMessagesTool(tool, at, allowedSettings)).flat(),
+    ),
     toolChoice: field('tool_choice', readChoice),
     maxTokens: field('max_tokens', count),
     temperature: field('temperature', CLIENT_SETTINGS.temperature),

@@ -1,7 +1,10 @@
 /** A whole run as the reply of one model call, which is all that Chat, Responses and Messages can express. */
 import type { ModelRequest } from '../../core/request.ts'
 import { HarnessError } from '../../frames/errors.ts'
+import { isEvent } from '../../frames/events.ts'
+import { anchor } from '../../frames/extras.ts'
 import { isToolCall, usageOf } from '../../frames/guards.ts'
+import { createTranscript } from '../../frames/transcript.ts'
 import type { Frames } from '../../frames/types.ts'
 import { addUsage, type Usage } from '../../frames/usage.ts'
 import type { Encoding, Ending, Head, Piece, StreamEncoder } from '../../wire/reply.ts'
@@ -52,6 +55,9 @@ async function* toReply(frames: Frames, isJson: boolean, hasUsedTool: () => bool
   let latest = ''
   let isNewStep = false
   let hasCalls = false
+  const said = createTranscript()
+  /** Where the text of the present model call begins in the reply. */
+  let base = 0
   for await (const frame of frames) {
     usage = addUsage(usage, usageOf(frame))
     if (frame.type === 'TEXT') {
@@ -59,8 +65,16 @@ async function* toReply(frames: Frames, isJson: boolean, hasUsedTool: () => bool
       const needsGap = isNewStep && /\S\S/.test(latest.slice(-1) + text.charAt(0))
       latest = isJson && !isNewStep ? latest + text : text
       isNewStep = false
-      if (!isJson) yield { type: 'text', text: needsGap ? `\n\n${text}` : text }
+      if (isJson) continue
+      const piece = needsGap ? `\n\n${text}` : text
+      base += piece.length - text.length
+      said.add(piece)
+      yield { type: 'text', text: piece }
+    } else if (isEvent(frame, 'reply.citation')) {
+      const { data } = frame.content
+      if (!isJson) yield { type: 'citation', source: anchor({ ...data, start: base + (data.start ?? 0) }, said.text()) }
     } else if (frame.type === 'STEP') {
+      base = said.length
       isNewStep = frame.content.reason !== 'pause' && frame.content.reason !== 'max_tokens'
       if (frame.content.refusal) yield { type: 'refusal', text: frame.content.refusal }
     } else if (isToolCall(frame)) {

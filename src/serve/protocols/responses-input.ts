@@ -1,5 +1,6 @@
 /** The `input` of a Responses request. */
 import type { AssistantBlock, ContentBlock, TextBlock } from '../../frames/messages.ts'
+import { formOf, isClientCall } from '../../wire/responses-calls.ts'
 import { invalid, list, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
 import type { Memory } from '../memory.ts'
 import { needsState, readArguments, readMedia, readParts, readText, systemTurn, toOutput } from './conversation.ts'
@@ -12,6 +13,14 @@ const ITEM_TYPES = [
   'function_call_output',
   'custom_tool_call',
   'custom_tool_call_output',
+  'apply_patch_call',
+  'apply_patch_call_output',
+  'shell_call',
+  'shell_call_output',
+  'tool_search_call',
+  'tool_search_output',
+  'web_search_call',
+  'code_interpreter_call',
   'reasoning',
   'item_reference',
   'additional_tools',
@@ -46,7 +55,8 @@ export function readInput(input: unknown, tools: ClientTools, memory: Memory): T
       id: callId(),
       name: readToolName(item, path),
     })
-    switch (oneOf(item.type ?? implied, `${path}.type`, ITEM_TYPES)) {
+    const type = oneOf(item.type ?? implied, `${path}.type`, ITEM_TYPES)
+    switch (type) {
       case 'message':
         return addMessage(item, path)
       case 'function_call':
@@ -60,6 +70,29 @@ export function readInput(input: unknown, tools: ClientTools, memory: Memory): T
           id: callId(),
           output: toOutput(readParts(item.output, `${path}.output`, readPart)),
         })
+      case 'apply_patch_call':
+      case 'shell_call':
+      case 'tool_search_call': {
+        if (!isClientCall(item)) return
+        const { tool, field } = formOf(type)
+        return addOutput([
+          { type: 'tool_call', id: callId(), name: tool, input: object(item[field], `${path}.${field}`) },
+        ])
+      }
+      case 'apply_patch_call_output': {
+        const output = optional(item.output, `${path}.output`, string) ?? ''
+        return turns.push({ role: 'tool', id: callId(), output, isError: item.status === 'failed' })
+      }
+      case 'shell_call_output':
+        return turns.push({
+          role: 'tool',
+          id: callId(),
+          output: JSON.stringify(list(item.output, `${path}.output`, readRun)),
+        })
+      case 'tool_search_output':
+        tools.declare(item.tools, `${path}.tools`, true)
+        if (item.execution !== 'client') return
+        return turns.push({ role: 'tool', id: callId(), output: 'The tools that were found are now available.' })
       case 'item_reference': {
         const text = memory.get(name(item.id, `${path}.id`))
         const problem =
@@ -68,11 +101,24 @@ export function readInput(input: unknown, tools: ClientTools, memory: Memory): T
       }
       case 'additional_tools':
         return tools.declare(item.tools, `${path}.tools`)
+      case 'web_search_call':
+      case 'code_interpreter_call':
       case 'reasoning':
-        return // The server sends none, so it is another model's.
+        return // The server sends none of these, so they are another model's.
     }
   })
   return turns
+}
+
+/** One command's output, as an `execute` of `openaiShell` gives it. */
+function readRun(value: unknown, path: string): object {
+  const { stdout, stderr, outcome } = object(value, path)
+  const { type, exit_code: exitCode } = object(outcome, `${path}.outcome`)
+  return {
+    stdout: string(stdout, `${path}.stdout`),
+    stderr,
+    ...(type === 'timeout' ? { timedOut: true } : { exitCode }),
+  }
 }
 
 function readTextPart(value: unknown, path: string): TextBlock[] {

@@ -21,8 +21,8 @@ const STATEFUL_FIELDS = {
 export function readResponsesCall(body: Fields, { allowedSettings, memory }: CallContext): HttpCall {
   for (const [key, remedy] of Object.entries(STATEFUL_FIELDS)) if (body[key]) needsState(key, remedy)
   const field = fieldsOf(body)
-  const tools = createClientTools()
-  field('tools', tools.declare)
+  const tools = createClientTools(allowedSettings)
+  field('tools', (value, path) => tools.declare(value, path))
   const instructions = field('instructions', string)
   const turns = readInput(body.input, tools, memory)
   const { messages, params } = toRequest([{ role: 'system', text: instructions ?? '' }, ...turns], 'input')
@@ -70,6 +70,10 @@ async function* toItems(reply: Reply, head: Head, tools: ClientTools, memory: Me
     } else if (piece.type === 'call') {
       items.push({ type: 'call', text: '' })
       yield tools.toWire(piece)
+    } else if (piece.type === 'citation') {
+      if (!piece.source.url && !piece.source.fileId) continue
+      if (items.at(-1)?.type !== 'text') items.push({ type: 'text', text: '' })
+      yield piece
     } else {
       if (items.at(-1)?.type !== piece.type) items.push({ type: piece.type, text: '' })
       items.at(-1)!.text += piece.text

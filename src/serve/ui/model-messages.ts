@@ -1,5 +1,6 @@
 /** Whole conversations, to and from the AI SDK's model messages, as `generateText` takes and gives them. */
 import {
+  mediaKind,
   toMessage,
   type AssistantBlock,
   type ContentBlock,
@@ -9,15 +10,7 @@ import {
 import type { AssistantMessage, MessageInput, ToolResultBlock } from '../../frames/messages.ts'
 import { toBase64 } from '../../platform/bytes.ts'
 import { invalid, list, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
-import {
-  deniedOutput,
-  mediaKind,
-  readMedia,
-  readParts,
-  readText,
-  toConversation,
-  type Turn,
-} from '../protocols/conversation.ts'
+import { deniedOutput, readMedia, readParts, readText, toConversation, type Turn } from '../protocols/conversation.ts'
 import { outputText } from '../protocols/spans.ts'
 import { parsed } from './convert.ts'
 import { toFilePart } from './parts.ts'

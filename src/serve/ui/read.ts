@@ -1,8 +1,8 @@
 /** UI messages, as `useChat` sends them. */
-import { textOf, type AssistantBlock, type ContentBlock, type ToolCall } from '../../frames/messages.ts'
+import { mediaKind, textOf, type AssistantBlock, type ContentBlock, type ToolCall } from '../../frames/messages.ts'
 import { renderOutput } from '../../frames/tool-output.ts'
 import { boolean, list, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
-import { deniedOutput, mediaKind, readMedia, readText, type Turn } from '../protocols/conversation.ts'
+import { deniedOutput, readMedia, readText, type Turn } from '../protocols/conversation.ts'
 import { outputText } from '../protocols/spans.ts'
 import type { SentReplies } from '../replies.ts'
 import { NEVER_MADE } from './tool-chunks.ts'

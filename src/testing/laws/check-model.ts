@@ -19,7 +19,7 @@ export interface Connection {
 const REQUEST = [text('Hello'), end()]
 
 /**
- * Checks an adapter for Messages, Chat Completions or Responses. Besides all that `checkStage` does, its
+ * Checks an adapter for Messages, Chat Completions, Responses or Gemini. Besides all that `checkStage` does, its
  * provider fails, stalls, floods, cuts the stream after every event, and sends it byte by byte.
  */
 export async function checkModel(

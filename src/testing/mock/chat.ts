@@ -41,7 +41,7 @@ function decode(body: Wire): ModelRequest {
 
 export const chatProtocol: Protocol = {
   name: 'chat',
-  path: '/chat/completions',
+  path: /\/chat\/completions$/,
   rules: 'chat',
   decode,
   overflow(prompt, cap, window) {

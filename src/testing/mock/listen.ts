@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net'
 import { buffer } from 'node:stream/consumers'
 
 export interface MockServer {
-  /** A base URL for any of the three APIs. */
+  /** A base URL for any of its APIs. */
   url: string
   /** Drops the open connections, and stops listening. */
   close(): Promise<void>

@@ -13,6 +13,7 @@ function toContent({ type, text, source }: Wire): ContentBlock {
     return { type, text }
   }
   demand((type === 'image' || type === 'document') && source, `A user cannot send a block of type ${type}`)
+  if (source.file_id) return { type, fileId: source.file_id }
   const held = source.url ? { url: source.url } : source.type === 'text' ? { text: source.data } : { data: source.data }
   return { type, ...(source.media_type && { mediaType: source.media_type }), ...held }
 }
@@ -80,7 +81,7 @@ function decode(body: Wire): ModelRequest {
 
 export const messagesProtocol: Protocol = {
   name: 'messages',
-  path: '/messages',
+  path: /\/messages$/,
   rules: 'anthropic',
   decode,
   overflow: (prompt, _, window) =>

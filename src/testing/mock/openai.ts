@@ -8,6 +8,8 @@ export function toContent(content: string | Wire[] | null | undefined): ContentB
   return (content ?? []).map((part): ContentBlock => {
     const text = part.text ?? part.refusal
     if (typeof text === 'string') return { type: 'text', text }
+    const fileId = part.file_id ?? part.file?.file_id
+    if (fileId) return { type: part.type === 'input_image' ? 'image' : 'document', fileId }
     if (part.image_url) return { type: 'image', url: part.image_url.url ?? part.image_url }
     if (part.input_audio) return { type: 'audio', data: part.input_audio.data }
     demand(['file', 'input_file'].includes(part.type), `Invalid content part of type ${part.type}`)

@@ -17,8 +17,9 @@ export interface Stamps {
 
 /** One provider's API, from the server's side. */
 export interface Protocol {
-  name: 'messages' | 'chat' | 'responses'
-  path: string
+  name: 'messages' | 'chat' | 'responses' | 'gemini'
+  /** How its URLs end. The group `model` names the model where the body does not, and `whole` asks for no stream. */
+  path: RegExp
   /** Its name for `checkRequest`. */
   rules: RequestProtocol
   /** Throws, in words for the client, where the provider would answer 400. */

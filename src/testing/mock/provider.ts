@@ -7,6 +7,7 @@ import type { Refusal } from '../requests/rule.ts'
 import { track } from '../resources.ts'
 import { createPlayer, STATUS_OF_KIND, toFailure, type Failure, type ScriptLine, type Take } from '../script.ts'
 import { chatProtocol } from './chat.ts'
+import { geminiProtocol } from './gemini.ts'
 import { listen, type MockServer } from './listen.ts'
 import { messagesProtocol } from './messages.ts'
 import { demand, type Protocol, type Wire } from './protocol.ts'
@@ -24,7 +25,7 @@ export interface MockRequest extends ModelRequest {
 }
 
 export interface MockProvider {
-  /** Answers any URL that ends in /messages, /chat/completions or /responses. Nothing leaves the process. */
+  /** Answers any URL that ends in /messages, /chat/completions, /responses or :streamGenerateContent. Nothing leaves the process. */
   fetch: typeof fetch
   /** Serves the same on a loopback port. */
   listen(): Promise<MockServer>
@@ -41,7 +42,7 @@ export interface MockProvider {
   readonly openConnections: number
 }
 
-const PROTOCOLS = [messagesProtocol, chatProtocol, responsesProtocol]
+const PROTOCOLS = [messagesProtocol, chatProtocol, responsesProtocol, geminiProtocol]
 
 const FAULTY_ENDINGS: Partial<Record<Fault['kind'], Partial<Take>>> = {
   cut: { cut: true },
@@ -60,20 +61,23 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
 
   async function respond(incoming: Request, connection: AbortController): Promise<Response> {
     const { host, pathname } = new URL(incoming.url)
-    const protocol = PROTOCOLS.find(({ path }) => incoming.method === 'POST' && pathname.endsWith(path))
+    const protocol = PROTOCOLS.find(({ path }) => incoming.method === 'POST' && path.test(pathname))
     if (!protocol) return refuse(chatProtocol, { message: `No route for ${incoming.method} ${pathname}`, status: 404 })
     const headers = Object.fromEntries(incoming.headers)
     const request: MockRequest = { messages: [], params: {}, protocol: protocol.name, headers, body: {} }
     requests.push(request)
+    const named = protocol.path.exec(pathname)!.groups
     let take: Take
     let fault: Fault | undefined
     let verdict: Verdict = { refusals: [], stamps: {} }
     try {
       const body = (request.body = (await incoming.json()) as Wire)
-      demand(typeof body.model === 'string' && body.model !== '', 'model: Field required')
-      demand(body.stream === true, 'The mock provider only streams: set stream to true')
+      const model = named?.model ?? body.model
+      demand(typeof model === 'string' && model !== '', 'model: Field required')
+      demand(named || body.stream === true, 'The mock provider only streams: set stream to true')
       const read = (): ModelRequest => Object.assign(request, protocol.decode(body))
-      if (strictness) verdict = judge(protocol, request, read, { provider: providerAt(host), ...strictness })
+      if (strictness)
+        verdict = judge(protocol, request, read, { provider: providerAt(host, pathname), model, ...strictness })
       else read()
       const [refusal] = verdict.refusals
       if (refusal) {
@@ -87,7 +91,8 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
       return refuse(protocol, toFailure({ message: describeError(thrown), status: 400 }))
     }
     if (take.error && !take.hasOutput) return refuse(protocol, take.error)
-    const reply = replyEvents(protocol, fitTake(take, verdict), request.body, verdict.stamps)
+    const reply = replyEvents(protocol, fitTake(take, verdict), { ...request.body, ...named }, verdict.stamps)
+    if (named?.whole) return take.error ? refuse(protocol, take.error) : Response.json(reply.whole())
     const body = toBody(eventsOf(take, reply, fault, connection.signal), connection)
     return new Response(body, { headers: { 'content-type': 'text/event-stream' } })
   }
@@ -105,7 +110,7 @@ export function mockProvider(...script: ScriptLine[]): MockProvider {
       connections.delete(connection)
     })
     const response = await raceSignal(respond(incoming, connection), connection.signal)
-    if (!response.ok) connection.abort()
+    if (response.headers.get('content-type') !== 'text/event-stream') connection.abort()
     return response
   }
 

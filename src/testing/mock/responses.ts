@@ -2,6 +2,7 @@
 import type { ModelRequest } from '../../core/request.ts'
 import type { AssistantBlock, Message, TextBlock } from '../../frames/messages.ts'
 import { responsesEncoding } from '../../wire/responses.ts'
+import { argumentsIn, formOf, isAnswer, isClientCall } from '../../wire/responses-calls.ts'
 import { toContent, toSystem, toTools } from './openai.ts'
 import { addResult, definedParams, demand, toCall, type Protocol, type Wire } from './protocol.ts'
 
@@ -20,9 +21,14 @@ function decode(body: Wire): ModelRequest {
 
   for (const [index, item] of items.entries()) {
     const { type = 'message', role, content } = item
-    if (type === 'function_call') addOutput(toCall(item.call_id, item.name, item.arguments))
-    else if (type === 'function_call_output') addResult(messages, item.call_id, toContent(item.output))
-    else if (type === 'reasoning') {
+    if (isClientCall(item)) {
+      const { tool, isNamed } = formOf(item.type)
+      addOutput(toCall(item.call_id, isNamed ? item.name : tool, argumentsIn(item)!))
+    } else if (isAnswer(item) && item.call_id) {
+      const isParts = type !== 'shell_call_output' && type !== 'tool_search_output'
+      const content = toContent(isParts ? item.output : JSON.stringify(item.output ?? item.tools))
+      addResult(messages, item.call_id, content, item.status === 'failed')
+    } else if (type === 'reasoning') {
       const next = items[index + 1]
       demand(next && (next.role ?? 'assistant') === 'assistant', 'A reasoning item needs the item that followed it')
       demand(body.store !== false || item.encrypted_content, `Item ${item.id} was not stored, since store is false`)
@@ -51,7 +57,7 @@ function decode(body: Wire): ModelRequest {
 
 export const responsesProtocol: Protocol = {
   name: 'responses',
-  path: '/responses',
+  path: /\/responses$/,
   rules: 'responses',
   decode,
   overflow(prompt, _, window) {

@@ -38,7 +38,8 @@ export function assertStrictOptions(options: StrictOptions): void {
 }
 
 /** The provider whose own address this is, if any. */
-export function providerAt(host: string): string | undefined {
+export function providerAt(host: string, path: string): string | undefined {
+  if (/generateContent$/i.test(path)) return path.includes('/publishers/') ? 'vertex' : 'gemini'
   return [...providers.values()].find(({ baseURL }) => baseURL?.split('/')[2] === host)?.name
 }
 
@@ -56,7 +57,7 @@ export function judge(
   protocol: Protocol,
   { body, headers }: { body: Wire; headers: Record<string, string> },
   read: () => ModelRequest,
-  options: StrictOptions,
+  options: StrictOptions & { model: string },
 ): Verdict {
   const target = targetOf(protocol.rules, body, options)
   const refusals = findRefusals(protocol.rules, body, target)

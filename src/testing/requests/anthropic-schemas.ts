@@ -31,6 +31,9 @@ export function* tools(body: Wire): Generator<string> {
   }
   const names = declared.flatMap(({ name }) => name ?? [])
   if (repeated(names).length > 0) yield 'tools: Tool names must be unique.'
+  if (declared.length > 0 && declared.every((tool) => tool.defer_loading)) {
+    yield 'All tools have defer_loading set. At least one tool must be non-deferred.'
+  }
 
   const { type, name } = body.tool_choice ?? { type: 'auto' }
   if (!['auto', 'any', 'tool', 'none'].includes(type))

@@ -4,10 +4,11 @@ import type { ModelFacts } from '../../core/model-info.ts'
 import { describeError } from '../../frames/errors.ts'
 import { anthropicRules } from './anthropic.ts'
 import { chatRules } from './chat.ts'
+import { geminiRules } from './gemini.ts'
 import { responsesRules } from './responses.ts'
 import { isObject, type Refusal, type Rulebook, type Target, type Wire } from './rule.ts'
 
-export type RequestProtocol = 'anthropic' | 'chat' | 'responses'
+export type RequestProtocol = 'anthropic' | 'chat' | 'responses' | 'gemini'
 
 export interface CheckRequestOptions {
   /**
@@ -15,6 +16,8 @@ export interface CheckRequestOptions {
    * `'compatible'` for a name with a slash, and otherwise the protocol's owner.
    */
   provider?: string
+  /** The model's name, where the body has none: Gemini has it in the URL. */
+  model?: string
   /** What the model takes, over what the table of models says. */
   facts?: ModelFacts
 }
@@ -23,6 +26,7 @@ const RULEBOOKS: Record<RequestProtocol, Rulebook> = {
   anthropic: anthropicRules,
   chat: chatRules,
   responses: responsesRules,
+  gemini: geminiRules,
 }
 
 /**
@@ -55,8 +59,8 @@ export function assertProvider(name: string | undefined): void {
 }
 
 export function targetOf(protocol: RequestProtocol, body: Wire, options: CheckRequestOptions): Target {
-  const model = typeof body.model === 'string' ? body.model : ''
-  const likely = model.includes('/') ? 'compatible' : model.split('-')[0]!
+  const model = typeof body.model === 'string' ? body.model : (options.model ?? '')
+  const likely = protocol === 'gemini' ? protocol : model.includes('/') ? 'compatible' : model.split('-')[0]!
   const provider = providers.get(options.provider ?? likely) ?? providers.get(RULEBOOKS[protocol].owner)!
   return { provider, facts: { ...factsFromTable(provider.name, model), ...provider.facts, ...options.facts } }
 }

@@ -1,4 +1,5 @@
 /** What OpenAI's Responses API refuses. */
+import { formOf, isAnswer, isClientCall } from '../../wire/responses-calls.ts'
 import {
   attachment,
   functions,
@@ -118,22 +119,23 @@ function* reasoning(item: Wire, next: Wire | undefined, at: string, body: Wire):
 }
 
 function* pairing(body: Wire): Refusals {
-  const made = new Set<unknown>()
-  const open = new Set<unknown>()
+  const made = new Map<unknown, string>()
+  const open = new Map<unknown, string>()
   const all = objects(body.input)
   const isWhole = !isContinued(body) && !all.some(({ type }) => type === 'item_reference')
-  for (const { type, call_id: id } of all) {
-    if (type === 'function_call') {
-      made.add(id)
-      open.add(id)
-    } else if (type === 'function_call_output') {
-      open.delete(id)
-      if (isWhole && !made.has(id)) {
-        yield { message: `No tool call found for function call output with call_id ${id}.`, param: 'input' }
-      }
+  for (const item of all) {
+    const { type, call_id: id } = item
+    if (isClientCall(item)) {
+      made.set(id, formOf(item.type).answer)
+      open.set(id, type)
+    } else if (isAnswer(item) && made.get(id) === type) open.delete(id)
+    else if (isWhole && isAnswer(item) && (made.has(id) || type === 'function_call_output')) {
+      yield { message: `No tool call found for ${type.replaceAll('_', ' ')} with call_id ${id}.`, param: 'input' }
     }
   }
-  for (const id of open) yield { message: `No tool output found for function call ${String(id)}.`, param: 'input' }
+  for (const [id, type] of open) {
+    yield { message: `No tool output found for ${type.replaceAll('_', ' ')} ${String(id)}.`, param: 'input' }
+  }
 }
 
 function* tools(body: Wire, target: Target): Refusals {
@@ -143,6 +145,9 @@ function* tools(body: Wire, target: Target): Refusals {
   )
   for (const [index, { type }] of all.entries()) if (!type) yield missing(`tools[${index}].type`)
   yield* functions(declared, target)
+  if (all.some((tool) => tool.defer_loading) && !all.some(({ type }) => type === 'tool_search')) {
+    yield invalid('tools.defer_loading', 'Deferred tools require tools.tool_search')
+  }
 
   // Tools can also come in namespaces, and as items of the input.
   if ([...all, ...objects(body.input)].some((each) => each.tools)) return

@@ -4,11 +4,14 @@ import { providerError } from '../../errors.ts'
 import type { EventHandler } from '../../events.ts'
 import type { Provider } from '../../provider.ts'
 import type { Reply } from '../../reply.ts'
+import { readAnnotation, readLogprobs, type Annotation, type WireLogprob } from '../extras.ts'
 import { readUsage, type Counts } from '../usage.ts'
 import { readCalls, type CallDelta } from './calls.ts'
+import { readExtensions, type ExtendedChunk, type ExtendedDelta } from './extensions.ts'
 import { readThoughts, type Part, type ThoughtDelta } from './thoughts.ts'
 
-interface Delta extends ThoughtDelta {
+interface Delta extends ThoughtDelta, ExtendedDelta {
+  annotations?: Annotation[] | null
   /** Some servers send a token that looks like a number as one. */
   content?: string | number | Part[] | null
   refusal?: string | null
@@ -20,10 +23,12 @@ interface Choice {
   index?: number
   delta?: Delta | null
   finish_reason?: string | null
+  logprobs?: { content?: WireLogprob[] | null } | null
   error?: unknown
 }
 
-interface Chunk {
+interface Chunk extends ExtendedChunk {
+  id?: string
   object?: string
   model?: string
   choices?: (Choice & { usage?: Counts | null })[] | null
@@ -51,6 +56,7 @@ const FAILURES = /error|^abort$|insufficient_system_resource|malformed_function_
 export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk> {
   const thoughts = readThoughts(reply)
   const calls = readCalls(reply)
+  const extensions = readExtensions(reply)
   let hasChoice = false
   /** The delta that came with the finish reason. Some servers send it twice. */
   let finalDelta: string | undefined
@@ -73,6 +79,8 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
         else readText(part.text)
       }
     }
+    if (delta.annotations) for (const each of delta.annotations) readAnnotation(reply, each, 0)
+    extensions.readDelta(delta)
     if (refusal) reply.refusal = (reply.refusal ?? '') + refusal
     if (tool_calls?.length) {
       thoughts.flush()
@@ -80,8 +88,9 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
     } else if (function_call) calls.read({ function: function_call }, toJson)
   }
 
-  function readChoice({ delta, finish_reason }: Choice, toJson: ToJson): void {
+  function readChoice({ delta, finish_reason, logprobs }: Choice, toJson: ToJson): void {
     hasChoice = true
+    readLogprobs(reply, logprobs?.content)
     if (delta && !(finish_reason && JSON.stringify(delta) === finalDelta)) readDelta(delta, toJson)
     if (!finish_reason) return
     finalDelta = JSON.stringify(delta)
@@ -99,6 +108,8 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
       const counts = chunk.usage ?? x_groq?.usage ?? choice?.usage
       if (counts) reply.usage = readUsage(counts, provider.reasoningOnlyInTotal) ?? reply.usage
       reply.model ||= chunk.model
+      reply.extras.responseId ||= chunk.id
+      extensions.readChunk(chunk)
       if (choice) readChoice(choice, toJson)
       const error = chunk.error ?? choice?.error ?? x_groq?.error ?? (chunk.object === 'error' && chunk)
       if (!error) return
@@ -109,6 +120,7 @@ export function readChunks(reply: Reply, provider: Provider): EventHandler<Chunk
       if (failed) throw failed
       thoughts.flush()
       calls.end()
+      extensions.end()
       // Some servers send no finish reason, and some no [DONE]. A stream with neither was cut short.
       reply.isComplete = sawDone ? hasChoice : reply.reason !== undefined
     },

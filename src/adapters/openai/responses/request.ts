@@ -1,71 +1,97 @@
 import type { ModelFacts } from '../../../core/model-info.ts'
 import type { ModelRequest } from '../../../core/request.ts'
-import type { AssistantBlock, ContentBlock, ToolResultBlock } from '../../../frames/messages.ts'
-import { DEFAULT_MAX_TOKENS, systemBlocks } from '../../../frames/params.ts'
-import { urlOf, wordsOf } from '../../attachments.ts'
+import type { AssistantMessage, Message } from '../../../frames/messages.ts'
+import { DEFAULT_MAX_TOKENS, systemBlocks, type Params, type ToolSpec } from '../../../frames/params.ts'
+import { toCallItem, type CallType } from '../../../wire/responses-calls.ts'
+import { wordsOf } from '../../attachments.ts'
 import { argumentsOf } from '../../digits.ts'
 import { failure } from '../../errors.ts'
 import type { Fields } from '../../provider.ts'
 import { openaiEffort } from '../../reasoning.ts'
 import { opaqueOf } from '../../reply.ts'
-import { resultText, toFunction, toJsonFormat } from '../shared.ts'
+import { breakpoint, toFunction, toJsonFormat, toSharedSettings, wantsLogprobs } from '../shared.ts'
+import { toOutput, toParts } from './outputs.ts'
 
 const MIN_OUTPUT_TOKENS = 16
+
+/** What a hosted tool's item holds only when it is asked for. */
+const INCLUDED = new Map<unknown, string>([
+  ['web_search', 'web_search_call.action.sources'],
+  ['code_interpreter', 'code_interpreter_call.outputs'],
+  ['file_search', 'file_search_call.results'],
+])
 
 export function toResponsesBody(
   { messages, params }: ModelRequest,
   { model, ...facts }: ModelFacts & { model: string },
 ): Fields {
-  const { tools, toolChoice, maxTokens = DEFAULT_MAX_TOKENS, temperature, reasoning, outputSchema } = params
+  const { tools, maxTokens = DEFAULT_MAX_TOKENS, reasoning, outputSchema } = params
   if (params.stopSequences?.length) throw failure('invalid_request', 'The Responses API takes no stop sequences')
   const effort = reasoning === undefined ? undefined : openaiEffort(reasoning, facts)
+  const mark = params.cacheBreakpoints ? breakpoint : undefined
+  const system = systemBlocks(params.system)
+  const include = [
+    // A model that never reasons refuses to be asked for its reasoning.
+    facts.thinking !== 'never' && 'reasoning.encrypted_content',
+    wantsLogprobs(params) && 'message.output_text.logprobs',
+    ...(tools ?? []).map(({ native }) => INCLUDED.get(native?.responses?.type)),
+  ].filter(Boolean)
+  // `instructions` has no place for a breakpoint.
+  const input: Fields[] = mark && system.length > 0 ? [{ role: 'developer', content: toParts(system, mark) }] : []
+  let latest: Fields[] = []
+  for (const message of messages) input.push(...(latest = toInput(message, latest)))
+
+  /** A result takes its form from its call, which is in the items `before` it. */
+  function toInput(message: Message, before: Fields[]): Fields[] {
+    if (message.role === 'user') return [{ role: 'user', content: toParts(message.content, mark) }]
+    if (message.role === 'assistant') return toItems(message)
+    const calls = new Map(before.map((item) => [item.call_id, item]))
+    return message.content.map((result) => toOutput(result, calls.get(result.id), mark))
+  }
+
   return {
     model,
     stream: true,
     store: false,
-    // A model that never reasons refuses to be asked for its reasoning.
-    include: facts.thinking === 'never' ? undefined : ['reasoning.encrypted_content'],
-    instructions: systemBlocks(params.system).map(wordsOf).join('\n\n') || undefined,
+    include: include.length > 0 ? include : undefined,
+    instructions: (!mark && system.map(wordsOf).join('\n\n')) || undefined,
     max_output_tokens: Math.max(maxTokens, MIN_OUTPUT_TOKENS),
-    temperature,
-    tools: tools?.map((tool) => ({ type: 'function', ...toFunction(tool), strict: false })),
-    tool_choice: typeof toolChoice === 'object' ? { type: 'function', ...toolChoice } : toolChoice,
+    ...toSharedSettings(params),
+    tools: tools && toTools(tools),
+    tool_choice: toToolChoice(params),
     reasoning: effort && { effort },
     text: outputSchema && { format: { type: 'json_schema', ...toJsonFormat(outputSchema, facts) } },
-    input: messages.flatMap((message) => {
-      if (message.role === 'user') return { role: 'user', content: message.content.map(toPart) }
-      return message.role === 'tool' ? message.content.map(toOutput) : toItems(message.content)
-    }),
+    input,
   }
 }
 
-function toPart(block: ContentBlock): Fields {
-  if (block.type === 'text' || block.text !== undefined) return { type: 'input_text', text: wordsOf(block) }
-  if (block.type === 'image') return { type: 'input_image', image_url: urlOf(block), detail: 'auto' }
-  if (block.type !== 'document') throw failure('invalid_request', `The Responses API takes no ${block.type}`)
-  if (block.url !== undefined) return { type: 'input_file', file_url: block.url }
-  return { type: 'input_file', filename: block.name ?? 'document.pdf', file_data: urlOf(block) }
+function toTools(tools: ToolSpec[]): Fields[] {
+  const wire = tools.map((tool): Fields => {
+    const { name, description, strict = false, deferLoading } = tool
+    const native = tool.native?.responses
+    if (native) return native.type === 'custom' ? { description, ...native, name } : native
+    return { type: 'function', ...toFunction(tool), strict, defer_loading: deferLoading || undefined }
+  })
+  const needsSearch = tools.some(({ deferLoading }) => deferLoading) && !wire.some(({ type }) => type === 'tool_search')
+  return needsSearch ? [...wire, { type: 'tool_search' }] : wire
 }
 
-function toOutput(result: ToolResultBlock): Fields {
-  const { id, output, isError } = result
-  const hasMedia = typeof output !== 'string' && output.some((block) => block.text === undefined)
-  const flag: ContentBlock[] = isError ? [{ type: 'text', text: 'Error:' }] : []
-  return {
-    type: 'function_call_output',
-    call_id: id,
-    output: hasMedia ? [...flag, ...output].map(toPart) : resultText(result),
-  }
+function toToolChoice({ tools, toolChoice }: Params): unknown {
+  if (typeof toolChoice !== 'object') return toolChoice
+  const { type = 'function', server_label } =
+    tools?.find(({ name }) => name === toolChoice.name)?.native?.responses ?? {}
+  return type === 'function' || type === 'custom' ? { type, ...toolChoice } : { type, server_label }
 }
 
-function toItems(blocks: AssistantBlock[]): Fields[] {
+function toItems({ content: blocks, files }: AssistantMessage): Fields[] {
   const items: Fields[] = []
   /** Where the message's own text and calls begin. */
   let answerAt: number | undefined
   blocks.forEach((block, at) => {
     if (block.type === 'reasoning') {
-      const { item, late } = opaqueOf(block)
-      if (item) items.splice(late && answerAt !== undefined ? answerAt++ : items.length, 0, item)
+      const { item, late, file } = opaqueOf(block)
+      const whole = item && file !== undefined ? { ...item, result: files?.[file]?.data ?? null } : item
+      if (whole) items.splice(late && answerAt !== undefined ? answerAt++ : items.length, 0, whole)
       return
     }
     answerAt ??= items.length
@@ -74,36 +100,31 @@ function toItems(blocks: AssistantBlock[]): Fields[] {
       const content = [{ type: 'output_text', text: block.text, annotations: [] }]
       items.push({ type: 'message', role: 'assistant', content, status: 'completed', ...fields })
     } else {
-      items.push({
-        type: 'function_call',
-        call_id: block.id,
-        name: block.name,
-        arguments: argumentsOf(block),
-        ...fields,
-      })
+      const type = (fields?.type ?? 'function_call') as CallType
+      items.push({ ...toCallItem(type, block.id, block.name, argumentsOf(block)), ...fields })
     }
   })
-  return sendable(items, answerAt === undefined || blocks.some((block) => opaqueOf(block).unfinished))
+  const own = new Set(blocks.map((block) => block.type === 'tool_call' && block.id))
+  const isUnfinished = answerAt === undefined || blocks.some((block) => opaqueOf(block).unfinished)
+  return sendable(items, (item) => own.has(item.call_id as string), isUnfinished)
 }
 
 /** Leaves out what a stateless server refuses. */
-function sendable(items: Fields[], isUnfinished: boolean): Fields[] {
+function sendable(items: Fields[], isCall: (item: Fields) => boolean, isUnfinished: boolean): Fields[] {
   const kept = items.filter((item) => {
     // An id alone names something that the server did not store.
     if (item.type === 'reasoning') return item.encrypted_content || (item.content as unknown[] | undefined)?.length
-    return !awaitsClient(item, items)
+    return isCall(item) || !awaitsClient(item, items)
   })
   // Reasoning must be followed by what it led to, and an item with an id must follow its reasoning.
   while (isUnfinished && kept.at(-1)?.type === 'reasoning') kept.pop()
   if (kept.length === items.length) return kept
-  return kept.map((item) =>
-    item.type === 'message' || item.type === 'function_call' ? { ...item, id: undefined } : item,
-  )
+  return kept.map((item) => (item.type === 'message' || isCall(item) ? { ...item, id: undefined } : item))
 }
 
-/** A call that is not a function call and that the server did not answer itself. No tool can answer it. */
+/** An opaque call that the server did not answer itself. No tool can answer it. */
 function awaitsClient(item: Fields, items: Fields[]): boolean {
   if (item.type === 'mcp_approval_request') return true
-  if (item.type === 'function_call' || !item.call_id) return false
+  if (!item.call_id) return false
   return !items.some((other) => other !== item && other.call_id === item.call_id)
 }

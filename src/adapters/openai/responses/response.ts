@@ -1,46 +1,12 @@
-import { providerError } from '../../errors.ts'
+import { argumentsIn, formOf, isClientCall, type CallType } from '../../../wire/responses-calls.ts'
+import { failure, providerError } from '../../errors.ts'
 import type { EventHandler } from '../../events.ts'
 import type { Fields } from '../../provider.ts'
 import type { OpenCall, Reply } from '../../reply.ts'
-import { readUsage, type Counts } from '../usage.ts'
-
-interface Part {
-  text?: string
-  refusal?: string
-}
-
-interface Item extends Fields {
-  type: string
-  id?: string
-  status?: string
-  call_id?: string
-  name?: string
-  namespace?: string
-  arguments?: string
-  phase?: string | null
-  content?: Part[] | null
-  summary?: Part[] | null
-}
-
-interface Outcome {
-  status?: string
-  model?: string
-  output?: Item[] | null
-  usage?: Counts | null
-  error?: unknown
-  incomplete_details?: { reason?: string } | null
-}
-
-interface Event {
-  type?: string
-  output_index?: number
-  item_id?: string
-  item?: Item
-  delta?: string
-  arguments?: string
-  response?: Outcome
-  error?: unknown
-}
+import { readAnnotation, readLogprobs } from '../extras.ts'
+import { readUsage } from '../usage.ts'
+import type { Event, Item, Outcome } from './events.ts'
+import { readHostedItems } from './hosted.ts'
 
 /** One output item. Some servers stream it, some send it only when it is done, and some only in the last event. */
 interface Slot {
@@ -48,13 +14,19 @@ interface Slot {
   call?: OpenCall
   hasStreamed?: boolean
   isDone?: boolean
+  /** For each part of a message: where its text begins in the reply, and what has been read of it. */
+  parts: { base: number; annotations: number; hasLogprobs?: boolean }[]
 }
+
+/** Items that wait for an answer which no tool here can give. */
+const UNANSWERABLE = ['computer_call', 'local_shell_call', 'mcp_approval_request']
 
 export function readEvents(reply: Reply): EventHandler<Event> {
   const slots: Slot[] = []
   const byKey = new Map<number | string | undefined, Slot>()
   /** The types of item whose pieces came with no item announced for them. */
   const unannounced = new Set<string>()
+  const showHosted = readHostedItems(reply.extras)
   let openItems = 0
   let hasReasoning = false
 
@@ -68,7 +40,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
 
   function open(item: Item, index?: number): Slot {
     if (openItems++ === 0) reply.closeCalls()
-    const slot: Slot = { item }
+    const slot: Slot = { item, parts: [] }
     slots.push(slot)
     for (const key of [index, item.id, item.call_id]) if (key !== undefined) byKey.set(key, slot)
     update(slot, item)
@@ -78,7 +50,27 @@ export function readEvents(reply: Reply): EventHandler<Event> {
   function update(slot: Slot, item: Item): void {
     slot.item = item
     hasReasoning ||= item.type === 'reasoning'
-    if (item.type === 'function_call' && item.name) slot.call ??= reply.openCall(item.call_id ?? item.id, item.name)
+    if (item.name && isClientCall(item)) slot.call ??= reply.openCall(item.call_id ?? item.id, item.name)
+  }
+
+  /** The call of a tool that the provider defines has no name, so it gets that of the request's tool of its type. */
+  function nameFor(type: CallType): string | undefined {
+    const { tool, isNamed } = formOf(type)
+    return isNamed
+      ? undefined
+      : (reply.params.tools?.find(({ native }) => native?.responses?.type === tool)?.name ?? tool)
+  }
+
+  function closeMessage(slot: Slot, hasStreamed: boolean): void {
+    for (const [index, { text, refusal, annotations, logprobs }] of (slot.item.content ?? []).entries()) {
+      // Text that came with no item announced for it has just ended.
+      const base = reply.extras.position() - (hasStreamed ? (text?.length ?? 0) : 0)
+      const part = slot.parts[index] ?? { base: Math.max(0, base), annotations: 0, hasLogprobs: hasStreamed }
+      if (!hasStreamed) reply.text(text)
+      if (!hasStreamed) addRefusal(refusal)
+      if (!part.hasLogprobs) readLogprobs(reply, logprobs)
+      for (const each of annotations?.slice(part.annotations) ?? []) readAnnotation(reply, each, part.base)
+    }
   }
 
   function close(slot: Slot, item: Item): void {
@@ -87,23 +79,22 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     slot.isDone = true
     openItems--
     const hasStreamed = slot.hasStreamed || unannounced.has(item.type)
-    if (item.type === 'function_call') {
-      slot.call ??= reply.openCall(item.call_id ?? item.id, undefined)
-      reply.wholeInput(slot.call, item.arguments)
+    if (UNANSWERABLE.includes(item.type)) {
+      throw failure('invalid_request', `The model waits for an answer to its ${item.type}, which no tool can give`)
+    } else if (isClientCall(item)) {
+      slot.call ??= reply.openCall(item.call_id ?? item.id, nameFor(item.type))
+      reply.wholeInput(slot.call, argumentsIn(item))
       slot.call.isCut = item.status === 'incomplete'
-      const itemFields = fieldsOf(item)
+      const itemFields = item.type === 'function_call' ? fieldsOf(item) : { ...fieldsOf(item), type: item.type }
       if (itemFields) slot.call.opaque = { itemFields }
     } else if (item.type === 'message') {
-      for (const { text, refusal } of hasStreamed ? [] : (item.content ?? [])) {
-        reply.text(text)
-        addRefusal(refusal)
-      }
+      closeMessage(slot, hasStreamed)
       const itemFields = fieldsOf(item)
       if (itemFields) reply.opaque({ itemFields })
     } else {
       const parts = item.type === 'reasoning' && !hasStreamed ? [...(item.summary ?? []), ...(item.content ?? [])] : []
       for (const { text } of parts) reply.reasoning(text)
-      reply.opaque(slot === slots.at(-1) ? { item } : { item, late: true })
+      reply.opaque({ ...showHosted(item), ...(slot !== slots.at(-1) && { late: true }) })
     }
   }
 
@@ -135,7 +126,8 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     if (piece) reply.refusal = (reply.refusal ?? '') + piece
   }
 
-  function conclude(type: string, { status, model, output, usage, error, incomplete_details }: Outcome): void {
+  function conclude(type: string, { id, status, model, output, usage, error, incomplete_details }: Outcome): void {
+    reply.extras.responseId = id
     reply.model = model ?? reply.model
     if (usage) reply.usage = readUsage(usage)
     if (type === 'response.failed' || status === 'failed' || status === 'cancelled') {
@@ -153,7 +145,22 @@ export function readEvents(reply: Reply): EventHandler<Event> {
     const slot = find(event)
     if (slot?.item.type === type) slot.hasStreamed = true
     else unannounced.add(type)
+    if (slot?.item.type === 'message') {
+      const part = (slot.parts[event.content_index ?? 0] ??= { base: reply.extras.position(), annotations: 0 })
+      part.hasLogprobs ||= Boolean(event.logprobs?.length)
+    }
+    readLogprobs(reply, event.logprobs)
     return event.delta
+  }
+
+  function annotate(event: Event): void {
+    const slot = find(event)
+    if (slot?.item.type !== 'message') return readAnnotation(reply, event.annotation!, 0)
+    // Without the text, its place is not known yet. The finished item repeats it.
+    const part = slot.parts[event.content_index ?? 0]
+    if (!part || slot.isDone) return
+    part.annotations++
+    readAnnotation(reply, event.annotation!, part.base)
   }
 
   return {
@@ -166,6 +173,8 @@ export function readEvents(reply: Reply): EventHandler<Event> {
         case 'response.reasoning_text.delta':
         case 'response.reasoning.delta':
           return reply.reasoning(streamed(event, 'reasoning'))
+        case 'response.output_text.annotation.added':
+          return annotate(event)
         case 'response.refusal.delta':
           return addRefusal(streamed(event, 'message'))
         case 'response.function_call_arguments.delta': {
