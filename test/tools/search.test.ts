@@ -97,6 +97,25 @@ test('a model whose provider searches is sent the deferred tools as they are', a
   assert.is(model.requests[0]!.params.tools!.filter(({ deferLoading }) => deferLoading).length, 300)
 })
 
+test("a session goes from our search to a provider's own and back", async () => {
+  const sessions = memorySessions()
+  const turns = [
+    ['compatible/m', 'chat', [find(NAME), use()], 0],
+    ['anthropic/claude-sonnet-5-6', 'anthropic', [calling(NAME, { id: 7 })], 20],
+    ['openai/gpt-6.2-sol', 'responses', [calling(NAME, { id: 7 })], 20],
+    ['openai/gpt-5.4', 'chat', [use()], 0],
+  ] as const
+  const few = tools.filter(({ name }) => /^south__(archive|list)/.test(name))
+  for (const [name, protocol, script, deferred] of turns) {
+    const provider = mockProvider(...script, 'Done.')
+    const model = resolveModel(name, { protocol, fetch: provider.fetch, ...local })
+    const result = await agent({ model, tools: few, sessions }).run('Go.', { session: 'a' })
+    assert.equal([name, result.error, outputs(result).at(-1)], [name, undefined, 'archive invoice 7'])
+    assert.is(JSON.stringify(provider.requests[0]!.body.tools).split('"defer_loading":true').length - 1, deferred)
+    assert.not(provider.requests.some(({ refusals }) => refusals))
+  }
+})
+
 test('a found tool is validated and judged under its own name, and can wait for approval', async () => {
   const toolLayers = [permissions({ rules: [{ effect: 'deny', tool: '*delete*' }] })]
   const options = { tools, toolLayers, sessions: memorySessions() }
