@@ -43,7 +43,7 @@ export function providerError(body: unknown, httpStatus?: number, headers?: Head
   const status = httpStatus ?? codes.map(Number).find((code) => code >= 400 && code < 600)
   const { kind, refusal } = classify(status, `${codes.join(' ')} ${message.slice(0, MAX_MESSAGE_LENGTH)}`)
   const advice = headers?.get('x-should-retry')
-  const retryAfterMs = retryAfter(headers, message)
+  const retryAfterMs = retryAfter(headers, `${message} ${codes.join(' ')}`)
   return new HarnessError({
     message: message || `The provider failed${status ? ` with status ${status}` : ''} and gave no reason`,
     source: '',
@@ -63,10 +63,21 @@ function unwrap(value: unknown): { message: string; codes: string[] } {
   const inner = unwrap(typeof error === 'object' ? (error ?? message ?? detail) : (message ?? error ?? detail))
   // A gateway's own message says little. What the provider behind it said is in `raw`.
   const words = [inner.message || JSON.stringify(value), unwrap(metadata?.raw).message].filter(Boolean)
-  // Google names the quota that was spent in `details` alone.
+  // Google names the quota that was spent, and at times the wait, in `details` alone.
   const dailyQuota = /PerDay/.exec(JSON.stringify(details) ?? '')?.[0]
+  const delay = /"retryDelay":"([\d.]+s)"/.exec(JSON.stringify(details) ?? '')?.[1]
   const window = typeof n_ctx === 'number' ? `n_ctx=${n_ctx}` : undefined
-  const codes = [status_code, code, status, type, metadata?.error_type, param, dailyQuota, window]
+  const codes = [
+    status_code,
+    code,
+    status,
+    type,
+    metadata?.error_type,
+    param,
+    dailyQuota,
+    window,
+    delay && `retry in ${delay}`,
+  ]
   return {
     message: words.join(': '),
     codes: [

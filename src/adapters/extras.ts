@@ -4,6 +4,7 @@ import type { Citation, HostedCall, TokenLogprob } from '../frames/extras.ts'
 import { mediaKind, type MediaBlock } from '../frames/messages.ts'
 import type { Transcript } from '../frames/transcript.ts'
 import type { Frame } from '../frames/types.ts'
+import { toUtf8 } from '../platform/bytes.ts'
 import { withValues } from './fields.ts'
 
 type Nullable<Value> = { [Key in keyof Value]: Value[Key] | null }
@@ -77,8 +78,10 @@ export function createExtras(said: Transcript, push: (frame: Frame) => void): Ex
 function toIndex(text: string, offset: number, unit: Place['unit']): number | undefined {
   if (!Number.isInteger(offset) || offset < 0) return undefined
   if (unit === 'bytes') {
-    const bytes = Buffer.from(text)
-    return offset > bytes.length ? undefined : bytes.toString('utf8', 0, offset).length
+    const bytes = toUtf8(text)
+    return offset > bytes.length
+      ? undefined
+      : new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes.subarray(0, offset)).length
   }
   let index = offset
   if (unit === 'characters') {

@@ -42,9 +42,9 @@ export function createPreparer({ rules, taker }: Target, origin: Origin): Prepar
     if (!params.tools) params.parallelToolCalls = undefined
 
     const omitted = offer?.omitted ?? []
-    for (const { message } of omitted) if (isNews(message)) process.emitWarning(message)
+    for (const { message } of omitted) if (isNews(message)) warn(message)
     const news = settings.filter(isNews)
-    if (news.length > 0) process.emitWarning(notTaken(news), 'SettingWarning')
+    if (news.length > 0) warn(notTaken(news), 'SettingWarning')
     const events = [
       ...omitted.map((data) => event('tool_omitted', data)),
       ...request.omitted.map((message) => event('attachment_omitted', { message })),

@@ -16,6 +16,7 @@ const CAUSES: [RefusalCause, RegExp][] = [
       'signature.{0,40}thinking|thinking\\W{0,2}(?:blocks?|signature)|expected .thinking',
     ),
   ],
+  ['tool_pairing', /function response turn comes immediately after/i],
   [
     'turn_order',
     anyOf(
@@ -49,7 +50,8 @@ const CAUSES: [RefusalCause, RegExp][] = [
   ],
   ['schema', anyOf('schema conversion failed|(?:parse|parsing) grammar|invalid (?:json.)?schema|unrecognized schema')],
   ['tools', anyOf(`(?:tool|function).calling.{0,8}${NOT_TAKEN}|not support tools|support tool use|requires --jinja`)],
-  ['output_schema', anyOf('both json_schema and grammar')],
+  ['tools', anyOf('built-in tools.{0,60}function calling')],
+  ['output_schema', anyOf('both json_schema and grammar|response.mime.type')],
   ['template', anyOf('jinja|template.?error|chat.template|parser for this template')],
 ]
 
@@ -60,9 +62,12 @@ const HINTS: [RefusalCause, RegExp][] = [
   ['schema', /schema|function.parameters|function.declarations/i],
   [
     'attachment',
-    anyOf(MEDIA, 'content must be a string|unsupported content|variant .file|content from the provided URL'),
+    anyOf(
+      MEDIA,
+      'content must be a string|unsupported content|variant .file|content from the provided URL|inline_?data',
+    ),
   ],
-  ['setting', /temperature|effort|thinking|unsupported.(?:parameter|value)/i],
+  ['setting', /temperature|effort|thinking|unsupported.(?:parameter|value)|logprobs|penalty/i],
 ]
 
 const N = '(\\d[\\d,]*)'
@@ -78,7 +83,7 @@ const PROMPT = anyOf(
 /** The cap on the output is too high whatever the prompt, though the words may mention the context window. */
 const CAP = anyOf(
   '(?<!\\+ `?)max_\\w*tokens\\W{0,2} (?:must be (?:at most|less|<)|is too (?:large|high)|exceeds|value|\\d+ >)',
-  'maximum allowed number of output tokens|range of max_tokens|can only afford',
+  'maximum allowed number of output tokens|range of max_tokens|can only afford|maxOutputTokens value of',
 )
 const CAP_LIMIT = anyOf(`(?:at most|equal to|<=|>|afford|\\[1,) \\W?${N}`)
 const COUNT_LIMIT = anyOf(`(?:>|at most|up to|maximum of|limit(?: is| of|:)?|max(?:imum)?(?: is|:)) ${N}`)
@@ -92,7 +97,9 @@ const refusal = (cause: RefusalCause, limit?: number): Refusal => (limit ? { cau
 
 export function capRefusal(words: string): Refusal | undefined {
   // With the size of the prompt in it, the complaint is about the window.
-  return CAP.test(words) && !PROMPT.test(words) ? refusal('output_cap', numberIn(words, CAP_LIMIT)) : undefined
+  if (!CAP.test(words) || PROMPT.test(words)) return undefined
+  const excluded = numberIn(words, /(\d+) \(exclusive\)/)
+  return refusal('output_cap', excluded ? excluded - 1 : numberIn(words, CAP_LIMIT))
 }
 
 /** Where the prompt fits the window by itself, a lower cap is enough. */

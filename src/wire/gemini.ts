@@ -1,5 +1,6 @@
 /** Replies of Google's Gemini API and of Vertex AI. */
 import type { Usage } from '../frames/usage.ts'
+import { byteLength } from '../platform/bytes.ts'
 import { dataEvent, joinText, parseInput } from './reply.ts'
 import type { Encoding, Ending, Head, Piece, StreamEncoder, WireFailure } from './reply.ts'
 
@@ -117,7 +118,7 @@ function toGrounding(pieces: Piece[]): Grounding | undefined {
   const sources = pieces.flatMap((piece) => (piece.type === 'citation' ? piece.source : []))
   if (sources.length === 0) return undefined
   const said = joinText(pieces, 'text')
-  const bytesTo = (index: number | undefined): number => Buffer.byteLength(said.slice(0, index))
+  const bytesTo = (index: number | undefined): number => byteLength(said.slice(0, index))
   return {
     groundingChunks: sources.map(({ url, title }) => ({ web: { uri: url, title } })),
     groundingSupports: sources.flatMap(({ text, start, end }, at) =>

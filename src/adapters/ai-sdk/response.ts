@@ -1,5 +1,6 @@
 import type { StopReason } from '../../frames/types.ts'
 import type { Usage } from '../../frames/usage.ts'
+import { toBase64 } from '../../platform/bytes.ts'
 import { failure, providerError } from '../errors.ts'
 import { mergeFields } from '../fields.ts'
 import type { Decoder } from '../model.ts'
@@ -83,7 +84,7 @@ export function readParts(reply: Reply): Decoder<Part> {
   function readFile({ mediaType, data: given, providerMetadata }: Part): void {
     const { data, url } =
       typeof given === 'string' || given instanceof Uint8Array ? { data: given, url: undefined } : given
-    const base64 = data instanceof Uint8Array ? Buffer.from(data).toString('base64') : data
+    const base64 = data instanceof Uint8Array ? toBase64(data) : data
     reply.size += base64?.length ?? 0
     const file = extras.file({ mediaType, data: base64, url: url?.toString() })
     reply.opaque({ part: { type: 'file', ...toOptions(providerMetadata) }, file })
