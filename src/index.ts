@@ -96,7 +96,7 @@ export { approve, APPROVER, askApproval, awaitingApproval, decisionsFor, deny } 
 export type { ApprovalRequest, Approver, ApproverAnswer } from './tools/approvals.ts'
 export type { ToolOptions } from './tools/call-runner.ts'
 export * from './tools/hosted.ts'
-export { toPlainOutput } from './tools/output.ts'
+export { toPlainOutput, type PlainOutput } from './tools/output.ts'
 export { runTools, withTools } from './tools/run-tools.ts'
 export { toolSearch } from './tools/search/tool-search.ts'
 export { compileSchema, type CompiledSchema, type Schema } from './tools/schema.ts'

@@ -1,7 +1,7 @@
 import { HarnessError, type Layer, type Params, type Prompt, type Result, type StopReason } from 'it-harness'
 import { agent, type AgentOptions } from '../agent.ts'
 
-type AgentOption =
+export type AgentOption =
   | 'model'
   | 'system'
   | 'settings'

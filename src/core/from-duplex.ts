@@ -25,7 +25,7 @@ export type DuplexStage<Context = any> = Stage<Context> & {
   close(): void
 }
 
-type Open<Context> = (run: Run<Context>) => AnyDuplex | Promise<AnyDuplex>
+export type DuplexOpener<Context> = (run: Run<Context>) => AnyDuplex | Promise<AnyDuplex>
 
 /**
  * A stage from anyone's duplex. It sends each request and an END, and reads to the terminal. A stop reaches the duplex
@@ -35,12 +35,12 @@ type Open<Context> = (run: Run<Context>) => AnyDuplex | Promise<AnyDuplex>
  * turns, and the rest of a cancelled or abandoned reply is drained before the next begins.
  */
 export function fromDuplex<Context = any>(
-  open: Open<Context>,
+  open: DuplexOpener<Context>,
   options: FromDuplexOptions & { keepOpen: true },
 ): DuplexStage<Context>
 export function fromDuplex(duplex: AnyDuplex, options?: SharedDuplexOptions): DuplexStage
-export function fromDuplex<Context = any>(open: Open<Context>, options?: FromDuplexOptions): Stage<Context>
-export function fromDuplex(given: Open<unknown> | AnyDuplex, options: FromDuplexOptions = {}): Stage {
+export function fromDuplex<Context = any>(open: DuplexOpener<Context>, options?: FromDuplexOptions): Stage<Context>
+export function fromDuplex(given: DuplexOpener<unknown> | AnyDuplex, options: FromDuplexOptions = {}): Stage {
   if (typeof given === 'function')
     return options.keepOpen ? sharedDuplex(given, options) : oneForEachCall(given, options)
   const unused = [toDuplexLike(given, 'fromDuplex: its argument, unless it is a function,')]
@@ -48,7 +48,7 @@ export function fromDuplex(given: Open<unknown> | AnyDuplex, options: FromDuplex
   return sharedDuplex(() => unused.pop(), { ...options, steering })
 }
 
-function oneForEachCall(open: Open<unknown>, options: FromDuplexOptions): Stage {
+function oneForEachCall(open: DuplexOpener<unknown>, options: FromDuplexOptions): Stage {
   function call(input: FrameInput, outer?: Run): Frames {
     const over = new AbortController()
     const steering = createPeerSteering()

@@ -2,3 +2,4 @@ export { connectClient, type DurableClient, type DurableRun, type DurableRunOpti
 export type { RunInfo, RunListOptions } from '../durable/listing.ts'
 export type { RunState } from '../durable/run-tables.ts'
 export { startWorker, type Worker, type WorkerOptions } from '../durable/worker.ts'
+export type { DurableAgent } from '../durable/execution.ts'

@@ -1,6 +1,14 @@
-export type { ObservedEvent, ObserveOptions } from '../observe/events.ts'
+export type {
+  ObservedEvent,
+  ObserveOptions,
+  CallEvent,
+  Events as ObservedEvents,
+  Listener,
+  ModelEvent,
+  ModelOutcome,
+} from '../observe/events.ts'
 export { explainCache, type CacheBreak } from '../observe/explain-cache.ts'
-export { logFrames, type Logger } from '../observe/log-frames.ts'
+export { logFrames, type Logger, type Level as LogLevel } from '../observe/log-frames.ts'
 export { observe, type Observer } from '../observe/observe.ts'
 export { genaiPrices, type Price, type Prices, type Pricing } from '../observe/prices.ts'
 export {

@@ -11,3 +11,4 @@ export { compaction, type CompactionOptions } from '../context/compaction/compac
 export { memoryFacts, type Fact, type FactStore, type FactStoreOptions } from '../context/memory/facts.ts'
 export { fileFacts } from '../context/memory/file-facts.ts'
 export { longTermMemory, type LongTermMemoryOptions } from '../context/memory/memory.ts'
+export type { CountTokens } from '../context/compaction/transcript.ts'

@@ -2,10 +2,10 @@ import { describeError } from '../frames/errors.ts'
 import type { Extension } from '../parts/extension.ts'
 import { node } from '../platform/node.ts'
 
-type Loaded = Extension | null | undefined | false
+export type LoadedExtension = Extension | null | undefined | false
 
 /** Returns nothing to opt out. */
-export type ExtensionFactory<Config> = (config: Config) => Loaded | Promise<Loaded>
+export type ExtensionFactory<Config> = (config: Config) => LoadedExtension | Promise<LoadedExtension>
 
 /**
  * A path names a module whose default export is one of the others, a folder with an `extension.json`,
@@ -64,19 +64,19 @@ async function findIn(path: string): Promise<string[]> {
   return found
 }
 
-async function build<Config>(source: unknown, config: Config): Promise<Loaded> {
+async function build<Config>(source: unknown, config: Config): Promise<LoadedExtension> {
   if (typeof source === 'function') return (source as ExtensionFactory<Config>)(config)
   if (typeof source === 'object' && source !== null) return source as Extension
   throw new TypeError('it must be an extension or a function that makes one, as the default export of a module')
 }
 
-async function loadModule<Config>(path: string, config: Config): Promise<Loaded> {
+async function loadModule<Config>(path: string, config: Config): Promise<LoadedExtension> {
   const { href } = node.url.pathToFileURL(node.path.resolve(path))
   const exported = (await import(/* webpackIgnore: true */ /* @vite-ignore */ href)) as { default?: unknown }
   return build(exported.default, config)
 }
 
-async function loadPath<Config>(path: string, config: Config): Promise<Loaded> {
+async function loadPath<Config>(path: string, config: Config): Promise<LoadedExtension> {
   if (!(await node.fs.stat(path)).isDirectory()) return loadModule(path, config)
   const { main, name, priority, system } = await readManifest(node.path.join(path, MANIFEST))
   const built = main === undefined ? {} : await loadModule(node.path.join(path, main), config)

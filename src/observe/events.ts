@@ -5,7 +5,7 @@ import type { Usage } from '../frames/usage.ts'
 import type { Diagnostic } from '../layers/diagnostic.ts'
 import type { Clock } from '../streams/clock.ts'
 
-interface CallEvent {
+export interface CallEvent {
   /** Pairs the events of one call. For a tool it is the id that the model gave. */
   callId: string
   /** Milliseconds since the epoch. */
@@ -14,13 +14,13 @@ interface CallEvent {
   metadata?: Record<string, unknown>
 }
 
-interface ModelEvent extends CallEvent {
+export interface ModelEvent extends CallEvent {
   model: string
   provider: string
   label?: string
 }
 
-interface ModelOutcome extends ModelEvent {
+export interface ModelOutcome extends ModelEvent {
   durationMs: number
   /** Until the first text, reasoning or tool input, if there was any. */
   firstTokenMs?: number
@@ -28,7 +28,7 @@ interface ModelOutcome extends ModelEvent {
 }
 
 /** The fields marked "captured" are there only with `capture: true`. */
-interface Events {
+export interface Events {
   'llm.request': ModelEvent & {
     /** Captured. */
     messages?: Message[]

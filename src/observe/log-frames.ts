@@ -5,7 +5,7 @@ import { harmless, snapshot } from './harmless.ts'
 
 const LEVELS = ['debug', 'info', 'warn', 'error'] as const
 
-type Level = (typeof LEVELS)[number]
+export type Level = (typeof LEVELS)[number]
 
 /** The shape of pino's logger: the fields first, then the message. */
 export type Logger = Record<Level, (fields: object, message: string) => unknown>

@@ -22,7 +22,10 @@ export async function closeQuietly(iterator: AsyncIterator<unknown> | undefined)
  * Reads `source` until the signal fires, then ends, even in the middle of a read.
  * The source is closed but not waited for, since a generator's `return()` queues behind a stalled read.
  */
-export async function* abortable<T>(source: AnyIterable<T>, signal: AbortSignal | undefined): AsyncGenerator<T> {
+export async function* abortable<T>(
+  source: AsyncIterable<T> | Iterable<T>,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<T> {
   const iterator = iteratorOf(source)
   let interrupt: (result: IteratorResult<T>) => void = noop
   const stopListening = onAbort(signal, () => interrupt(DONE))

@@ -6,7 +6,7 @@ import { noop, raceSignal } from '../streams/signals.ts'
 import { BASIC_CHECKS } from './store-checks/basic.ts'
 import { BRANCH_CHECKS } from './store-checks/branches.ts'
 
-type Store = History & Locker & Partial<SessionStore>
+export type CheckedStore = History & Locker & Partial<SessionStore>
 
 export interface StoreReport {
   ok: boolean
@@ -23,7 +23,7 @@ export interface StoreCheckOptions {
  * to have it called twice, for two connections to one storage. It uses sessions of its own, and deletes them.
  */
 export async function checkStore(
-  open: Store | (() => Store | Promise<Store>),
+  open: CheckedStore | (() => CheckedStore | Promise<CheckedStore>),
   { timeoutMs = 10_000 }: StoreCheckOptions = {},
 ): Promise<StoreReport> {
   const [store, other] = typeof open === 'function' ? [await open(), await open()] : [open, open]

@@ -8,10 +8,10 @@ import type { ToolContext, ToolOutcome } from '../parts/tool.ts'
 import { abortable } from '../streams/abortable.ts'
 import { toOutcome } from './tool.ts'
 
-type Output = Pick<ToolResult, 'output' | 'isError'>
+export type PlainOutput = Pick<ToolResult, 'output' | 'isError'>
 
 /** An output as plain data with the same meaning, or an error result that says why it has no such form. */
-export function toPlainOutput({ output, isError }: Output): Output {
+export function toPlainOutput({ output, isError }: PlainOutput): PlainOutput {
   try {
     const plain: unknown = typeof output === 'string' ? output : parseExact(toJsonText(output) ?? '""').value
     return { output: plain, ...(isError && { isError }) }

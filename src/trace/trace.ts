@@ -1,5 +1,5 @@
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
-import { scopeKey, withScope } from '../core/scope.ts'
+import { scopeKey } from '../core/scope.ts'
 import type { Layer, Run, Stage } from '../core/types.ts'
 import { listenForWaits } from '../core/waits.ts'
 import { listenForRewrites } from '../extensions/rewrites.ts'
@@ -97,7 +97,7 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
     outer: Run | undefined,
     hasTaps: boolean,
   ): AsyncGenerator<Frame> {
-    const run = withScope(outer, () => ({}))
+    const run = PLACE.provide(outer, PLACE.get(outer))
     const traced = { ...newRun(run), hasTaps }
     const span = open({ lane: 'output', kind: 'tap' }, traced, run.signal)
     const heard = listenForRewrites(run, (rewrite) => span.rewrite(rewrite, capture))

@@ -39,7 +39,7 @@ export interface AgentPerSession {
   open(session: AcpSession): Promise<OpenedStage> | OpenedStage
 }
 
-type OpenedStage = ServedStage & { close?(): unknown }
+export type OpenedStage = ServedStage & { close?(): unknown }
 
 export interface Session {
   view: View

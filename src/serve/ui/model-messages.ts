@@ -15,15 +15,15 @@ import { outputText } from '../protocols/spans.ts'
 import { parsed } from './convert.ts'
 import { toFilePart } from './parts.ts'
 
-type TextPart = { type: 'text'; text: string }
-type FilePart = { type: 'file'; data: string; mediaType: string; filename?: string }
-type ReasoningPart = { type: 'reasoning'; text: string; providerOptions?: Record<string, Record<string, any>> }
-type CallPart = { type: 'tool-call'; toolCallId: string; toolName: string; input: unknown }
-type OutputPart =
+export type TextPart = { type: 'text'; text: string }
+export type FilePart = { type: 'file'; data: string; mediaType: string; filename?: string }
+export type ReasoningPart = { type: 'reasoning'; text: string; providerOptions?: Record<string, Record<string, any>> }
+export type CallPart = { type: 'tool-call'; toolCallId: string; toolName: string; input: unknown }
+export type OutputPart =
   | TextPart
   | { type: 'file-data'; data: string; mediaType: string }
   | { type: 'file-url'; url: string; mediaType?: string }
-type Output =
+export type Output =
   | { type: 'text' | 'error-text'; value: string }
   | { type: 'json'; value: any }
   | { type: 'content'; value: OutputPart[] }

@@ -3,3 +3,4 @@ export { mockProvider, type MockProvider, type MockRequest } from './provider.ts
 export type { StrictOptions } from './strict.ts'
 export { mockRealtime, type MockRealtime, type MockRealtimeConnection, type MockRealtimeOptions } from './realtime.ts'
 export type { RealtimeItem, RealtimeReply } from './realtime.ts'
+export type { MockProtocol } from './protocol.ts'

@@ -15,9 +15,11 @@ export interface Stamps {
   idSuffix?: string
 }
 
+export type MockProtocol = 'messages' | 'chat' | 'responses' | 'gemini'
+
 /** One provider's API, from the server's side. */
 export interface Protocol {
-  name: 'messages' | 'chat' | 'responses' | 'gemini'
+  name: MockProtocol
   /** How its URLs end. The group `model` names the model where the body does not, and `whole` asks for no stream. */
   path: RegExp
   /** Its name for `checkRequest`. */

@@ -10,14 +10,14 @@ import { chatProtocol } from './chat.ts'
 import { geminiProtocol } from './gemini.ts'
 import { listen, type MockServer } from './listen.ts'
 import { messagesProtocol } from './messages.ts'
-import { demand, type Protocol, type Wire } from './protocol.ts'
+import { demand, type MockProtocol, type Protocol, type Wire } from './protocol.ts'
 import { replyEvents, toWireFailure, type ReplyEvents } from './reply.ts'
 import { responsesProtocol } from './responses.ts'
 import { assertStrictOptions, fitTake, judge, providerAt, type StrictOptions, type Verdict } from './strict.ts'
 
 /** A request as it arrived, and as the messages and settings that a script sees. */
 export interface MockRequest extends ModelRequest {
-  protocol: Protocol['name']
+  protocol: MockProtocol
   headers: Record<string, string>
   body: Wire
   /** Why a strict mock refused it, if it did. */
