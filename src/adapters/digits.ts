@@ -50,13 +50,13 @@ export class Verbatim {
 
 /** Like `JSON.stringify`, but a `Verbatim` is written as it stands. */
 export function stringifyVerbatim(body: unknown): string {
-  const mark = crypto.randomUUID()
+  let mark: string | undefined
   const texts: string[] = []
   const json = JSON.stringify(body, function (this: Record<string, unknown>, key, value: unknown) {
     const own = this[key]
-    return own instanceof Verbatim ? (texts.push(own.text), mark) : value
+    return own instanceof Verbatim ? (texts.push(own.text), (mark ??= crypto.randomUUID())) : value
   })
-  return json.replaceAll(`"${mark}"`, () => texts.shift()!)
+  return mark ? json.replaceAll(`"${mark}"`, () => texts.shift()!) : json
 }
 
 /** A repaired call's arguments for a body that holds them as an object. */

@@ -5,6 +5,7 @@ import type { Stage } from '../core/types.ts'
 import type { StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { ANY_MEDIA } from './attachments.ts'
+import { copyOf } from './encode.ts'
 import { failure } from './errors.ts'
 import { createKnowledge } from './facts/known.ts'
 import { isFields } from './fields.ts'
@@ -46,7 +47,8 @@ export function fromGenerate(given: FromGenerateOptions | FromGenerateOptions['g
       prepare:
         ({ messages, params }) =>
         async (signal) => {
-          const generated = await options.generate({ messages, params }, { signal })
+          // Later requests use these messages again, so the function gets its own.
+          const generated = await options.generate({ messages: copyOf(messages), params }, { signal })
           return new ReadableStream({ start: (stream) => (stream.enqueue({ generated }), stream.close()) })
         },
       decode: (reply) => ({ write: ({ generated }) => write(reply, generated) }),

@@ -3,6 +3,7 @@ import type { ModelFacts } from '../core/model-info.ts'
 import type { ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
 import { environmentVariable } from '../platform/node.ts'
+import { copyOf, encodeBody } from './encode.ts'
 import type { Endpoint } from './endpoint.ts'
 import { failure, parseBody } from './errors.ts'
 import { decodeEvents, MAX_ERROR_BODY, type EventHandler } from './events.ts'
@@ -16,13 +17,23 @@ import { dialectOf, type ToolTaker } from './schemas/tools.ts'
 
 type Fetch = NonNullable<ModelOptions['fetch']>
 
+/** As the SDKs take them. With `body`, they send that text in place of the object. */
+interface PostOptions {
+  signal: AbortSignal
+  maxRetries: 0
+  body?: string
+  headers?: Record<string, string>
+}
+
+const AS_JSON = { 'content-type': 'application/json' }
+
 export interface Wire<Event> {
   protocol: Protocol
   rules: Rules
   toStrict: ToolTaker['toStrict']
   toBody(request: ModelRequest, model: ModelFacts & { model: string }, provider: Provider): Fields
   /** It throws for a status that is not a success. */
-  post(body: Fields, options: { signal: AbortSignal; maxRetries: 0 }): Promise<Response>
+  post(body: Fields, options: PostOptions): Promise<Response>
   read(reply: Reply, provider: Provider): EventHandler<Event>
 }
 
@@ -55,11 +66,13 @@ export function httpModel<Event>(
           throw failure('invalid_request', `${provider.name}/${info.model} has no native mode for outputSchema`)
         }
         const plain = wire.toBody(request, { ...facts, model: info.model }, provider)
-        const body = mergeFields(
-          provider.editBody?.(plain, info.model) ?? plain,
-          request.params.providerOptions?.[provider.name],
-        )
-        return async (signal) => (await wire.post(body, { signal, maxRetries: 0 })).body ?? new Blob([]).stream()
+        const own = provider.editBody ? copyOf(plain) : plain
+        const edited = provider.editBody?.(own, info.model) ?? own
+        const body = mergeFields(edited, copyOf(request.params.providerOptions?.[provider.name]))
+        // A caller's own client, such as one for Bedrock or Azure, may edit the body, so it needs the object.
+        const [fields, written] = options.client ? [copyOf(body)] : [body, { body: encodeBody(body), headers: AS_JSON }]
+        return async (signal) =>
+          (await wire.post(fields, { signal, maxRetries: 0, ...written })).body ?? new Blob([]).stream()
       },
       decode: (reply) => decodeEvents(reply, wire.read(reply, provider), options.maxEventSize),
     },

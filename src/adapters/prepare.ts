@@ -31,10 +31,15 @@ export function createPreparer({ rules, taker }: Target, origin: Origin): Prepar
   const notTaken = (names: string[]): string =>
     `${origin.provider}/${origin.model} is not sent what it does not take in this request: ${names.join(', ')}`
 
+  /** The rules for the attachments that the model reads. A new object makes `repair` begin again. */
+  let own: Rules | undefined
+  let modalities: ModelFacts['modalities']
+
   return (given, facts) => {
     const offer = taker ? offerTools(given.params, taker, facts, origin.provider) : undefined
-    const media = readable(rules.media, facts)
-    const request = repair({ ...given, params: offer?.params ?? given.params }, origin, { ...rules, media })
+    if (!own || modalities !== facts.modalities) own = { ...rules, media: readable(rules.media, facts) }
+    modalities = facts.modalities
+    const request = repair({ ...given, params: offer?.params ?? given.params }, origin, own)
     const { params, changes } = fitSettings(request.params, facts, taker?.wire, () => runningSizes(given).at(-1) ?? 0)
     const untaken = taker ? findUntaken(params, facts, taker) : []
     const settings = [...untaken.filter((name) => !isNeutral(name, params)), ...new Set(offer?.unmet)]

@@ -1,5 +1,6 @@
 /** The one check before every request. It changes the request alone: what is stored stays as it is. */
 import type { ModelRequest } from '../core/request.ts'
+import { perMessage } from '../frames/derived.ts'
 import { parseArguments } from '../frames/json.ts'
 import type {
   AssistantBlock,
@@ -38,6 +39,19 @@ export interface Repaired extends ModelRequest {
 const USER_TYPES = ['text', 'image', 'document', 'audio', 'video']
 export const NO_RESULT = 'The call has no result: it was interrupted.'
 
+/** The repair of a user's message, or of a reply with its results, where that depended on nothing else. */
+interface Step {
+  rules: Rules
+  /** Stands for the message of results as it was then. */
+  results: object | undefined
+  messages: Message[]
+  /** Each call as it is stored and as it is sent. */
+  calls: [ToolCallBlock, ToolCallBlock][]
+}
+
+const stepOf = perMessage((): { step?: Step } => ({}))
+
+/** Under the same `rules`, a message is repaired once, and is the same object in each request. */
 export function repair(request: ModelRequest, origin: Origin, rules: Rules): Repaired {
   const given = request.messages
   const messages: Message[] = []
@@ -47,6 +61,9 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
   const orphans: string[] = []
   /** The results of the last calls, by their stored id. Each starts as a stand-in, and is already in `messages`. */
   const awaited: { id: string; result: ToolResultBlock }[] = []
+
+  let calls: Step['calls'] = []
+  let renamed = 0
 
   function alias(name: string): string {
     const sent = toolAlias(name)
@@ -69,11 +86,13 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
 
   function mendCall(call: ToolCallBlock, isOwn: boolean): ToolCallBlock {
     let id = isOwn || rules.callIds.test(call.id) ? call.id : digest(call.id)
-    while (callIds.has(id)) id = digest(`${id}${callIds.size}`)
+    for (; callIds.has(id); renamed++) id = digest(`${id}${callIds.size}`)
     callIds.add(id).add(call.id)
     const name = alias(call.name)
     awaited.push({ id: call.id, result: { type: 'tool_result', id, name, output: NO_RESULT, isError: true } })
-    return { type: 'tool_call', id, name, ...sendableInput(call) }
+    const sent: ToolCallBlock = { type: 'tool_call', id, name, ...sendableInput(call) }
+    calls.push([call, sent])
+    return sent
   }
 
   function addAssistant({ content: blocks, interrupted, files }: AssistantMessage): void {
@@ -105,7 +124,8 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     result.cachePoint = cachePoint
   }
 
-  for (const [at, message] of given.entries()) {
+  function add(at: number): void {
+    const message = given[at]!
     if (message.role === 'assistant') addAssistant(message)
     else if (message.role === 'tool') {
       assertTypes(message.content, ['tool_result'], 'a tool message', origin)
@@ -120,6 +140,38 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
       if (given[at + 1]?.role === 'assistant') assertTypes(message.content, USER_TYPES, 'a user message', origin)
       const content = mendContent(message.content, at === given.length - 1)
       if (content.length > 0) messages.push({ role: 'user', content })
+    }
+  }
+
+  function addAgain(step: Step): void {
+    if (step.messages[0]!.role === 'assistant') {
+      awaited.length = 0
+      omitted = []
+    }
+    for (const [call, { id, name }] of step.calls) {
+      callIds.add(id).add(call.id)
+      if (name !== call.name) toolNames.set(name, call.name)
+    }
+    messages.push(...step.messages)
+  }
+
+  for (let at = 0; at < given.length; at++) {
+    const { role } = given[at]!
+    const entry = stepOf(given[at]!)
+    const results = role === 'assistant' && given[at + 1]?.role === 'tool' ? stepOf(given[at + 1]!) : undefined
+    const { step } = entry
+    if (step?.rules === rules && step.results === results && !step.calls.some(([, { id }]) => callIds.has(id))) {
+      addAgain(step)
+      if (results) at++
+      continue
+    }
+    const before = { length: messages.length, faults: renamed + orphans.length }
+    calls = []
+    add(at)
+    if (results) add(++at)
+    const isPlain = awaited.length + omitted.length === 0 && renamed + orphans.length === before.faults
+    if (isPlain && messages.length > before.length) {
+      entry.step = { rules, results, messages: messages.slice(before.length), calls }
     }
   }
   if (messages.length === 0) throw failure('invalid_request', 'The request has no messages')

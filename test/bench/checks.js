@@ -73,6 +73,20 @@ async function scaling(options) {
   return rows
 }
 
+async function compacted(options) {
+  const rows = []
+  for (const guard of [undefined, 'mask', 'redaction']) {
+    const jobs = [30, 300].map((rounds) => ({ rounds, guard }))
+    const [small, large] = (await medians(options, 'probes/compacted.js', ...jobs)).map(({ cpuMs }) => cpuMs)
+    rows.push([
+      `300 rounds of 50 KB against 30, with compaction${guard ? ` and \`${guard}\`` : ''}`,
+      `${(large / small).toFixed(1)}× the CPU (${small.toFixed(0)} to ${large.toFixed(0)} ms)`,
+      verdict(large / small <= 13, 'at most 13×'),
+    ])
+  }
+  return rows
+}
+
 async function heap(options) {
   const { heapsMb, listeners } = await once(options, 'probes/heap.js', {})
   const figure = `${heapsMb.map((mb) => mb.toFixed(1)).join(', ')} MB, and ${listeners} listeners on the signal`
@@ -80,4 +94,4 @@ async function heap(options) {
   return [['Heap after 2,000, 6,000 and 10,000 runs', figure, verdict(isFlat, 'flat, within 1 MB')]]
 }
 
-export const CHECKS = { stalled, close, imports, scaling, heap }
+export const CHECKS = { stalled, close, imports, scaling, compacted, heap }

@@ -1,10 +1,10 @@
 /** Takes the samples of the workloads, and makes their tables. */
 import { figuresFrom, median, SAMPLE_TIMEOUT_S } from './processes.js'
-import { CONTENDERS } from './workloads.js'
+import { CONTENDERS, VARIANTS } from './workloads.js'
 
 /** A contender that no target names gets no more samples of a workload once it has taken this long. */
 const BUDGET_MS = 6000
-const IN_TARGETS = ['it-harness', 'pi', 'sdk']
+const IN_TARGETS = ['it-harness', 'pi', 'sdk', ...VARIANTS]
 
 /** The contenders take turns, and each round starts with the next one. Gives the samples of each. */
 export async function sampleWorkload(workload, { url, contenders, samples, profile }) {
@@ -31,39 +31,48 @@ export async function sampleWorkload(workload, { url, contenders, samples, profi
 }
 
 export function comparisonTables(results, contenders) {
-  const rows = results.flatMap(({ workload: { title, targets, alsoRss }, samples }) => {
-    const row = (label, figure, unit) => {
+  const rows = results.flatMap(({ workload: { title, targets, rssTargets }, samples }) => {
+    const row = (label, figure, unit, limits) => {
       const values = (contender) => samples[contender]?.map((sample) => sample[figure])
-      return { label, unit, targets, values }
+      return { label, unit, targets: limits, values }
     }
-    return [row(title, 'cpuMs', 'ms'), ...(alsoRss ? [row(`${title}: peak RSS`, 'rssMb', 'MB')] : [])]
+    const memory = rssTargets ? [row(`${title}: peak RSS`, 'rssMb', 'MB', rssTargets)] : []
+    return [row(title, 'cpuMs', 'ms', targets), ...memory]
   })
-  const ours = rows.filter(({ values }) => values('it-harness')?.length)
+  const others = contenders.filter((contender) => contender !== 'it-harness' && !VARIANTS.includes(contender))
   return [
     {
       title: 'it-harness against its targets',
-      head: ['Workload', 'it-harness (range)', 'Against pi', 'Against the bare SDK'],
-      rows: ours.map((row) => [row.label, withRange(row), ratio(row, 'pi'), ratio(row, 'sdk')]),
+      head: ['Workload', 'it-harness (range)', 'Against the bare SDK', 'Against pi', 'Against the default agent'],
+      rows: rows.flatMap((row) =>
+        ['it-harness', ...VARIANTS]
+          .filter((ours) => row.values(ours)?.length)
+          .map((ours) => [
+            ours === 'it-harness' ? row.label : `${row.label}, ${CONTENDERS[ours]}`,
+            withRange(row, ours),
+            ...['sdk', 'pi', 'it-harness'].map((peer) => ratio(row, ours, peer)),
+          ]),
+      ),
     },
     {
-      title: 'All contenders, with the multiple of the bare SDK',
-      head: ['Workload', ...contenders.map((contender) => CONTENDERS[contender])],
-      rows: rows.map((row) => [row.label, ...contenders.map((contender) => cell(row, contender))]),
+      title: 'The other contenders, with the multiple of the bare SDK',
+      head: ['Workload', ...others.map((contender) => CONTENDERS[contender])],
+      rows: rows.map((row) => [row.label, ...others.map((contender) => cell(row, contender))]),
     },
   ]
 }
 
 const whole = (value) => Math.round(value).toLocaleString('en')
 
-function withRange({ values, unit }) {
-  const ours = values('it-harness')
+function withRange({ values, unit }, contender) {
+  const ours = values(contender)
   return `${whole(median(ours))} ${unit} (${whole(Math.min(...ours))} to ${whole(Math.max(...ours))})`
 }
 
-function ratio({ values, targets }, peer) {
-  if (!values(peer)?.length) return '-'
-  const value = median(values('it-harness')) / median(values(peer))
-  const target = targets?.[peer]
+function ratio({ values, targets }, ours, peer) {
+  if (ours === peer || !values(peer)?.length) return '-'
+  const value = median(values(ours)) / median(values(peer))
+  const target = targets?.[ours]?.[peer]
   return `${value.toFixed(2)}×${target ? ` (${value <= target ? 'within' : 'MISSES'} ${target}×)` : ''}`
 }
 

@@ -27,7 +27,7 @@ run('npx tsc -p . --noCheck --declaration false --outDir test/bench/node_modules
 copyFileSync(join(root, 'package.json'), join(built, 'package.json'))
 
 // The package shares this folder's SDKs with the hand-written loop. Its other libraries are those of its own lockfile.
-for (const name of dependenciesOf(root).filter((each) => !dependenciesOf(here).includes(each))) {
+for (const name of [...dependenciesOf(root), 'undici'].filter((each) => !dependenciesOf(here).includes(each))) {
   const link = join(built, 'node_modules', name)
   mkdirSync(dirname(link), { recursive: true })
   symlinkSync(join(root, 'node_modules', name), link, 'junction')

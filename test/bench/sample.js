@@ -11,6 +11,10 @@ function save({ note }) {
   return RESULT
 }
 
+// As under Next.js or a tracer. A client that looks for Node's own fetch does not find it.
+const { fetch: nodesFetch } = globalThis
+globalThis.fetch = (input, init) => nodesFetch(input, init)
+
 const { create } = await import(`./contenders/${contender}.js`)
 const run = await create({ protocol, url, save })
 

@@ -1,7 +1,12 @@
 /** The job that every contender is given, and what the mock answers. The prompt carries the plan of the answer. */
 
 export const API_KEY = 'bench'
-export const MODELS = { anthropic: 'claude-sonnet-4-6', chat: 'gpt-4.1' }
+export const MODELS = {
+  anthropic: 'claude-sonnet-4-6',
+  chat: 'gpt-4.1',
+  responses: 'gpt-4.1',
+  gemini: 'gemini-2.5-flash',
+}
 export const SYSTEM = 'You are a careful assistant.'
 export const MAX_TOKENS = 16_384
 export const MAX_STEPS = 1000

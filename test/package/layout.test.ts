@@ -15,7 +15,7 @@ const ROWS = [
   ['frames'],
   ['streams'],
   ['core'],
-  ['json', 'parts', 'storage', 'wire'],
+  ['json', 'parts', 'transport', 'storage', 'wire'],
   ['stages', 'local', 'layers', 'tools', 'adapters', 'sessions', 'extensions', 'guards', 'observe'],
   ['toolbox', 'context', 'trace', 'models', 'serve', 'testing', 'postgres', 'durable'],
   ['acp', 'realtime', 'entries', 'index.ts'],

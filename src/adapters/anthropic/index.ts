@@ -1,11 +1,9 @@
 import Anthropic from '@anthropic-ai/sdk'
 import type { Stage } from '../../core/types.ts'
-import { stringifyVerbatim } from '../digits.ts'
 import { resolveEndpoint, type Endpoint } from '../endpoint.ts'
 import { clientOptions, httpModel } from '../http.ts'
 import type { ModelOptions } from '../provider.ts'
 import { IMAGES, PDF } from '../providers.ts'
-import { hasVerbatim } from './messages.ts'
 import { toBody, toStrict } from './request.ts'
 import { readEvents } from './response.ts'
 
@@ -39,14 +37,8 @@ export function anthropicAt(endpoint: Endpoint, options: AnthropicOptions): Stag
     rules,
     toStrict,
     toBody,
-    post(body, how) {
-      // A client for Bedrock or Vertex edits the body, so it needs the object.
-      const isWritten = !options.client && hasVerbatim(body.messages)
-      const written = isWritten && { body: stringifyVerbatim(body), headers: { 'content-type': 'application/json' } }
-      return client.messages
-        .create(body as unknown as Anthropic.MessageCreateParamsStreaming, { ...how, ...written })
-        .asResponse()
-    },
+    post: (body, how) =>
+      client.messages.create(body as unknown as Anthropic.MessageCreateParamsStreaming, how).asResponse(),
     read: readEvents,
   })
 }

@@ -1,6 +1,7 @@
 import type { AssistantBlock, ContentBlock, Message, ToolResultBlock } from '../../frames/messages.ts'
 import { cacheControl } from '../cache-marks.ts'
-import { inputOf, Verbatim } from '../digits.ts'
+import { inputOf } from '../digits.ts'
+import { createTranslations } from '../encode.ts'
 import type { Fields } from '../provider.ts'
 import { isNotBlank } from '../repair.ts'
 import { opaqueOf } from '../reply.ts'
@@ -9,6 +10,8 @@ interface WireMessage {
   role: 'user' | 'assistant'
   content: Fields[]
 }
+
+const translated = createTranslations<WireMessage>()
 
 /** With `resultsApart`, the user's words do not share a message with results: llama-server would move them to the front. */
 export function toMessages(messages: Message[], resultsApart = false, ttl?: string): WireMessage[] {
@@ -25,28 +28,27 @@ export function toMessages(messages: Message[], resultsApart = false, ttl?: stri
   }
 
   messages.forEach((message, at) => {
-    let content: Fields[]
-    if (message.role === 'user') content = message.content.map((block) => toBlock(block, ttl))
-    else if (message.role === 'tool') content = message.content.map((block) => toResult(block, ttl))
-    else content = toAssistantBlocks(message.content, ttl).filter((block) => at > turnStart || isSettled(block))
-    if (content.every(isThinking)) return
+    let next = translated(message, ttl, () => toMessage(message, ttl))
+    const { role, content } = next
+    if (at < turnStart && !content.every(isSettled)) next = { role, content: content.filter(isSettled) }
+    if (next.content.every(isThinking)) return
 
-    const role = message.role === 'assistant' ? 'assistant' : 'user'
     const last = wire.at(-1)
-    if (last?.role === role && !(resultsApart && last.content[0]?.type === 'tool_result')) last.content.push(...content)
-    else wire.push({ role, content })
+    if (last?.role !== role || (resultsApart && last.content[0]?.type === 'tool_result')) wire.push(next)
+    else wire[wire.length - 1] = { role, content: [...last.content, ...next.content] }
   })
 
   // A reply that is to be continued may not end in white space.
-  const end = wire.at(-1)?.role === 'assistant' ? wire.at(-1)!.content.at(-1) : undefined
-  if (end?.type === 'text') end.text = (end.text as string).trimEnd()
-  return wire
+  const last = wire.at(-1)
+  const end = last?.role === 'assistant' ? last.content.at(-1) : undefined
+  if (end?.type !== 'text') return wire
+  return wire.with(-1, { ...last!, content: last!.content.with(-1, { ...end, text: (end.text as string).trimEnd() }) })
 }
 
-export function hasVerbatim(messages: unknown): boolean {
-  const holdsOne = ({ content }: WireMessage): boolean =>
-    Array.isArray(content) && content.some(({ input }) => input instanceof Verbatim)
-  return Array.isArray(messages) && messages.some(holdsOne)
+function toMessage(message: Message, ttl: string | undefined): WireMessage {
+  if (message.role === 'assistant') return { role: 'assistant', content: toAssistantBlocks(message.content, ttl) }
+  if (message.role === 'user') return { role: 'user', content: message.content.map((block) => toBlock(block, ttl)) }
+  return { role: 'user', content: message.content.map((block) => toResult(block, ttl)) }
 }
 
 /** The container of the present turn, whose code may be waiting for tool results. */

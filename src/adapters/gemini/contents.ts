@@ -1,7 +1,8 @@
 import type { AssistantMessage, ContentBlock, MediaBlock, Message, ToolResultBlock } from '../../frames/messages.ts'
 import type { GeminiPart } from '../../wire/gemini.ts'
 import { wordsOf } from '../attachments.ts'
-import { inputOf, Verbatim } from '../digits.ts'
+import { inputOf } from '../digits.ts'
+import { createTranslations } from '../encode.ts'
 import { NO_SIGNATURE } from '../providers.ts'
 import { opaqueOf } from '../reply.ts'
 
@@ -21,22 +22,20 @@ interface Flags {
 const USUAL_TYPES = { image: 'image/jpeg', document: 'application/pdf', audio: 'audio/mpeg', video: 'video/mp4' }
 const EXTENSION = /^[^?#]*\.(png|webp|heic|heif|wav|flac|ogg|aac|webm|mov)(?:$|[?#])/
 
+const translated = createTranslations<Content[]>()
+
 export function toContents(messages: Message[], flags: Flags): Content[] {
   const contents: Content[] = []
-  for (const content of messages.flatMap((message) => toContent(message, flags))) {
+  const key = JSON.stringify(flags)
+  for (const content of messages.flatMap((message) => translated(message, key, () => toContent(message, flags)))) {
     const last = contents.at(-1)
     // A call must follow a user's turn, so the replies in a row are one.
-    if (last?.role === 'model' && content.role === 'model') last.parts = [...last.parts, ...content.parts]
-    else if (content.parts.length > 0) contents.push(content)
+    if (last?.role === 'model' && content.role === 'model') {
+      contents[contents.length - 1] = { ...last, parts: [...last.parts, ...content.parts] }
+    } else if (content.parts.length > 0) contents.push(content)
   }
   const startsWithCall = contents[0]?.parts.some(({ functionCall }) => functionCall)
   return startsWithCall ? [{ role: 'user', parts: [{ text: 'Go on.' }] }, ...contents] : contents
-}
-
-export function hasVerbatim(contents: unknown): boolean {
-  const holdsOne = ({ parts }: Content): boolean =>
-    Array.isArray(parts) && parts.some(({ functionCall }) => functionCall?.args instanceof Verbatim)
-  return Array.isArray(contents) && contents.some(holdsOne)
 }
 
 function toContent(message: Message, flags: Flags): Content[] {

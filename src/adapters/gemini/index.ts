@@ -1,12 +1,10 @@
 import type { Stage } from '../../core/types.ts'
 import { describeError } from '../../frames/errors.ts'
-import { stringifyVerbatim } from '../digits.ts'
 import { resolveEndpoint, type Endpoint } from '../endpoint.ts'
 import { failure, providerError } from '../errors.ts'
 import { httpModel, keepErrorBodies } from '../http.ts'
 import type { MediaRule, ModelOptions } from '../provider.ts'
 import { gemini as geminiApi, vertex } from '../providers.ts'
-import { hasVerbatim } from './contents.ts'
 import { toBody } from './request.ts'
 import { readChunks } from './response.ts'
 
@@ -65,15 +63,14 @@ export function geminiAt(endpoint: Endpoint, options: GeminiOptions): Stage {
     // Gemini checks calls against the schemas as they are.
     toStrict: (schema) => schema,
     toBody,
-    async post(body, { signal }) {
+    async post(_, { signal, body }) {
       const token = await readToken(options)
       const headers = new Headers({ 'content-type': 'application/json' })
       if (token) headers.set('authorization', `Bearer ${token}`)
       else if (endpoint.apiKey) headers.set('x-goog-api-key', endpoint.apiKey)
       for (const [name, value] of Object.entries(options.headers ?? {})) headers.set(name, value)
-      const json = hasVerbatim(body.contents) ? stringifyVerbatim(body) : JSON.stringify(body)
       // A redirect to another host would take the key along, since fetch drops only `authorization`.
-      const response = await send(url, { method: 'POST', headers, body: json, signal, redirect: 'manual' })
+      const response = await send(url, { method: 'POST', headers, body, signal, redirect: 'manual' })
       if (response.ok) return response
       const said = await response.text()
       throw providerError(

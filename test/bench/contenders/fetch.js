@@ -1,9 +1,16 @@
 /** The floor: the global fetch, a split at blank lines, and JSON.parse. */
-import { API_KEY } from '../task.js'
+import { API_KEY, MODELS } from '../task.js'
 import * as loops from './hand-written.js'
 
+const PATHS = {
+  anthropic: '/v1/messages',
+  chat: '/v1/chat/completions',
+  responses: '/v1/responses',
+  gemini: `/v1beta/models/${MODELS.gemini}:streamGenerateContent?alt=sse`,
+}
+
 export function create({ protocol, url, save }) {
-  const path = protocol === 'anthropic' ? '/v1/messages' : '/v1/chat/completions'
+  const path = PATHS[protocol]
   const headers = { authorization: `Bearer ${API_KEY}`, 'content-type': 'application/json' }
 
   async function stream(body, onEvent) {

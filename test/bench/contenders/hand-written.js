@@ -62,3 +62,46 @@ export function chat(stream, save) {
     }
   }
 }
+
+export function responses(stream, save) {
+  const tools = [{ type: 'function', name, description, parameters: schema }]
+  const settings = { model: MODELS.responses, instructions: SYSTEM, tools, stream: true, store: false }
+  return async (prompt, onText) => {
+    const input = [{ role: 'user', content: prompt }]
+    for (;;) {
+      const items = []
+      await stream({ ...settings, input }, (event) => {
+        if (event.type === 'response.output_text.delta') onText(event.delta)
+        else if (event.type === 'response.output_item.done') items.push(event.item)
+      })
+      input.push(...items)
+      const calls = items.filter(({ type }) => type === 'function_call')
+      if (calls.length === 0) return
+      for (const call of calls) {
+        input.push({ type: 'function_call_output', call_id: call.call_id, output: save(JSON.parse(call.arguments)) })
+      }
+    }
+  }
+}
+
+export function gemini(stream, save) {
+  const tools = [{ functionDeclarations: [{ name, description, parametersJsonSchema: schema }] }]
+  const settings = { systemInstruction: { parts: [{ text: SYSTEM }] }, tools }
+  return async (prompt, onText) => {
+    const contents = [{ role: 'user', parts: [{ text: prompt }] }]
+    for (;;) {
+      const calls = []
+      await stream({ ...settings, contents }, ({ candidates }) => {
+        for (const part of candidates[0].content.parts) {
+          if (part.functionCall) calls.push(part)
+          else if (part.text) onText(part.text)
+        }
+      })
+      if (calls.length === 0) return
+      const parts = calls.map(({ functionCall }) => ({
+        functionResponse: { name, response: { output: save(functionCall.args) } },
+      }))
+      contents.push({ role: 'model', parts: calls }, { role: 'user', parts })
+    }
+  }
+}

@@ -1,17 +1,26 @@
 import { Agent } from '@earendil-works/pi-agent-core'
 import { createModels, createProvider } from '@earendil-works/pi-ai'
 import { anthropicMessagesApi } from '@earendil-works/pi-ai/api/anthropic-messages.lazy'
+import { googleGenerativeAIApi } from '@earendil-works/pi-ai/api/google-generative-ai.lazy'
 import { openAICompletionsApi } from '@earendil-works/pi-ai/api/openai-completions.lazy'
+import { openAIResponsesApi } from '@earendil-works/pi-ai/api/openai-responses.lazy'
 import { API_KEY, MAX_TOKENS, MODELS, SYSTEM, TOOL } from '../task.js'
 
+const APIS = {
+  anthropic: ['anthropic-messages', anthropicMessagesApi, ''],
+  chat: ['openai-completions', openAICompletionsApi, '/v1'],
+  responses: ['openai-responses', openAIResponsesApi, '/v1'],
+  gemini: ['google-generative-ai', googleGenerativeAIApi, '/v1beta'],
+}
+
 export function create({ protocol, url, save }) {
-  const isAnthropic = protocol === 'anthropic'
+  const [apiName, createApi, path] = APIS[protocol]
   const model = {
     id: MODELS[protocol],
     name: MODELS[protocol],
-    api: isAnthropic ? 'anthropic-messages' : 'openai-completions',
+    api: apiName,
     provider: 'mock',
-    baseUrl: isAnthropic ? url : `${url}/v1`,
+    baseUrl: url + path,
     reasoning: false,
     input: ['text'],
     cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
@@ -19,7 +28,7 @@ export function create({ protocol, url, save }) {
     maxTokens: MAX_TOKENS,
   }
   const auth = { apiKey: { name: 'Mock', resolve: async () => ({ auth: { apiKey: API_KEY } }) } }
-  const api = isAnthropic ? anthropicMessagesApi() : openAICompletionsApi()
+  const api = createApi()
   const models = createModels()
   models.setProvider(createProvider({ id: 'mock', auth, models: [model], api }))
   const streamFn = models.streamSimple.bind(models)

@@ -1,5 +1,5 @@
 /** The hand-written loop on the SDK's raw event stream, which is cheaper than its `.stream()` helper. */
-import { API_KEY } from '../task.js'
+import { API_KEY, MODELS } from '../task.js'
 import * as loops from './hand-written.js'
 
 async function endpointOf(protocol, url) {
@@ -7,8 +7,16 @@ async function endpointOf(protocol, url) {
     const { Anthropic } = await import('@anthropic-ai/sdk')
     return new Anthropic({ apiKey: API_KEY, baseURL: url, openTelemetry: false }).messages
   }
+  if (protocol === 'gemini') {
+    const { GoogleGenAI } = await import('@google/genai')
+    const { models } = new GoogleGenAI({ apiKey: API_KEY, httpOptions: { baseUrl: url } })
+    return {
+      create: ({ contents, ...config }) => models.generateContentStream({ model: MODELS.gemini, contents, config }),
+    }
+  }
   const { OpenAI } = await import('openai')
-  return new OpenAI({ apiKey: API_KEY, baseURL: `${url}/v1` }).chat.completions
+  const client = new OpenAI({ apiKey: API_KEY, baseURL: `${url}/v1` })
+  return protocol === 'chat' ? client.chat.completions : client.responses
 }
 
 export async function create({ protocol, url, save }) {

@@ -1,8 +1,10 @@
 /** The provider: a process of its own on loopback. It prints its URL, and lives until its stdin closes. */
 import { createServer } from 'node:http'
 import { text } from 'node:stream/consumers'
-import { ARGUMENT_PIECE, deltaAt, noteOf, planIn, RESULT } from '../task.js'
-import * as wire from './wire.js'
+import { ARGUMENT_PIECE, deltaAt, noteOf, planIn, RESULT, textOf } from '../task.js'
+import * as ENCODERS from './wire.js'
+
+const PATHS = { anthropic: '/messages', chat: '/completions', responses: '/responses', gemini: ':stream' }
 
 let replies = 0
 /** When the connection of the latest reply closed, on the clock that all processes of a machine share. */
@@ -18,21 +20,21 @@ function* argumentOf(plan) {
 }
 
 /** Each event is an HTTP chunk of its own. Without a pace, they go as fast as the socket takes them. */
-function send(response, { opening, eventOf, closing }, pieces, paceMs) {
+function send(response, events, pieces, paceMs) {
   function goOn() {
     while (!response.destroyed) {
       const { done, value } = pieces.next()
       if (done) {
-        for (const event of closing) response.write(event)
+        for (const event of events.closing) response.write(event)
         return response.end()
       }
-      const hasRoom = response.write(eventOf(value))
+      const hasRoom = response.write(events.eventOf(value))
       if (paceMs > 0) return setTimeout(goOn, paceMs)
       if (!hasRoom) return response.once('drain', goOn)
     }
   }
   response.writeHead(200, { 'content-type': 'text/event-stream' })
-  for (const event of opening) response.write(event)
+  for (const event of events.opening) response.write(event)
   goOn()
 }
 
@@ -42,9 +44,10 @@ async function answer(request, response) {
   const plan = planIn(body)
   // A run gets to its end only by sending every earlier result back whole.
   const isCall = body.split(RESULT).length - 1 < plan.rounds
-  const protocol = request.url.includes('/messages') ? wire.anthropic : wire.chat
+  const [protocol] = Object.entries(PATHS).find(([, path]) => request.url.includes(path))
+  const whole = isCall ? JSON.stringify({ note: noteOf(plan) }) : textOf(plan)
   closedAt = new Promise((resolve) => response.once('close', () => resolve(process.hrtime.bigint())))
-  const events = protocol(String(++replies).padStart(24, '0'), isCall)
+  const events = ENCODERS[protocol](String(++replies).padStart(24, '0'), isCall, whole)
   send(response, events, isCall ? argumentOf(plan) : deltasOf(plan), plan.paceMs)
 }
 

@@ -43,3 +43,51 @@ export function chat(id, isCall) {
     ],
   }
 }
+
+/** Its last events repeat the whole text or arguments. */
+export function responses(id, isCall, whole) {
+  let sequence_number = 0
+  const event = (fields) =>
+    `event: ${fields.type}\ndata: ${JSON.stringify({ ...fields, sequence_number: sequence_number++ })}\n\n`
+  const response = { id: `resp_${id}`, object: 'response', model: MODELS.responses, status: 'in_progress', output: [] }
+  const part = (text) => ({ type: 'output_text', text, annotations: [] })
+  const item = isCall
+    ? { type: 'function_call', id: `fc_${id}`, call_id: `call_${id}`, name: TOOL.name, arguments: '' }
+    : { type: 'message', id: `msg_${id}`, role: 'assistant', content: [] }
+  const done = { ...item, status: 'completed', ...(isCall ? { arguments: whole } : { content: [part(whole)] }) }
+  const place = { item_id: item.id, output_index: 0, ...(!isCall && { content_index: 0 }) }
+  const usage = { input_tokens: 20, output_tokens: 10, total_tokens: 30 }
+  return {
+    opening: [
+      event({ type: 'response.created', response }),
+      event({ type: 'response.output_item.added', output_index: 0, item }),
+      ...(isCall ? [] : [event({ type: 'response.content_part.added', ...place, part: part('') })]),
+    ],
+    eventOf: (delta) =>
+      event({
+        type: isCall ? 'response.function_call_arguments.delta' : 'response.output_text.delta',
+        ...place,
+        delta,
+      }),
+    get closing() {
+      return [
+        event({ type: 'response.output_item.done', output_index: 0, item: done }),
+        event({ type: 'response.completed', response: { ...response, status: 'completed', output: [done], usage } }),
+      ]
+    },
+  }
+}
+
+/** It sends a call whole. */
+export function gemini(responseId, isCall, whole) {
+  const usageMetadata = { promptTokenCount: 20, candidatesTokenCount: 10, totalTokenCount: 30 }
+  function event(part, finishReason) {
+    const candidates = [{ content: { role: 'model', parts: [part] }, finishReason, index: 0 }]
+    return `data: ${JSON.stringify({ candidates, usageMetadata, modelVersion: MODELS.gemini, responseId })}\n\n`
+  }
+  return {
+    opening: [],
+    eventOf: (text) => (isCall ? '' : event({ text })),
+    closing: [event(isCall ? { functionCall: { name: TOOL.name, args: JSON.parse(whole) } } : { text: '' }, 'STOP')],
+  }
+}

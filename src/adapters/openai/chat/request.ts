@@ -5,12 +5,14 @@ import {
   type AssistantMessage,
   type ContentBlock,
   type MediaBlock,
+  type Message,
   type ToolResultBlock,
 } from '../../../frames/messages.ts'
 import { DEFAULT_MAX_TOKENS, systemBlocks } from '../../../frames/params.ts'
 import { urlOf, wordsOf } from '../../attachments.ts'
 import { cacheControl } from '../../cache-marks.ts'
 import { argumentsOf } from '../../digits.ts'
+import { createTranslations } from '../../encode.ts'
 import { failure } from '../../errors.ts'
 import type { Fields, Provider } from '../../provider.ts'
 import { chatReasoning } from '../../providers.ts'
@@ -25,6 +27,8 @@ import {
   type Marker,
 } from '../shared.ts'
 import { thoughtFields } from './thoughts.ts'
+
+const translated = createTranslations<Fields[]>()
 
 export function toChatBody(
   { messages, params }: ModelRequest,
@@ -50,11 +54,8 @@ export function toChatBody(
   }
   const system = systemBlocks(params.system)
   const wire: Fields[] = system.length > 0 ? [{ role: 'system', content: toContent(system, mark) }] : []
-  for (const message of messages) {
-    if (message.role === 'user') wire.push({ role: 'user', content: toContent(message.content, mark) })
-    else if (message.role === 'tool') wire.push(...toResults(message.content, mark))
-    else wire.push(...toAssistant(message, mark))
-  }
+  const flags = mark && `${cacheMarks} ${cacheTtl}`
+  for (const message of messages) wire.push(...translated(message, flags, () => toMessages(message, mark)))
   return {
     model,
     stream: true,
@@ -78,6 +79,11 @@ export function toChatBody(
     ...(reasoning !== undefined && toReasoning(reasoning, model, facts)),
     messages: wire,
   }
+}
+
+function toMessages(message: Message, mark: Marker | undefined): Fields[] {
+  if (message.role === 'user') return [{ role: 'user', content: toContent(message.content, mark) }]
+  return message.role === 'tool' ? toResults(message.content, mark) : toAssistant(message, mark)
 }
 
 /** A string where that loses nothing, since every server takes one. */

@@ -5,6 +5,7 @@ import { DEFAULT_MAX_TOKENS, systemBlocks, type Params, type ToolSpec } from '..
 import { toCallItem, type CallType } from '../../../wire/responses-calls.ts'
 import { wordsOf } from '../../attachments.ts'
 import { argumentsOf } from '../../digits.ts'
+import { createTranslations } from '../../encode.ts'
 import { failure } from '../../errors.ts'
 import type { Fields } from '../../provider.ts'
 import { openaiEffort } from '../../reasoning.ts'
@@ -20,6 +21,8 @@ const INCLUDED = new Map<unknown, string>([
   ['code_interpreter', 'code_interpreter_call.outputs'],
   ['file_search', 'file_search_call.results'],
 ])
+
+const translated = createTranslations<Fields[]>()
 
 export function toResponsesBody(
   { messages, params }: ModelRequest,
@@ -39,7 +42,7 @@ export function toResponsesBody(
   // `instructions` has no place for a breakpoint.
   const input: Fields[] = mark && system.length > 0 ? [{ role: 'developer', content: toParts(system, mark) }] : []
   let latest: Fields[] = []
-  for (const message of messages) input.push(...(latest = toInput(message, latest)))
+  for (const message of messages) input.push(...(latest = translated(message, mark, () => toInput(message, latest))))
 
   /** A result takes its form from its call, which is in the items `before` it. */
   function toInput(message: Message, before: Fields[]): Fields[] {

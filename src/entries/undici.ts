@@ -1,0 +1,1 @@
+export { undiciFetch, type UndiciFetchOptions } from '../transport/undici-fetch.ts'
