@@ -122,7 +122,9 @@ export function openaiRealtime<Context = any>(options: RealtimeOptions<Context>)
     const request = takeDraft()
     const isTyped = request.messages.length > 0 || request.params.decisions !== undefined
     const hasCommit = microphone.commit(isTyped)
-    if (isTyped || hasCommit || input !== 'refused') schedule.add({ request, hasCommit })
+    if (!isTyped && !hasCommit && input === 'refused') return
+    hasNewSettings = false // The turn sends them.
+    schedule.add({ request, hasCommit })
   }
 
   function attempt(work: () => void): boolean {
