@@ -133,7 +133,8 @@ test("a real adapter gives one span for each call, with the conventions' attribu
   })
   assert.is(outline(spans), '(invoke_agent(chat claude-x(POST), chat claude-x(POST), execute_tool query(sql x)))')
   const { kind, attributes } = spans.find(({ name }) => name === 'chat claude-x')
-  const { 'gen_ai.response.time_to_first_chunk': seconds, ...rest } = attributes
+  const { 'gen_ai.response.time_to_first_chunk': seconds, 'gen_ai.response.id': id, ...rest } = attributes
+  assert.match(id, /^msg_/)
   assert.equal([kind, typeof seconds], [SpanKind.CLIENT, 'number'])
   assert.equal(rest, {
     'gen_ai.operation.name': 'chat',
