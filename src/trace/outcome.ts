@@ -45,8 +45,8 @@ export function endingOf(terminal: Terminal): Pick<Outcome, 'status' | 'problem'
       problem: `It waits for ${content.pending.map((call) => asText(call?.name)).join(', ')}`,
     }
   }
-  const { reason = 'end', detail }: Partial<typeof content> = content
-  return reason === 'end' || reason === 'tool_use'
+  const { reason, detail } = content
+  return !reason || reason === 'end' || reason === 'tool_use'
     ? { status: 'ok' }
     : { status: 'stopped', problem: asText(detail ?? reason) }
 }
