@@ -18,10 +18,12 @@ import {
   type Stage,
 } from 'it-harness'
 import { acpAgent } from 'it-harness/acp'
+import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
 import { forkSession, memorySessions, readSession, readTranscript, rewindSession } from 'it-harness/sessions'
 import { fakeClock, scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
+import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
 import { call, cleanUp, done, fake, read, said, script, until } from './support.ts'
 
@@ -206,6 +208,17 @@ test('a session is told only what it has not heard, and other sessions and clien
   await start(shared.stage, [param('session', 'talk'), param('client', 'other'), 'Hello'])
   await Promise.all([start(shared.stage, 'Hello'), start(shared.stage, 'Hello')])
   assert.is(lastSessions(5).size, 5)
+})
+
+test('a strict provider goes on from what the agent left in a session', async () => {
+  const sessions = memorySessions()
+  const session = 'handed over'
+  const helper = agent({ model: shared.stage, sessions })
+  const { pending } = await helper.run(script(call('x'), done('x', 'Ran'), ask, done('a', 'Gone')), { session })
+  await helper.run([], { session, decisions: awaitingApproval(pending).map(approve) })
+  const model = anthropic({ model: 'claude-sonnet-5-6', apiKey: 'mock', fetch: mockProvider('Hello.').fetch })
+  const { error, text } = await helper.run('And now?', { session, model })
+  assert.equal([error, text], [undefined, 'Hello.'])
 })
 
 test('a fork or a rewind begins another session, with what is left of the conversation', async () => {
