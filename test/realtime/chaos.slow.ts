@@ -31,6 +31,7 @@ for (const isLayered of [false, true]) {
         transcripts: Array.from({ length: 40 }, (_, at) => `Spoken ${at}`),
         replies(items) {
           if (items.some((item) => item.text === 'Last')) return 'Done.'
+          if (items.some((item) => item.text === 'Ready?')) return 'Ready.'
           return ++count % 3 === 0
             ? { text: 'Let me look.', calls: [{ name: 'look' }] }
             : `Reply ${count} has some words`
@@ -52,9 +53,13 @@ for (const isLayered of [false, true]) {
           if (ms > 1) await sleep(ms)
         }
         write(voice, silence())
-        // The last request must not race with speech or a drop that is still on its way.
-        await until(() => server.connections.length > 0)
-        for (let seen = -1; seen !== frames.length; await sleep(60)) seen = frames.length
+        // A request that is answered shows that no speech and no drop is still on its way.
+        const isAnswered = () => frames.some((frame) => frame.type === 'TEXT' && frame.content.text === 'Ready.')
+        while (!isAnswered()) {
+          const before = frames.length
+          write(voice, text('Ready?'), end())
+          await until(() => frames.slice(before).some(isTerminal))
+        }
         voice.sink([text('Last'), end()])
         await reading
 
