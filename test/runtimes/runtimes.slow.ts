@@ -1,6 +1,5 @@
 /** The packed package, with no optional peer, in other runtimes and under bundlers. Set RUNTIMES_APP to keep the folder. */
 import { execFile, spawn } from 'node:child_process'
-import { once } from 'node:events'
 import {
   copyFileSync,
   existsSync,
@@ -11,16 +10,15 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs'
-import type { AddressInfo } from 'node:net'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
-import { serve } from '@hono/node-server'
 import { textOf } from 'it-harness'
 import * as assert from 'uvu/assert'
+import { listen, type MockServer } from '../../src/testing/mock/listen.ts'
 import { launchChromium } from '../trace/browser.ts'
 import { entries } from '../support/entries.ts'
 import { mockProvider } from '../support/mock.ts'
@@ -39,7 +37,7 @@ const env = {
 }
 
 const run = async (command: string, ...args: string[]) =>
-  (await promisify(execFile)(command, args, { cwd: app, env }).catch((thrown) =>
+  (await promisify(execFile)(command, args, { cwd: app, env, timeout: LIMIT.timeoutMs }).catch((thrown) =>
     assert.unreachable(thrown.message + thrown.stdout),
   ))!.stdout.trim()
 const bin = (name: string) => join(app, 'node_modules/.bin', name)
@@ -68,29 +66,26 @@ const mock = mockProvider(({ messages }) => {
 const EXPECTED = Array.from({ length: 3 }, () => ['It is 5 🙂', 'aborted', 'Half', 'invalid_request', 4, 2])
 
 /** The page and the provider share an origin. */
-function respond(request: Request) {
-  if (request.method === 'POST') return mock.fetch(request)
-  const isScript = request.url.endsWith('/page.js')
+async function respond(url: string, init: RequestInit) {
+  if (init.method === 'POST') return mock.fetch(url, init)
+  const isScript = url.endsWith('/page.js')
   const body = isScript ? readFileSync(join(app, 'out/page.js')) : '<!doctype html><title>Agent</title>'
   return new Response(body, { headers: { 'content-type': isScript ? 'text/javascript' : 'text/html' } })
 }
 
-let server: ReturnType<typeof serve>
-let origin: string
+let server: MockServer
 
 test(
   'the package installs beside them',
   async () => {
-    server = serve({ fetch: respond, hostname: '127.0.0.1', port: 0, overrideGlobalObjects: false })
-    await once(server, 'listening')
-    origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
+    server = await listen(respond as typeof fetch)
     const quiet = ['--prefer-offline', '--ignore-scripts', '--no-audit', '--no-fund']
     for (const name of ['package.json', 'package-lock.json']) copyFileSync(join(here, name), join(app, name))
     if (!existsSync(bin('next'))) await run('npm', 'ci', ...quiet)
     const tarball = (await run('npm', 'pack', '--silent', join(here, '../..'))).split('\n').at(-1)!
     rmSync(join(app, 'node_modules/it-harness'), { recursive: true, force: true })
     await run('npm', 'install', ...quiet, `./${tarball}`)
-    write('scenario.js', `const MOCK_URL = '${origin}'\n${readFileSync(join(here, 'scenario.js'), 'utf8')}`)
+    write('scenario.js', `const MOCK_URL = '${server.url}'\n${readFileSync(join(here, 'scenario.js'), 'utf8')}`)
     write('main.js', `import { play } from './scenario.js'\nconsole.log(JSON.stringify(await play()))`)
     const { peerDependencies } = JSON.parse(readFileSync(join(here, '../../package.json'), 'utf8'))
     assert.equal(
@@ -140,7 +135,7 @@ test(
     const browser = await launchChromium()
     try {
       const page = await browser.newPage()
-      await page.goto(origin)
+      await page.goto(server.url)
       assert.equal(await page.evaluate(`import('/page.js').then(({ play }) => play())`), EXPECTED)
     } finally {
       await browser.close()
@@ -203,8 +198,8 @@ for (const bundler of ['turbopack', 'webpack']) {
   )
 }
 
-test.after(() => {
-  server.close()
+test.after(async () => {
+  await server.close()
   if (!process.env.RUNTIMES_APP) rmSync(app, { recursive: true, force: true })
 })
 test.run()
