@@ -55,5 +55,5 @@ async function skillFolders(root: string): Promise<string[]> {
 
 async function readSkill(folder: string): Promise<Skill> {
   const files = createWorkspace(diskFiles(folder), { privatePrefixes: ['.'] })
-  return { ...parseSkillFile(await files.read(SKILL_FILE), basename(resolve(folder))), folder, files }
+  return { ...(await parseSkillFile(await files.read(SKILL_FILE), basename(resolve(folder)))), folder, files }
 }

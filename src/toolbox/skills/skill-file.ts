@@ -1,5 +1,5 @@
 /** SKILL.md, by https://agentskills.io/specification */
-import { parse } from 'yaml'
+import type Yaml from 'yaml'
 import { describeError } from '../../frames/errors.ts'
 
 export interface SkillFile {
@@ -15,14 +15,15 @@ const MAX_DESCRIPTION_LENGTH = 1024
 const MAX_FRONT_MATTER_LENGTH = 64 * 1024
 
 /** It throws, with the cause, for a file that cannot be used. */
-export function parseSkillFile(source: string, folderName: string): SkillFile {
+export async function parseSkillFile(source: string, folderName: string): Promise<SkillFile> {
+  const yaml = (await import('yaml')).default // It is CommonJS, which would keep an ESM bundle of any tool from loading.
   const lines = source.trimStart().split(/\r\n|\r|\n/)
   const isFence = (line: string): boolean => line.trimEnd() === '---'
   if (!isFence(lines[0]!)) throw new Error('it does not start with front matter, between two --- lines')
   const close = lines.findIndex((line, index) => index > 0 && isFence(line))
   if (close < 0) throw new Error('its front matter has no closing --- line')
 
-  const fields = parseFrontMatter(lines.slice(0, close).join('\n'))
+  const fields = parseFrontMatter(yaml, lines.slice(0, close).join('\n'))
   const name = requireText(fields, 'name').normalize('NFC')
   const description = requireText(fields, 'description')
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N} ._:-]*$/u.test(name)) {
@@ -48,33 +49,33 @@ export function parseSkillFile(source: string, folderName: string): SkillFile {
   }
 }
 
-function parseFrontMatter(source: string): unknown {
+function parseFrontMatter(yaml: typeof Yaml, source: string): unknown {
   if (source.length > MAX_FRONT_MATTER_LENGTH) {
     throw new Error(`its front matter is longer than ${MAX_FRONT_MATTER_LENGTH} characters`)
   }
   try {
-    const fields = readYaml(source)
+    const fields = readYaml(yaml, source)
     if (fields?.name && fields.description) return fields
   } catch {
     // Other agents read front matter line by line, so published skills have fields that are not YAML.
   }
   const entries = source.split(/\n(?=[^\s#][^\n:]*:(?:\s|$))/)
-  return { name: readField(entries, 'name'), description: readField(entries, 'description') }
+  return { name: readField(yaml, entries, 'name'), description: readField(yaml, entries, 'description') }
 }
 
 /** Every value is text, so that `name: 2048` is a name. */
-function readYaml(source: string): Record<string, unknown> | null {
-  return parse(source, { schema: 'failsafe', logLevel: 'error' }) as Record<string, unknown> | null
+function readYaml(yaml: typeof Yaml, source: string): Record<string, unknown> | null {
+  return yaml.parse(source, { schema: 'failsafe', logLevel: 'error' }) as Record<string, unknown> | null
 }
 
 /** One field on its own, so that no other field can cost the skill. */
-function readField(entries: string[], key: string): unknown {
+function readField(yaml: typeof Yaml, entries: string[], key: string): unknown {
   const start = new RegExp(`^["']?${key}["']? *:\\s*`)
   // A line that is not indented, such as a stray word, is no part of the value.
   const entry = entries.find((each) => start.test(each))?.split(/\n(?=\S)/)[0]
   if (entry === undefined) return undefined
   try {
-    return readYaml(entry)?.[key]
+    return readYaml(yaml, entry)?.[key]
   } catch (cause) {
     // Prose such as `Use when: ...` or `"Deploy" runs ...` is taken as written. A quote that never closes is a mistake.
     const written = entry.replace(start, '')
