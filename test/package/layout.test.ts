@@ -120,7 +120,7 @@ test('an SDK or an optional peer loads through its own entry point alone', () =>
   const loading = sourcesIn('src/entries').filter((entry) =>
     packagesLoadedBy(entry).some((name) => heavy.includes(name)),
   )
-  const allowed = /\/(anthropic|openai|otel|postgres|durable)\.ts$/
+  const allowed = /\/(anthropic|openai|otel|postgres|durable|undici)\.ts$/
   assert.equal(
     loading.filter((entry) => !allowed.test(entry)),
     [],

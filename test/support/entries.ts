@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs'
 const { exports } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'))
 
 /** The entry points that need processes, sockets or a disk in order to load. */
-const NODE_ONLY = /^it-harness\/(tools|mcp|serve|postgres|durable|testing|acp|realtime)$/
+const NODE_ONLY = /^it-harness\/(tools|mcp|serve|postgres|durable|testing|acp|realtime|undici)$/
 
 /** Each entry point, with its source file. */
 export const entries = Object.entries<string>(exports)
