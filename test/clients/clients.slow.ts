@@ -89,6 +89,12 @@ for (const [name, connect] of Object.entries<any>(clients)) {
     if (client.structured) assert.equal(await client.structured(), { city: 'Oslo' })
   })
 
+  test(`${name} reads an answer that has citations`, async () => {
+    const sources = [{ url: 'https://example.com/a', title: 'A', text: 'It is cold.' }, { title: 'Notes' }]
+    const { url } = await serve(agent({ model: scripted(() => ({ text: ['It is ', 'cold.'], sources })) }))
+    for (const mode of MODES) assert.is((await to(url)[mode]()).trim(), 'It is cold.')
+  })
+
   test(`${name} repeats no failure that follows a tool`, async () => {
     const bank = payers()
     const { url } = await serve(scripted(), { agents: bank.failures })

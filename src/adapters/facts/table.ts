@@ -26,7 +26,7 @@ const TABLE: [Subject, ModelFacts][] = [
   [{ at: ['mistral'] }, { efforts: ['high'] }],
   [{ at: ['deepseek'] }, { structuredOutput: false, forcedToolChoice: 'without_thinking' }],
   [{ at: ['deepseek'], name: /^deepseek-(v4|reasoner)/ }, { thinking: 'default' }],
-  [{ at: ['deepseek'], name: /^deepseek-v4/ }, { contextWindowSize: 1_000_000 }],
+  [{ at: ['deepseek'], name: /^deepseek-(v4|flash)/ }, { contextWindowSize: 1_000_000 }],
 
   // The newest rules of Claude stand for a model that is newer than this table.
   [
@@ -84,20 +84,24 @@ const TABLE: [Subject, ModelFacts][] = [
   [{ name: /^gpt-5.*-(codex|pro)\b/ }, { thinking: 'always' }],
   [{ name: /^gpt-5-(\d-)?pro\b/ }, { efforts: ['medium', 'high', 'xhigh'] }],
   [{ name: /^gpt-5-pro\b/ }, { efforts: ['high'] }],
-  [{ name: /^gpt-5(-[12])?(-mini|-nano|-codex)?(-\d{4}|$)/ }, { contextWindowSize: 400_000 }],
-  [{ name: /^gpt-(5-[46]\b|6)/ }, { contextWindowSize: 1_050_000 }],
-  [{ name: /^gpt-5-4-(mini|nano)/ }, { contextWindowSize: 400_000 }],
+  [{ name: /^gpt-5(-[12])?(-mini|-nano|-codex|-pro)?(-\d{4}|$)/ }, { contextWindowSize: 400_000 }],
+  [{ name: /^gpt-(5-[4-6]\b|6)/ }, { contextWindowSize: 1_050_000 }],
+  [{ name: /^gpt-5-(3-codex$|4-(mini|nano)|6-cyber)/ }, { contextWindowSize: 400_000 }],
   [{ name: /^gpt-5-(\d-)?chat/ }, { contextWindowSize: 128_000, maxOutputTokens: 16_384, efforts: ['medium'] }],
   [{ name: /^gpt-5-chat/ }, { thinking: 'never' }],
   [{ at: ['openai'], name: /^gpt-(5-[4-9]\b|[6-9])(?!.*(nano|chat))/ }, { toolSearch: true }],
   [{ at: ['openai'], name: /^gpt-(5-[6-9]\b|[6-9])/ }, { cacheBreakpoints: true }],
 
   [
-    { name: /^gemini-[23][\d-]*(pro|flash)(?!.*(image|tts|audio))/ },
+    { name: /^gemini-([23][\d-]*(pro|flash)(?!.*(image|tts|audio))|4-|.*-latest$)/ },
     { contextWindowSize: 1_048_576, maxOutputTokens: 65_536 },
   ],
+  [{ name: /^gemini-4-(argon|carbon)/ }, { maxOutputTokens: 32_768 }],
   [{ name: /^gemini-/ }, { schemas: 'inline' }],
-  [{ name: /^gemini-[3-9]/ }, { thinking: 'always', efforts: ['minimal', ...THREE], signedCalls: true }],
+  [
+    { name: /^gemini-([3-9]|(pro|flash|flash-lite)-latest)/ },
+    { thinking: 'always', efforts: ['minimal', ...THREE], signedCalls: true },
+  ],
   [{ name: /^gemini-2/ }, { outputSchemaExcludesTools: true, hostedExcludesTools: true, efforts: THREE }],
   // In Gemini's own protocol they take a budget and no level.
   [
@@ -109,7 +113,8 @@ const TABLE: [Subject, ModelFacts][] = [
   [{ name: /^gemini-2-5-flash-lite/ }, { thinking: 'optional' }],
   [{ name: /^gemini-2-5-flash-image/ }, { thinking: 'never' }],
   [{ name: /^gemini-2-0/ }, { thinking: 'never', maxOutputTokens: 8192 }],
-  [{ name: /^gemini-(3[\d-]*pro|3-[7-9]-flash(?!-lite)|[4-9])/ }, { efforts: THREE }],
+  [{ name: /^gemini-(3[\d-]*pro|3-[7-9]-flash(?!-lite)|[4-9]|(pro|flash)-latest)/ }, { efforts: THREE }],
+  [{ name: /^(gemini-3-1-flash-image|gemma-4)/, at: ['google', 'gemini', 'vertex'] }, { efforts: ['minimal', 'high'] }],
 
   [{ name: /qwen/ }, { thinkingSwitch: 'enable_thinking' }],
   [{ at: ['groq'], name: /qwen/ }, { efforts: [] }],
