@@ -23,3 +23,8 @@ const { text, sources = [] } = await researcher.run('When does the polar night e
 const marks = sources.map(({ end = text.length }, at) => ({ end, mark: `[${at + 1}]` })).sort((a, b) => b.end - a.end)
 console.log(marks.reduce((marked, { end, mark }) => marked.slice(0, end) + mark + marked.slice(end), text))
 sources.forEach(({ title, url }, at) => console.log(`[${at + 1}] ${title}: ${url}`))
+
+// Output:
+// For booking [REDACTED]: the sun returns on 21 January.[1] Buses run all winter.[2]
+// [1] Sun times: https://example.com/sun
+// [2] Timetables: https://example.com/bus

@@ -9,6 +9,9 @@ import { withValues } from './fields.ts'
 
 type Nullable<Value> = { [Key in keyof Value]: Value[Key] | null }
 
+/** Placing one costs a pass over the text, so those past this many keep their source alone. */
+const MAX_PLACED = 1000
+
 /** Where a provider says that cited words are. */
 export interface Place {
   /** How long the reply's text was where the offsets begin. */
@@ -40,6 +43,7 @@ export function createExtras(said: Transcript, push: (frame: Frame) => void): Ex
   const early: [Citation, Place][] = []
   const names = new Map<string, string>()
   let files = 0
+  let citations = 0
 
   function locate(source: Citation, { base, start = 0, end = start, unit, words }: Place): Citation | undefined {
     const text = said.text().slice(base)
@@ -53,7 +57,7 @@ export function createExtras(said: Transcript, push: (frame: Frame) => void): Ex
     position: () => said.length,
     cite(given, place) {
       const source = withValues<Citation>(given)
-      const placed = place ? locate(source, place) : source
+      const placed = place && ++citations <= MAX_PLACED ? locate(source, place) : source
       if (placed) push(citation(placed))
       else early.push([source, place!])
     },

@@ -21,5 +21,3 @@ export function committed(): Stage {
     yield* held
   }
 }
-
-export { endsOutput }

@@ -57,6 +57,12 @@ test('a citation that comes before its words waits for them, and one that is nev
   assert.equal(sources, [{ url, text: 'Yes', start: 0, end: 3 }, { url }])
 })
 
+test('citations past the limit keep their source', async () => {
+  const annotations = Array.from({ length: 1001 }, () => ({ url, start_index: 0, end_index: 3 }))
+  const { sources } = await read('chat', chat(delta({ content: 'Yes.', annotations }, 'stop')))
+  assert.equal(sources!.slice(-2), [{ url, text: 'Yes', start: 0, end: 3 }, { url }])
+})
+
 test('Responses counts offsets from the start of each part, whether or not it streams', async () => {
   const part = (text: string) => ({ text, annotations: [{ type: 'url_citation', url, start_index: 0, end_index: 3 }] })
   const item = { type: 'message', id: 'm', content: [part('One. '), part('Two.')] }

@@ -12,7 +12,7 @@ import {
   loop,
 } from 'it-harness'
 import { message, redact, reset, stage, step, text, thinkTags, wrap, type Frame, type Stage } from 'it-harness'
-import { cache, race } from 'it-harness'
+import { race, responseCache } from 'it-harness'
 import { guardOutput, mask, redaction } from 'it-harness/guards'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
@@ -194,7 +194,7 @@ test('they come through the layers that hold or replay a reply', async () => {
     hosted: [{ id: 'h', name: 'f', input: 1, output: 2 }],
   }
   const lost = { sources: [{ url: 'https://example.com/lost' }], error: { status: 500 } }
-  const cached = wrap(scripted(reply), cache())
+  const cached = wrap(scripted(reply), responseCache())
   const retried = agent({ model: scripted(lost, reply), retry: { baseDelayMs: 0 } })
   for (const harness of [cached, cached, retried, race(scripted({ hang: true }), scripted(reply))]) {
     const { sources, files, hosted } = await collect(harness([text('hi'), end()]))

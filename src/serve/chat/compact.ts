@@ -1,9 +1,8 @@
 import { isReplyEvent } from '../../frames/extras.ts'
 import { event, step, toolInput } from '../../frames/factories.ts'
-import { isProvisional, isTerminal, usageOf } from '../../frames/guards.ts'
+import { endsOutput, isProvisional, isTerminal, usageOf } from '../../frames/guards.ts'
 import type { PendingCall } from '../../frames/params.ts'
 import type { Frame } from '../../frames/types.ts'
-import { endsOutput } from '../../stages/committed.ts'
 
 /**
  * The fewest frames that show the same message and have the same usage. Pieces are joined, and what was retracted,
