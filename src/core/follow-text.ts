@@ -52,7 +52,7 @@ export function followText(change?: (text: string) => string): TextFollower {
       before.add(frame.content.text)
     },
     write(frame) {
-      if (frame.type === 'TEXT') return void after.add(frame.content.text)
+      if (frame.type === 'TEXT') after.add(frame.content.text)
       if (!isEvent(frame, 'reply.citation')) return endsOutput(frame) ? finish(frame) : undefined
       const { text, start, end } = frame.content.data ?? {}
       if (held.size === 0 && (text === undefined || after.text().slice(start, end) === text)) return undefined

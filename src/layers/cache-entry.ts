@@ -1,5 +1,6 @@
 /** The key and the stored form of a cached reply. */
 import type { ModelRequest } from '../core/request.ts'
+import { extraFrames, type ReplyExtras } from '../frames/extras.ts'
 import { end, reasoning, step, text, toolCall } from '../frames/factories.ts'
 import type { AssistantBlock } from '../frames/messages.ts'
 import type { Frame, StopReason } from '../frames/types.ts'
@@ -8,7 +9,7 @@ import { sha256 } from '../platform/digest.ts'
 const VERSION = 1
 const NO_PART_OF_KEY = new Set(['label', 'session', 'sessionTurn', 'notes', 'maxIterations', 'subAgent'])
 
-export interface CacheEntry {
+export interface CacheEntry extends Omit<ReplyExtras, 'responseId'> {
   /** Milliseconds since the epoch. */
   storedAt: number
   reason: StopReason
@@ -40,10 +41,12 @@ export function decodeEntry(stored: string): CacheEntry {
 }
 
 /** They report no usage, since nothing is billed. */
-export function entryFrames({ content, reason, provider, model, output }: CacheEntry): Frame[] {
+export function entryFrames(entry: CacheEntry): Frame[] {
+  const { content, reason, provider, model, output, logprobs } = entry
   return [
     ...content.map(blockFrame),
-    step(reason, { ...(provider && { provider }), ...(model && { model }) }),
+    ...extraFrames(entry),
+    step(reason, { ...(provider && { provider }), ...(model && { model }), ...(logprobs && { logprobs }) }),
     end(reason, output === undefined ? undefined : { output }),
   ]
 }

@@ -89,9 +89,9 @@ export function responseCache(options: ResponseCacheOptions = {}): Layer {
       const reply = fold.result()
       if (isWorthKeeping(reply) && !hasOwnFrames) {
         const content = reply.messages[0]!.content as AssistantBlock[]
-        const { reason, output } = reply
+        const { reason, output, sources, files, hosted, logprobs } = reply
         const entry = { storedAt: clock.now(), reason, provider: last?.provider, model: last?.model, content, output }
-        yield* tolerate(() => store.set(key, encodeEntry(entry)), signal)
+        yield* tolerate(() => store.set(key, encodeEntry({ ...entry, sources, files, hosted, logprobs })), signal)
         if (signal?.aborted) return yield aborted(signal, usageOf(terminal))
       }
       yield terminal

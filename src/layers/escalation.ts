@@ -16,8 +16,9 @@ const LOWER_EFFORT = {
 } as const
 
 /** Whether a reply holds words, or a call that can run, if need be once it is mended. */
-export function hasContent({ text, toolCalls }: Result): boolean {
+export function hasContent({ text, toolCalls, files }: Result): boolean {
   return (
+    files !== undefined ||
     text.trim() !== '' ||
     toolCalls.some(({ malformed }) => malformed === undefined || parseJson(malformed) !== undefined)
   )

@@ -189,6 +189,7 @@ test('log probabilities come only when asked for', async () => {
       baseURL: 'http://127.0.0.1:9',
     }
     const result = await read(protocol as 'chat', reply, options)
+    assert.is(result.error, undefined)
     assert.equal(result.logprobs, [{ token: 'a', logprob: -1, top: [{ token: 'b', logprob: -2 }] }], protocol)
   }
   assert.is((await read('chat', replies.chat)).logprobs, undefined)

@@ -169,7 +169,7 @@ test('a strict tool is sent strict where its schema compiles, and is named where
 test("Anthropic's limits hold for all the strict tools together", async () => {
   const optional = {
     type: 'object',
-    properties: Object.fromEntries([...'abcdefghij'].map((key) => [key, { type: 'string' }])),
+    properties: Object.fromEntries(Array.from('abcdefghij').map((key) => [key, { type: 'string' }])),
   }
   for (const [inputSchema, most] of [
     [schema, 20],

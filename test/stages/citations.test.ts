@@ -62,14 +62,15 @@ test('a RESET retracts them, also behind committed()', async () => {
 
 test('a result has those of every model call, and offsets into its own text alone', async () => {
   const result = await collect([
-    ...[text('First.'), citation({ url, text: 'First' }), hostedCall({ id: 'h', name: 'search', input: { q: 1 } })],
+    text('First.'),
+    citation({ url, text: 'First' }),
+    hostedCall({ id: 'h', name: 'search', input: { q: 1 } }),
     step('pause'),
-    ...[
-      hostedResult({ id: 'h', name: 'search', output: 'found' }),
-      text('A second.'),
-      citation({ url, text: 'second' }),
-    ],
-    ...[step('end'), end()],
+    hostedResult({ id: 'h', name: 'search', output: 'found' }),
+    text('A second.'),
+    citation({ url, text: 'second' }),
+    step('end'),
+    end(),
   ])
   assert.equal(result.sources, [
     { url, text: 'First' },

@@ -41,7 +41,7 @@ const MAX_STRICT_TOOLS = 20
 /** Anthropic compiles all the strict schemas of a request together, and its limits are for their sum. */
 export function strictToolForAnthropic(schema: JsonSchema, others: JsonSchema[], rewrite: Rewrite): object | undefined {
   const all = [...others, schema].map((each) => toPortable(each, { inlinesRefs: true }).schema)
-  const together = { type: 'object', properties: { ...all }, required: Object.keys(all) }
+  const together = { type: 'object', properties: Object.fromEntries(all.entries()), required: Object.keys(all) }
   const fits = others.length < MAX_STRICT_TOOLS && (others.length === 0 || strictForAnthropic(together, (same) => same))
   return fits ? strictForAnthropic(schema, rewrite) : undefined
 }

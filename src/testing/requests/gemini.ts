@@ -22,7 +22,7 @@ const MAX_STOP_SEQUENCES = 5
 const MAX_FUNCTIONS = 512
 
 /** The service reads a field's name in snake case too. */
-export function inCamelCase(value: any): any {
+export function inCamelCase(value: unknown): any {
   if (Array.isArray(value)) return value.map(inCamelCase)
   if (!isObject(value)) return value
   const entries = Object.entries(value).map(([given, item]) => {
