@@ -185,7 +185,7 @@ test('log probabilities come only when asked for', async () => {
   for (const [protocol, reply] of Object.entries(replies)) {
     const options = {
       settings: { logprobs: 1 },
-      provider: protocol === 'gemini' ? 'vertex' : undefined,
+      provider: protocol === 'gemini' ? 'vertex' : 'openai',
       baseURL: 'http://127.0.0.1:9',
     }
     const result = await read(protocol as 'chat', reply, options)
