@@ -70,7 +70,10 @@ const mock = mockProvider(({ messages }) => {
   if (textOf(last) === 'Fail.') return { error: { kind: 'invalid_request' } }
   return textOf(last) === 'Hang.' ? { text: 'Half', hang: true } : { calls: [{ name: 'add', input: { a: 2, b: 3 } }] }
 })
-const EXPECTED = Array.from({ length: 3 }, () => ['It is 5 🙂', 'aborted', 'Half', 'invalid_request', 4, 2])
+const EXPECTED = [
+  ...Array.from({ length: 3 }, () => ['It is 5 🙂', 'aborted', 'Half', 'invalid_request', 4, 2]),
+  ['Half', 'stopped'],
+]
 
 /** The page and the provider share an origin. */
 async function respond(url: string, init: RequestInit) {

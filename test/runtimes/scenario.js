@@ -1,6 +1,7 @@
 /** What each runtime runs. The agents are made at the top of the module, where workerd allows no I/O. */
 import { isText, responseCache, tool } from 'it-harness'
 import { anthropic } from 'it-harness/anthropic'
+import { chatHandler } from 'it-harness/chat'
 import { agent } from 'it-harness/harnesses'
 import { statistics } from 'it-harness/observe'
 import { openaiChat, openaiResponses } from 'it-harness/openai'
@@ -23,6 +24,22 @@ const agents = models.map((model) =>
   agent({ model, tools: [add], sessions, extensions: [stats, compaction()], modelLayers: [responseCache()] }),
 )
 
+const handler = chatHandler({ agent: agents[0], identify: () => ({ user: 'ann' }) })
+
+/** A page sends a message and leaves, attaches again, stops the answer, and loads the chat. */
+async function chat() {
+  const id = crypto.randomUUID()
+  const call = (path, init) => handler(new Request(`http://app.example/api/chat${path}`, init))
+  const body = JSON.stringify({ id, message: { id: '1', role: 'user', parts: [{ type: 'text', text: 'Hang.' }] } })
+  await (await call('', { method: 'POST', headers: { 'content-type': 'application/json' }, body })).body.cancel()
+  const reader = (await call(`/${id}/stream`)).body.getReader()
+  while (!new TextDecoder().decode((await reader.read()).value).includes('text-delta'));
+  await call(`/${id}/stop`, { method: 'POST' })
+  await reader.cancel()
+  const { parts, metadata } = (await (await call(`/${id}`)).json()).messages[1]
+  return [parts[1].text, metadata.status]
+}
+
 export async function play() {
   const report = []
   for (const bot of agents) {
@@ -43,5 +60,5 @@ export async function play() {
       stats.session(session).runs,
     ])
   }
-  return report
+  return [...report, await chat()]
 }

@@ -35,7 +35,7 @@ test('the page, its history and the model agree, and no approval runs twice', as
       ]
       if (/(refund|both)$/.test(topic)) return { reasoning: 'Hm.', text: 'Let me see.', calls: asked }
       if (/(flaky|broken)$/.test(topic) && calls % 2)
-        return { text: 'Half', error: { kind: topic.endsWith('flaky') ? 'overloaded' : 'invalid_request' } }
+        return { text: 'Half', error: { kind: topic.endsWith('flaky') ? 'overloaded' : 'auth' } }
       return { reasoning: 'Hm.', text: ['Answer ', `${calls}.`] }
     })
     let onRead = () => {}

@@ -9,7 +9,7 @@ import { agUiEvents } from './events.ts'
 import { readAgUiInput } from './read.ts'
 
 export function readAgUiCall(body: Fields, { paused }: CallContext): HttpCall {
-  const { ids, turns, context, tools, replies } = readAgUiInput(body)
+  const { ids, turns, context, tools, replies } = readAgUiInput(paused ? body : { ...body, resume: [] })
   const system = context.map((text): Turn => ({ role: 'system', text }))
   const { messages, params } = toRequest([...turns.filter((turn) => turn !== undefined), ...system])
   const { id, request, watch } = resumable({ messages, params: { ...params, tools } }, replies, paused)

@@ -17,7 +17,7 @@ export function readUICall(body: Fields, { paused, headers }: CallContext): Http
   const messages = body.messages as Fields[]
   // `useChat` adds the reply to its last message, if that is the assistant's.
   const continued = messages.at(-1)!.role === 'assistant' ? messages.at(-1) : undefined
-  const sent = readReplies(continued?.parts ?? [], `messages[${messages.length - 1}].parts`)
+  const sent = readReplies(paused && continued ? continued.parts : [], `messages[${messages.length - 1}].parts`)
   const { id, request, resumed, watch } = resumable(given, sent, paused)
   const before = { frames: [end('tool_use', { pending: resumed?.pending, usage: usageSoFar(continued) })] }
   const messageId = continued ? (typeof continued.id === 'string' ? continued.id : undefined) : id
