@@ -38,8 +38,9 @@ export function framesOf({ source }: DuplexLike): FrameInput {
   if (isWebSource<Frame>(source) || isNodeSource<Frame>(source)) return readStream(source)
   if (Symbol.asyncIterator in source || Symbol.iterator in source) return source
   const queue = createBoundedPushable({ maxBufferedFrames: null })
-  source.pipe(queue)
+  // A source that asks to be told of room puts its own callback in place of this one.
   queue.onDrain(() => source.resume?.())
+  source.pipe(queue)
   return queue
 }
 

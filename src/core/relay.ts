@@ -25,11 +25,13 @@ export function relay(source: Pushed, output: Supervised, pass: (frame: Frame) =
   const rest = createBoundedPushable({ maxBufferedFrames: null })
   let waitingReads = 0
   let isReleased = false
+  let resume = (): void => source.resume?.()
 
   source.pipe({
     write: (frame) => void (isReleased ? rest.write(frame) : pass(frame)),
     end: rest.end,
     abort: rest.abort,
+    onDrain: (callback) => void (resume = callback),
     get paused() {
       return waitingReads === 0 && !isReleased
     },
@@ -38,7 +40,7 @@ export function relay(source: Pushed, output: Supervised, pass: (frame: Frame) =
   function pull({ resolve, reject }: Reader): void {
     waitingReads++
     output.pull({ resolve: (next) => (waitingReads--, resolve(next)), reject })
-    if (waitingReads > 0) source.resume?.()
+    if (waitingReads > 0) resume()
   }
 
   return {
@@ -46,7 +48,7 @@ export function relay(source: Pushed, output: Supervised, pass: (frame: Frame) =
     rest,
     release() {
       isReleased = true
-      source.resume?.()
+      resume()
     },
     close: () => source.abort?.(),
   }
