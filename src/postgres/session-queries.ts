@@ -1,5 +1,5 @@
 /** Reading and listing sessions. */
-import { parseAll } from '../sessions/slices.ts'
+import { parseAll } from '../streams/slices.ts'
 import type { ListOptions, SessionChanges, SessionEntry, SessionInfo } from '../sessions/store.ts'
 import { sessionKey } from './session-tables.ts'
 

@@ -4,13 +4,17 @@ import { HarnessError } from '../frames/errors.ts'
 import { hasExtras } from '../frames/extras.ts'
 import type { Message, ToolCall } from '../frames/messages.ts'
 import { decisionsFor } from '../tools/approvals.ts'
-import { awaitsAnswer, closing, isEmpty, messageEntry, type Conversation } from './conversation.ts'
+import { awaitsAnswer, closing, isEmpty, messageEntry, type Conversation, type Stamp } from './conversation.ts'
 import type { SessionEntry } from './store.ts'
 
 const NOT_RUN = 'The call was not run: a new message came first.'
 
 /** Adds the request to the conversation, and gives the entries to store. It throws for one that cannot follow. */
-export function admit(conversation: Conversation, { messages, params }: ModelRequest): SessionEntry[] {
+export function admit(
+  conversation: Conversation,
+  { messages, params }: ModelRequest,
+  taken: readonly Stamp[],
+): SessionEntry[] {
   const { open } = conversation
   const entries: SessionEntry[] = []
   const isDecided = (call: ToolCall): boolean => decisionsFor(call, params.decisions).length > 0
@@ -22,10 +26,7 @@ export function admit(conversation: Conversation, { messages, params }: ModelReq
   if (messageId !== undefined) {
     assertId(messageId, 'A messageId')
     if (named < 0) refuse('The request has a messageId and no user message')
-    if (
-      messageId === replyId ||
-      conversation.stamps.some((each) => each.id === messageId || each.replyId === messageId)
-    ) {
+    if (messageId === replyId || taken.some((each) => each.id === messageId || each.replyId === messageId)) {
       refuse(`The id ${JSON.stringify(messageId)} is taken in this conversation`)
     }
   }

@@ -9,11 +9,14 @@ import {
   type ToolMessage,
 } from '../frames/messages.ts'
 import type { PendingCall } from '../frames/params.ts'
-import { inSlices } from './slices.ts'
+import { inSlices } from '../streams/slices.ts'
 import type { MessageEntry, SessionEntry } from './store.ts'
 
 const INTERRUPTED = 'The call was interrupted before its result was saved. It may or may not have taken effect.'
 const REFUSED = 'The call ended, but its result is left out: the provider refused it.'
+
+/** An entry can change only the last message, and needs the one before it for the order of the calls. */
+const UNSETTLED = 2
 
 export interface Session {
   messages: Message[]
@@ -40,12 +43,12 @@ export interface Conversation extends Session {
 }
 
 /**
- * An empty conversation, or a copy of one. Whatever entries are added, each result follows its call, and only the
- * last message's calls can be open.
+ * An empty conversation, or one that goes on from the end of another and leaves that as it is. Whatever entries are
+ * added, each result follows its call, and only the last message's calls can be open.
  */
 export function createConversation(from?: Conversation): Conversation {
-  const messages = from?.messages.slice() ?? []
-  const stamps = from?.stamps.slice() ?? []
+  const messages = from?.messages.slice(-UNSETTLED) ?? []
+  const stamps = from?.stamps.slice(-UNSETTLED) ?? []
   const open = new Map(from?.open)
   const conversation: Conversation = {
     messages,
@@ -84,6 +87,14 @@ export function createConversation(from?: Conversation): Conversation {
   }
 
   return conversation
+}
+
+/** The messages of a conversation and of one that went on from it. A long list is copied only once. */
+export function joinMessages(start: Session, rest: Session): Message[] {
+  const overlap = Math.min(UNSETTLED, start.messages.length)
+  const joined = start.messages.concat(rest.messages.slice(overlap))
+  for (let at = 0; at < overlap; at++) joined[start.messages.length - overlap + at] = rest.messages[at]!
+  return joined
 }
 
 /** Entries are only ever appended, so an index is as stable as an id. */

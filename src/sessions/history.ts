@@ -14,7 +14,13 @@ import { warn } from '../platform/warn.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { admit, assertId } from './admit.ts'
 import { rewindEntries } from './branches.ts'
-import { replayInSlices, withoutInterrupted, type Conversation } from './conversation.ts'
+import {
+  createConversation,
+  joinMessages,
+  replayInSlices,
+  withoutInterrupted,
+  type Conversation,
+} from './conversation.ts'
 import { createJournal } from './journal.ts'
 import { loadSession } from './load.ts'
 import { readAheadWhile } from './read-ahead.ts'
@@ -26,6 +32,9 @@ interface Turn {
   /** The messages at its end that no model has answered. */
   unanswered: Message[]
   admitted: SessionEntry[]
+  /** The whole conversation, with the request. */
+  messages: Message[]
+  /** Only its end, to which the run adds. */
   conversation: Conversation
   append(entries: SessionEntry[]): Promise<void>
   release(): Promise<void>
@@ -67,11 +76,20 @@ async function beginTurn(store: History & Locker, request: ModelRequest, run: Ru
     const loaded = await raceSignal(loadSession(store, session), signal)
     const stored = loaded.entries
     const rewind = sessionTurn?.rewind === undefined ? [] : rewindEntries(loaded, sessionTurn.rewind)
-    const conversation = rewind.length > 0 ? await replayInSlices([...stored, ...rewind]) : loaded.conversation
-    const answered = conversation.stamps.findLastIndex(({ index }) => isModelsOwn(stored[index]))
-    const unanswered = conversation.messages.slice(answered + 1)
-    const admitted = [...rewind, ...admit(conversation, request)]
-    return { unanswered, admitted, conversation, release, append: (entries) => store.append(session, entries) }
+    const before = rewind.length > 0 ? await replayInSlices([...stored, ...rewind]) : loaded.conversation
+    const answered = before.stamps.findLastIndex(({ index }) => isModelsOwn(stored[index]))
+    const unanswered = before.messages.slice(answered + 1)
+    const conversation = createConversation(before)
+    const admitted = [...rewind, ...admit(conversation, request, before.stamps)]
+    const messages = joinMessages(before, conversation)
+    return {
+      unanswered,
+      admitted,
+      messages,
+      conversation,
+      release,
+      append: (entries) => store.append(session, entries),
+    }
   } catch (thrown) {
     await release()
     throw thrown
@@ -85,7 +103,7 @@ function isModelsOwn(entry: SessionEntry | undefined): boolean {
 async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: Run): AsyncGenerator<Frame> {
   const { admitted, conversation } = turn
   const { pending } = conversation
-  const messages = request.messages.length > 0 ? conversation.messages : withoutInterrupted(conversation.messages)
+  const messages = request.messages.length > 0 ? turn.messages : withoutInterrupted(turn.messages)
   const { sessionTurn, ...given } = request.params
   const params = { ...given, ...(pending.length > 0 && { pending }) }
   let failure: ErrorContent | undefined

@@ -1,6 +1,6 @@
 /** Sessions as `history` last saw them, so that a turn reads and folds only what is new. */
 import { createConversation, replayInSlices, type Conversation } from './conversation.ts'
-import { inSlices } from './slices.ts'
+import { inSlices } from '../streams/slices.ts'
 import type { History, SessionEntry } from './store.ts'
 
 /** For each store. The session that was used last is kept whatever its size. */
@@ -9,8 +9,8 @@ const MAX_CHARS = 2 ** 26
 
 type Since = NonNullable<History['read']['since']>
 
+/** Shared with later turns, so only to be read, and only under the session's lock. */
 export interface Loaded {
-  /** Shared with later turns, so only to be read. */
   entries: SessionEntry[]
   conversation: Conversation
 }
@@ -28,7 +28,7 @@ export function readerOf(since: Since): History['read'] {
   return Object.assign(async (session: string) => (await since(session)).entries, { since })
 }
 
-/** The conversation is the caller's to add to. Its messages are the same objects at each turn. */
+/** The messages are the same objects at each turn. */
 export async function loadSession(store: Pick<History, 'read'>, session: string): Promise<Loaded> {
   const { since } = store.read
   if (!since) {
@@ -54,7 +54,7 @@ export async function loadSession(store: Pick<History, 'read'>, session: string)
     take(oldest)
   }
   cache.sessions.set(session, kept)
-  return { entries: kept.entries, conversation: createConversation(kept.conversation) }
+  return kept
 }
 
 async function catchUp(before: Kept | undefined, since: Since, session: string): Promise<Kept> {

@@ -1,6 +1,6 @@
 import { pageOf } from './list.ts'
 import { readerOf } from './load.ts'
-import { parseAll } from './slices.ts'
+import { parseAll } from '../streams/slices.ts'
 import type { SessionChanges, SessionEntry, SessionStore } from './store.ts'
 import { createTurns, inTurn } from './turns.ts'
 

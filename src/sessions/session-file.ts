@@ -7,7 +7,7 @@ import { assertVersion, ignoring, OWNER_ONLY } from '../storage/files.ts'
 import { headerOf, NEWLINE, parseLines, scanLines, type Contents, type LinesFormat } from '../storage/json-lines.ts'
 import { carryOut } from '../storage/replace-file.ts'
 import { noop } from '../streams/signals.ts'
-import { inSlices } from './slices.ts'
+import { inSlices } from '../streams/slices.ts'
 import type { SessionChanges, SessionEntry, SessionInfo } from './store.ts'
 
 const SESSION: LinesFormat<SessionEntry> = { name: 'session', version: 1, toEntry }

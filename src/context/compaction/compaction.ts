@@ -9,6 +9,7 @@ import type { Message } from '../../frames/messages.ts'
 import type { Frame } from '../../frames/types.ts'
 import { createPrefixes, type Prefix } from '../../layers/prefixes.ts'
 import { COMPACTS, notesFor } from '../../parts/scope-keys.ts'
+import { inSlices } from '../../streams/slices.ts'
 import { assertVersion } from '../../storage/files.ts'
 import { applyPlan, makePlan, NO_PLAN, type Plan } from './plan.ts'
 import { isTooLong, summarise } from './summarise.ts'
@@ -29,6 +30,7 @@ export interface CompactionOptions {
 
 /** The share of a request that is aimed for, after the provider found it too long. */
 const AFTER_OVERFLOW = 0.6
+const CHARS_PER_TOKEN = 4
 const MIN_PIECE_TOKENS = 2000
 /** A request that fits this window is sent without asking the service for the model's own. */
 const SMALLEST_WINDOW = 2048
@@ -91,6 +93,8 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
 
       const loaded = params.tools?.filter(({ deferLoading }) => !deferLoading)
       const fixed = count(JSON.stringify([params.system, loaded, params.outputSchema]))
+      // The first turn of a long session has all of it to count.
+      await inSlices(attempt.messages(), (message) => measure([message]) * CHARS_PER_TOKEN)
       const size = attempt.size()
       const window = await windowFor(size + fixed, run)
       // A cap that takes most of the window is lowered further in, so at most half is kept free for the reply.

@@ -1,6 +1,7 @@
 /** What to leave out of a conversation, and what the model is then sent. */
 import type { Message, ToolMessage, ToolResultBlock } from '../../frames/messages.ts'
 import type { Frame } from '../../frames/types.ts'
+import { inSlices } from '../../streams/slices.ts'
 import { head, render, renderBlocks, type Measure } from './transcript.ts'
 
 /** Shares of the room. Together they leave enough free that the next calls need no compaction. */
@@ -100,7 +101,11 @@ export async function* makePlan(
   const old = sizeOf(plan, messages.slice(0, shrunk))
   const canFit = sizeOf({ ...plan, resultChars: OLD_RESULT_CHARS }) <= room
   if (shrunk > plan.summarised && (isForced || old > (canFit ? room * OLD_SHARE : summaryTokens))) {
-    const turns = messages.slice(plan.summarised, shrunk).map((each) => render(shrink(each, SUMMARISED_RESULT_CHARS)))
+    const turns: string[] = []
+    await inSlices(messages.slice(plan.summarised, shrunk), (each) => {
+      turns.push(render(shrink(each, SUMMARISED_RESULT_CHARS)))
+      return turns.at(-1)!.length
+    })
     const summary = yield* summarise(plan.summary, turns.join(''), summaryTokens)
     if (summary !== undefined) plan = { ...plan, summarised: shrunk, summary }
   }

@@ -1,4 +1,4 @@
-import { sleep } from '../streams/clock.ts'
+import { sleep } from './clock.ts'
 
 /** About 10 ms of parsing. Slices are cut by size and not by time, so a short session never waits for a timer. */
 const SLICE_CHARS = 2 ** 21
