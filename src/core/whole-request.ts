@@ -1,5 +1,6 @@
 /** A request on its way from one layer to the next. It becomes frames only for a stage that reads frames. */
 import { traitsOf } from '../frames/declared.ts'
+import { sharedStart } from '../frames/derived.ts'
 import { end, param } from '../frames/factories.ts'
 import { isFrame } from '../frames/guards.ts'
 import { isNormalForm, type Message } from '../frames/messages.ts'
@@ -14,12 +15,33 @@ export interface ModelRequest {
   params: Params
 }
 
+/** A list that nobody else holds, and whether it needs no mending. */
+interface Snapshot {
+  messages: readonly Message[]
+  isNormal: boolean
+}
+
+/** By the first message. Most layers hand on the list as they got it, and to compare it costs a fraction of a copy. */
+const snapshots = new WeakMap<Message, Snapshot>()
+
+function snapshotOf(given: readonly Message[]): Snapshot {
+  const last = snapshots.get(given[0]!)
+  if (last?.messages.length === given.length && sharedStart(last.messages, given) === given.length) return last
+  const messages = [...given]
+  const snapshot = { messages, isNormal: isNormalForm(messages) }
+  if (snapshot.isNormal && messages.length > 0) snapshots.set(messages[0]!, snapshot)
+  return snapshot
+}
+
 export class WholeRequest {
   readonly messages: readonly Message[]
   readonly params: Params = {}
+  readonly #isNormal: boolean
 
   constructor({ messages, params }: ModelRequest) {
-    this.messages = [...messages]
+    const snapshot = snapshotOf(messages)
+    this.messages = snapshot.messages
+    this.#isNormal = snapshot.isNormal
     for (const key of Object.keys(params)) {
       if (params[key] !== undefined && key !== '__proto__') this.params[key] = params[key]
     }
@@ -27,7 +49,7 @@ export class WholeRequest {
 
   /** What reading its frames would give. Nothing, if the reader has something to mend or to refuse. */
   read(): ModelRequest | undefined {
-    if (!isNormalForm(this.messages)) return undefined
+    if (!this.#isNormal) return undefined
     for (const key in this.params) warnIfMisspelt(key)
     return { messages: this.messages.slice(), params: { ...this.params } }
   }

@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream'
-import { request, type Dispatcher } from 'undici'
+import type { Dispatcher, request as Send } from 'undici'
+import { explainMissingPeer } from '../core/checks.ts'
 
 export interface UndiciFetchOptions {
   /** An undici `Agent`, `ProxyAgent` or the like. By default it is undici's global one. */
@@ -14,6 +15,7 @@ export interface UndiciFetchOptions {
  * anthropic({ model: 'claude-sonnet-5-6', fetch: undiciFetch() })
  */
 export function undiciFetch({ dispatcher }: UndiciFetchOptions = {}): typeof fetch {
+  let request: typeof Send | undefined
   return async (input, { method = 'GET', body, signal, headers: given } = {}) => {
     if (input instanceof Request || (body != null && typeof body !== 'string')) {
       throw new TypeError('undiciFetch takes a URL and a body that is a string, as the adapters send')
@@ -22,6 +24,7 @@ export function undiciFetch({ dispatcher }: UndiciFetchOptions = {}): typeof fet
       ...Object.fromEntries(given instanceof Headers ? given : new Headers(given)),
       'accept-encoding': 'identity',
     }
+    request ??= await loadRequest()
     const reply = await request(input, { method, headers: sent, body, signal, dispatcher })
     const headers = Object.entries(reply.headers).map(([name, value]): [string, string] => [name, String(value)])
     const { 'content-encoding': encoding = 'identity' } = reply.headers
@@ -35,5 +38,13 @@ export function undiciFetch({ dispatcher }: UndiciFetchOptions = {}): typeof fet
     if (encoding !== 'identity')
       throw new TypeError(`The server sent ${String(encoding)} unasked. Use the default fetch`)
     return new Response(null, { status: reply.statusCode, headers })
+  }
+}
+
+async function loadRequest(): Promise<typeof Send> {
+  try {
+    return (await import('undici')).request
+  } catch (thrown) {
+    return explainMissingPeer('undiciFetch needs one more package: npm install undici')(thrown)
   }
 }

@@ -45,7 +45,7 @@ const bundle = (file: string, platform: string, out: string, ...flags: string[])
   run(bin('esbuild'), file, '--bundle', '--format=esm', `--platform=${platform}`, `--outfile=${out}`, ...flags)
 
 /** These entry points load CommonJS libraries, for which esbuild needs the flags that the deployment guide gives. */
-const HAS_COMMON_JS = /\/(serve|realtime|mcp)$/
+const HAS_COMMON_JS = /\/(serve|realtime|mcp|acp)$/
 const FLAGS = [
   '--main-fields=module,main',
   `--banner:js=import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);`,
@@ -97,10 +97,9 @@ test(
     await run('npm', 'install', ...quiet, `./${tarball}`)
     write('scenario.js', `const MOCK_URL = '${server.url}'\n${readFileSync(join(here, 'scenario.js'), 'utf8')}`)
     write('main.js', `import { play } from './scenario.js'\nconsole.log(JSON.stringify(await play()))`)
-    // Another package may have brought one.
     const { peerDependencies } = JSON.parse(readFileSync(join(here, '../../package.json'), 'utf8'))
-    for (const name of Object.keys(peerDependencies))
-      rmSync(join(app, 'node_modules', name), { recursive: true, force: true })
+    const present = Object.keys(peerDependencies).filter((name) => existsSync(join(app, 'node_modules', name)))
+    assert.equal(present, ['@opentelemetry/api']) // Anthropic's SDK depends on it.
   },
   LIMIT,
 )

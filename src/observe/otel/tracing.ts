@@ -1,15 +1,20 @@
-import type * as Api from '@opentelemetry/api'
-import type { Context, Meter, Span, Tracer } from '@opentelemetry/api'
-import { explainMissingPeer } from '../../core/checks.ts'
+import {
+  context,
+  metrics,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+  type Context,
+  type Meter,
+  type Span,
+  type Tracer,
+} from '@opentelemetry/api'
 import { withInfo, wrap } from '../../core/compose.ts'
 import { answer, requestFrames } from '../../core/request.ts'
 import type { Layer, Stage } from '../../core/types.ts'
 import type { Extension } from '../../parts/extension.ts'
 import { describeError, HarnessError } from '../../frames/errors.ts'
-import type { Frame, Frames } from '../../frames/types.ts'
 import { DONE, iteratorOf } from '../../streams/abortable.ts'
-import { handOver } from '../../streams/hand-over.ts'
-import { noop } from '../../streams/signals.ts'
 import type { ToolLayer } from '../../parts/tool.ts'
 import type { ObservedEvent } from '../events.ts'
 import { harmless } from '../harmless.ts'
@@ -41,37 +46,6 @@ export interface Tracing extends Extension {
  * Each attempt is also recorded in the GenAI metrics for tokens and duration.
  */
 export function tracing(options: TracingOptions = {}): Tracing {
-  const loading = loadApi().then((api) => spanLayers(api, options))
-  loading.catch(noop) // Each run hears of it.
-
-  function whenLoaded(name: 'runLayer' | 'modelLayer'): Layer {
-    return (inner) => {
-      // oxlint-disable-next-line require-yield -- It only hands over.
-      async function* open(...given: Parameters<Stage>): AsyncGenerator<Frame, Frames> {
-        return (await loading)[name](inner)(...given)
-      }
-      return (input, run) => handOver(open(input, run))
-    }
-  }
-
-  const [runLayer, modelLayer] = [whenLoaded('runLayer'), whenLoaded('modelLayer')]
-  const toolLayer: ToolLayer = (next) => async (call, context) => (await loading).toolLayer(next)(call, context)
-  const parts = { layers: [runLayer], attemptLayers: [modelLayer], toolLayers: [toolLayer] }
-  return { name: 'tracing', ...parts, runLayer, modelLayer, toolLayer }
-}
-
-async function loadApi(): Promise<typeof Api> {
-  try {
-    return await import('@opentelemetry/api')
-  } catch (thrown) {
-    return explainMissingPeer('tracing needs one more package: npm install @opentelemetry/api')(thrown)
-  }
-}
-
-function spanLayers(
-  { context, metrics, SpanKind, SpanStatusCode, trace }: typeof Api,
-  options: TracingOptions,
-): Omit<Tracing, keyof Extension> {
   const { agentName, tracer = trace.getTracer('it-harness'), capture = false } = options
   const safely = harmless((action: () => void) => action(), 'tracing: the tracer')
 
@@ -133,7 +107,7 @@ function spanLayers(
         }
 
         const observed = modelEvents((event) => safely(() => record(event)), { capture: captures })
-        return observed(within(context, () => active, inner))(requestFrames(request), run)
+        return observed(within(() => active, inner))(requestFrames(request), run)
       })
   }
 
@@ -167,7 +141,8 @@ function spanLayers(
   const runLayer = spanLayer(startRun, false)
   const chatLayer = spanLayer(startChat, capture, measure)
   const modelLayer: Layer = (inner) => wrap(inner, withResponseId, chatLayer)
-  return { runLayer, modelLayer, toolLayer }
+  const parts = { layers: [runLayer], attemptLayers: [modelLayer], toolLayers: [toolLayer] }
+  return { name: 'tracing', ...parts, runLayer, modelLayer, toolLayer }
 }
 
 function typeOf(error: unknown): string {
@@ -190,7 +165,7 @@ function withResponseId(inner: Stage): Stage {
 }
 
 /** A generator resumes in the context of whoever pulls it, so the context is entered again for each pull. */
-function within(context: Api.ContextAPI, active: () => Context, inner: Stage): Stage {
+function within(active: () => Context, inner: Stage): Stage {
   const bound: Stage = (input, run) => {
     const frames = context.with(active(), () => iteratorOf(inner(input, run)))
     return {
