@@ -1,25 +1,22 @@
 /** Type-checks every `ts` block of the manual, each as a module of its own, and the example programs. */
 import { spawnSync } from 'node:child_process'
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { basename, join, resolve } from 'node:path'
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { blocksOf, pagesIn } from './pages.ts'
 
 const chosen = process.argv.slice(2)
-const allPages = [
-  'README.md',
-  ...readdirSync('docs')
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => join('docs', name)),
-]
+// The API reference holds declarations, which are no programs.
+const allPages = pagesIn('.').filter((page) => !page.startsWith('docs/api/'))
 
 const folder = mkdtempSync('.snippets-')
 try {
   let count = 0
   for (const page of chosen.length > 0 ? chosen.filter((path) => path.endsWith('.md')) : allPages) {
-    const text = readFileSync(page, 'utf8')
-    for (const block of text.matchAll(/^```ts\n(.*?)^```/gms)) {
+    mkdirSync(join(folder, page), { recursive: true })
+    for (const { code, line, file } of blocksOf(page).filter(({ language }) => language === 'ts')) {
       // Blank lines in front keep the page's line numbers in the compiler's messages.
-      const line = text.slice(0, block.index).split('\n').length
-      writeFileSync(join(folder, `${basename(page)}.${++count}.ts`), `${'\n'.repeat(line)}${block[1]}export {}\n`)
+      writeFileSync(join(folder, page, file ?? `${line}.ts`), `${'\n'.repeat(line)}${code}export {}\n`)
+      count++
     }
   }
   // The one name that a snippet may use without making it.
@@ -28,8 +25,7 @@ try {
   const config = {
     extends: '../tsconfig.json',
     compilerOptions: { noEmit: true, rootDir: '..' },
-    files: readdirSync(folder),
-    include: examples.map((path) => resolve(path)),
+    include: ['**/*.ts', ...examples.map((path) => resolve(path))],
   }
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config))
   const { status } = spawnSync('npx', ['tsc', '-p', folder], { stdio: 'inherit' })

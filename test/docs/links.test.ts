@@ -1,45 +1,41 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { readFileSync } from 'node:fs'
+import { dirname, join, relative } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
+import { commandsOf, deadLinks, filesIn, linksOf, pagesIn } from './pages.ts'
 
 const test = suite('links')
 const root = fileURLToPath(new URL('../..', import.meta.url))
-const filesIn = (folder: string, ending: string) =>
-  readdirSync(join(root, folder))
-    .filter((name) => name.endsWith(ending))
-    .map((name) => join(root, folder, name))
-const pages = [join(root, 'README.md'), ...filesIn('docs', '.md')]
+const pages = pagesIn(root)
+const links = pages.flatMap(linksOf)
+const examples = filesIn(join(root, 'docs/examples'), '.ts').filter((file) => dirname(file).endsWith('examples'))
 
-const links = pages.flatMap((page) =>
-  [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)/g)].map(([, path, anchor]) => ({
-    page,
-    target: path ? join(dirname(page), path) : page,
-    anchor,
-  })),
-)
+test('each link leads to a file, and to a heading that it has', () => assert.equal(deadLinks(root), []))
 
-function anchorsOf(page: string) {
-  return [...readFileSync(page, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
-    title!
-      .toLowerCase()
-      .replace(/[^\w -]/g, '')
-      .replaceAll(' ', '-'),
-  )
-}
-
-test('each link leads to a file, and to a heading that it has', () => {
+// test/package/install.slow.ts follows the links in an installed package.
+test('no link leads out of the package', () => {
+  const { files } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  const shipped = [...files, 'README.md', 'LICENSE']
   assert.equal(
-    links.filter(({ target, anchor }) => !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor))),
+    links.filter(({ target }) => !shipped.includes(relative(root, target).split('/')[0])),
     [],
   )
 })
 
 test('each page and example is linked', () => {
-  const linked = new Set(links.map(({ target }) => target))
+  const linked = new Set(links.filter(({ page, target }) => page !== target).map(({ target }) => target))
   assert.equal(
-    [...pages.slice(1), ...filesIn('docs/examples', '.ts')].filter((file) => !linked.has(file)),
+    [...pages, ...examples].filter((file) => !linked.has(file)),
+    [],
+  )
+})
+
+test('each guide prints or links a program that the tests run', () => {
+  const hasProgram = (page: string) =>
+    commandsOf(page).length > 0 || linksOf(page).some(({ target }) => examples.includes(target))
+  assert.equal(
+    filesIn(join(root, 'docs/guides'), '.md').filter((page) => !hasProgram(page)),
     [],
   )
 })

@@ -7,13 +7,20 @@ import { dirname, join } from 'node:path'
 export interface Declaration {
   file: string
   text: string
+  /** The hover text. It is empty unless comments were asked for. */
+  comment: string
 }
 
-/** The compiler starts each statement at the margin, and indents all that is inside it. */
-const statementsOf = (file: string) =>
-  readFileSync(file, 'utf8')
+/** The compiler starts each statement and its comment at the margin, and indents all that is inside it. */
+function statementsOf(file: string) {
+  const pieces = readFileSync(file, 'utf8')
     .trim()
-    .split(/\n(?=[a-z])/)
+    .split(/\n(?=[a-z]|\/\*\*)/)
+  return pieces.flatMap((text, index) => {
+    const [, comment = ''] = /^\/\*\*(.*)\*\/$/s.exec(pieces[index - 1] ?? '') ?? []
+    return text.startsWith('/**') ? [] : [{ text, comment: comment.replace(/^ \* ?/gm, '').trim() }]
+  })
+}
 
 const cache = new Map<string, Map<string, Declaration>>()
 
@@ -23,7 +30,8 @@ function namesIn(file: string, onlyExports: boolean): Map<string, Declaration> {
   if (cache.has(key)) return cache.get(key)!
   const names = new Map<string, Declaration>()
   cache.set(key, names)
-  for (const text of statementsOf(file).filter((each) => !onlyExports || each.startsWith('export'))) {
+  for (const { text, comment } of statementsOf(file)) {
+    if (onlyExports && !text.startsWith('export')) continue
     const [, list, from] = /^(?:import|export) (?:type )?(\*|\{.*\}) from ['"](.+)['"];$/s.exec(text) ?? []
     if (from?.startsWith('.')) {
       const offered = namesIn(join(dirname(file), from.replace(/\.[jt]s$/, '.d.ts')), true)
@@ -46,13 +54,14 @@ function namesIn(file: string, onlyExports: boolean): Map<string, Declaration> {
     const name = /^(?:export )?(?:declare )?(?:function|const|class|interface|type) (\w+)/.exec(text)?.[1]
     if (!name) continue
     const own = text.replace(/^(export )?(declare )?/, '').replace(/import\("[^"]+"\)\./g, '')
-    names.set(name, { file, text: names.has(name) ? `${names.get(name)!.text}\n${own}` : own })
+    const earlier = names.get(name)
+    names.set(name, { file, text: earlier ? `${earlier.text}\n${own}` : own, comment: earlier?.comment || comment })
   }
   return names
 }
 
 export interface Api {
-  entries: { name: string; declarations: Declaration[] }[]
+  entries: { name: string; declarations: (Declaration & { name: string })[] }[]
   /** What those use, and no entry point exports. */
   unnamed: Declaration[]
 }
@@ -63,11 +72,13 @@ function apiIn(built: string): Api {
     .filter(([, path]) => path.endsWith('.js'))
     .map(([entry, path]) => {
       const names = [...namesIn(join(built, path.replace('./dist', '').replace(/\.js$/, '.d.ts')), true)]
-      const declarations = names.sort(([a], [b]) => (a < b ? -1 : 1)).map(([, declaration]) => declaration)
+      const declarations = names
+        .sort(([a], [b]) => (a < b ? -1 : 1))
+        .map(([name, declaration]) => ({ name, ...declaration }))
       return { name: entry.replace('.', 'it-harness'), declarations }
     })
 
-  const reached = entries.flatMap(({ declarations }) => declarations)
+  const reached: Declaration[] = entries.flatMap(({ declarations }) => declarations)
   const shown = new Set(reached.map(({ text }) => text))
   const unnamed: Declaration[] = []
   for (const { file, text } of reached) {
@@ -82,14 +93,16 @@ function apiIn(built: string): Api {
   return { entries, unnamed }
 }
 
-export function readApi(): Api {
+export function readApi({ comments = false } = {}): Api {
   const built = mkdtempSync(join(tmpdir(), 'api-'))
   try {
-    execFileSync('npx', ['tsc', '-p', '.', '--emitDeclarationOnly', '--removeComments', '--outDir', built], {
-      stdio: 'inherit',
-    })
+    const flags = ['--emitDeclarationOnly', '--removeComments', String(!comments), '--outDir', built]
+    execFileSync('npx', ['tsc', '-p', '.', ...flags], { stdio: 'inherit' })
     return apiIn(built)
   } finally {
     rmSync(built, { recursive: true })
   }
 }
+
+/** A function, a class, or a constant that is written as a function. */
+export const isCallable = ({ text }: Declaration): boolean => /^(function |class |const \w+: [(<])/.test(text)

@@ -1,9 +1,10 @@
 import { execFileSync } from 'node:child_process'
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import * as assert from 'uvu/assert'
+import { blocksOf, commandsOf, deadLinks, pagesIn } from '../docs/pages.ts'
 import { suite } from '../support/suite.ts'
 
 const test = suite('installing')
@@ -41,7 +42,32 @@ test(
   limit,
 )
 
-test('from a git URL, they run too', () => installAndUse('from-git', `git+file://${root}`), limit)
+const app = join(scratch, 'from-tarball')
+const installed = join(app, 'node_modules/it-harness')
+
+test('no link of the installed manual is dead', () => assert.equal(deadLinks(installed), []))
+
+test(
+  'the tutorial and the guides run as they are printed, and so does an example in its place',
+  () => {
+    run(app, 'npm', 'install', '--prefer-offline', 'tsx')
+    const pages = pagesIn(installed).filter((page) => commandsOf(page).length > 0)
+    assert.ok(pages.includes(join(installed, 'docs/tutorial.md')))
+    for (const page of pages) {
+      for (const { file, code } of blocksOf(page)) if (file) writeFileSync(join(app, file), code)
+      for (const { command, output } of commandsOf(page)) {
+        const printed = run(app, 'sh', '-ec', command)
+        if (output !== undefined) assert.fixture(printed, output, `${basename(page)}: ${command}`)
+      }
+    }
+    const example = join(installed, 'docs/examples/careful-coder.ts')
+    const [, promised] = readFileSync(example, 'utf8').split('// Output:\n')
+    assert.fixture(run(app, 'npx', 'tsx', example), promised!.replace(/^\/\/ ?/gm, ''))
+  },
+  limit,
+)
+
+test('from a git URL, the demo and the pipeline run too', () => installAndUse('from-git', `git+file://${root}`), limit)
 
 test.after(() => rmSync(scratch, { recursive: true, force: true }))
 test.run()
