@@ -74,6 +74,7 @@ export {
   type Prompt,
 } from './core/request.ts'
 export { childRun, scopeKey, type ChildRunOptions, type Scope, type ScopeKey } from './core/scope.ts'
+export * from './core/pass-through.ts'
 export { settle } from './core/settle.ts'
 export type { SharedDuplexOptions } from './core/shared-duplex.ts'
 export * from './core/stage.ts'

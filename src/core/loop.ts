@@ -9,7 +9,8 @@ import { followsUser, isSubstance, UNUSABLE } from '../frames/usable.ts'
 import { assertFunction, isCount } from './checks.ts'
 import { withInfo } from './compose.ts'
 import { claimCountedCall, openExchange, type Exchange } from './exchange.ts'
-import { answer, forward, readSteering, requestFrames, type ModelRequest } from './request.ts'
+import { passingThrough, passReply } from './pass-through.ts'
+import { answer, readSteering, requestFrames, type ModelRequest } from './request.ts'
 import type { Run, Stage } from './types.ts'
 import { usageEvents } from './usage-frames.ts'
 
@@ -29,49 +30,51 @@ const CAN_GO_ON = new Set(['end', 'tool_use', 'max_tokens', 'pause'])
 export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
   assertFunction(body, 'loop: the body')
 
-  const looping = answer<Context>(async function* (first, run) {
-    const request: ModelRequest = { messages: [...first.messages], params: first.params }
-    const fold = createFold((added) => appendMessage(request.messages, added))
-    // Steering that comes during a call waits for the next one, so the body is not told when it arrives.
-    const inner = run?.inbox?.watch ? { ...run, inbox: { take: (last: boolean) => run.inbox!.take(last) } } : run
-    let terminal: Terminal | undefined
-    let mustSpeak = followsUser(first.messages)
-    let hasSpoken = false
-    let exchange: Exchange = {}
+  const looping = answer<Context>(
+    passingThrough(async function* (first, run) {
+      const request: ModelRequest = { messages: [...first.messages], params: first.params }
+      const fold = createFold((added) => appendMessage(request.messages, added))
+      // Steering that comes during a call waits for the next one, so the body is not told when it arrives.
+      const inner = run?.inbox?.watch ? { ...run, inbox: { take: (last: boolean) => run.inbox!.take(last) } } : run
+      let terminal: Terminal | undefined
+      let mustSpeak = followsUser(first.messages)
+      let hasSpoken = false
+      let exchange: Exchange = {}
 
-    function add(frame: Frame): void {
-      fold.add(frame)
-      if (frame.type === 'STEP') exchange.isCounted = false
-      // A stage may have turned the reply into events, or into frames of its own.
-      hasSpoken ||= isSubstance(frame) || (frame.type === 'EVENT' && !isPrivateEvent(frame) && !frame.content.usage)
-    }
+      function add(frame: Frame): void {
+        fold.add(frame)
+        if (frame.type === 'STEP') exchange.isCounted = false
+        // A stage may have turned the reply into events, or into frames of its own.
+        hasSpoken ||= isSubstance(frame) || (frame.type === 'EVENT' && !isPrivateEvent(frame) && !frame.content.usage)
+      }
 
-    for (let iteration = 0; !(terminal = refusalToStart(iteration, request, run)); iteration++) {
-      const before = request.messages.at(-1)
-      const input = requestFrames(request)
-      const turn = openExchange(inner, input)
-      exchange = Object.assign(turn.scope.exchange, { isCounted: true })
-      mustSpeak &&= !hasSpoken
-      hasSpoken = false
-      terminal = yield* forward(body(input, turn), add)
-      const reason = terminal.type === 'END' ? (terminal.content?.reason ?? 'end') : undefined
-      // A simple model sends no STEP, and its END stays in here.
-      if (reason && fold.hasDraft()) yield step(reason)
-      add(terminal)
-      if (!reason || !CAN_GO_ON.has(reason)) break
+      for (let iteration = 0; !(terminal = refusalToStart(iteration, request, run)); iteration++) {
+        const before = request.messages.at(-1)
+        const input = requestFrames(request)
+        const turn = openExchange(inner, input)
+        exchange = Object.assign(turn.scope.exchange, { isCounted: true })
+        mustSpeak &&= !hasSpoken
+        hasSpoken = false
+        terminal = yield* passReply(body(input, turn), add)
+        const reason = terminal.type === 'END' ? (terminal.content?.reason ?? 'end') : undefined
+        // A simple model sends no STEP, and its END stays in here.
+        if (reason && fold.hasDraft()) yield step(reason)
+        add(terminal)
+        if (!reason || !CAN_GO_ON.has(reason)) break
 
-      const wantsMore = reason === 'pause' || (reason === 'tool_use' && request.messages.at(-1) !== before)
-      const hasMore = wantsMore && openCalls(request.messages).length === 0
-      const steered = yield* takeSteering(request, run, !hasMore)
-      if (!hasMore && !steered) break
-      yield* usageEvents(terminal, body.info)
-    }
+        const wantsMore = reason === 'pause' || (reason === 'tool_use' && request.messages.at(-1) !== before)
+        const hasMore = wantsMore && openCalls(request.messages).length === 0
+        const steered = yield* takeSteering(request, run, !hasMore)
+        if (!hasMore && !steered) break
+        yield* usageEvents(terminal, body.info)
+      }
 
-    // Steering that came too late to be answered is still part of the conversation.
-    while (yield* takeSteering(request, run, true));
-    const problem = hasSpoken ? undefined : falseSuccess(terminal, request, mustSpeak)
-    yield problem ? error({ ...problem, source: 'loop', ...usageIn(terminal) }) : terminal
-  })
+      // Steering that came too late to be answered is still part of the conversation.
+      while (yield* takeSteering(request, run, true));
+      const problem = hasSpoken ? undefined : falseSuccess(terminal, request, mustSpeak)
+      yield problem ? error({ ...problem, source: 'loop', ...usageIn(terminal) }) : terminal
+    }),
+  )
   return withInfo(looping, body.info)
 }
 

@@ -1,8 +1,10 @@
 import { assertCalled, assertPositive } from '../core/checks.ts'
+import { passingThrough, passUntil } from '../core/pass-through.ts'
 import { superviseRun } from '../core/supervise.ts'
 import type { Layer } from '../core/types.ts'
 import { listenForWaits, type WaitListener } from '../core/waits.ts'
 import { error } from '../frames/factories.ts'
+import type { Frame } from '../frames/types.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { isFinal } from './shared.ts'
 
@@ -21,7 +23,7 @@ export function deadline(ms: number, { pauses = false, clock = systemClock }: De
   assertPositive(ms, 'deadline: ms')
 
   return (inner) =>
-    async function* (input, run) {
+    passingThrough(async function* (input, run) {
       let message: string | undefined
       let retryable = true
       let retries = 0
@@ -31,24 +33,23 @@ export function deadline(ms: number, { pauses = false, clock = systemClock }: De
         reply.cancel(new DOMException(message, 'TimeoutError'))
       })
       const reply = superviseRun((own) => inner(input, own), listenForWaits(run, onWait), { onClose: callOff })
-      for await (const frame of reply) {
+      const rest = passUntil(reply, (frame) => {
         if (isFinal(frame)) [retryable, retries] = [false, 0]
         else if (frame.type === 'RESET' && frame.content.reason === 'retry') retries++
         else if (frame.type === 'END' || frame.type === 'ERROR') callOff()
-        if (message === undefined || frame.type !== 'ABORT') {
-          yield frame
-          continue
-        }
-        const { usage, error: cause } = frame.content
+        return message !== undefined && frame.type === 'ABORT'
+      })
+      for (let frame; (frame = yield rest);) {
+        const { usage, error: cause } = (frame as Frame<'ABORT'>).content
         // With the count of a retry inside it, no retry outside it starts that one again.
         const known = {
           ...(retries > 0 && { attempts: retries + 1 }),
           ...(usage && { usage }),
           ...(cause && { cause }),
         }
-        yield error({ message, source: 'deadline', kind: 'timeout', retryable, ...known })
+        yield error({ message: message!, source: 'deadline', kind: 'timeout', retryable, ...known })
       }
-    }
+    })
 }
 
 function countDown(

@@ -1,11 +1,11 @@
 import { assertCalled, assertPositive } from '../core/checks.ts'
+import { passingThrough, type Passage } from '../core/pass-through.ts'
 import { answer, requestFrames } from '../core/request.ts'
 import { CALL_GRACE_MS } from '../core/stop.ts'
 import { superviseRun } from '../core/supervise.ts'
 import type { Layer } from '../core/types.ts'
 import { error } from '../frames/factories.ts'
 import { isProvisional, isTerminal, usageOf } from '../frames/guards.ts'
-import type { Frame } from '../frames/types.ts'
 import { addUsage, type Usage } from '../frames/usage.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
@@ -22,69 +22,69 @@ export function idleTimeout(ms = 300_000, { clock = systemClock }: { clock?: Clo
   const message = `The model was silent for ${ms} ms`
 
   const layer: Layer = (inner) =>
-    answer(async function* (request, run) {
-      let waitingSince: number | undefined
-      let callOff: (() => void) | undefined
-      let pauses = 0
-      let isExpired = false
-      let usage: Usage | undefined
+    answer(
+      passingThrough(async function* (request, run) {
+        let waitingSince: number | undefined
+        let callOff: (() => void) | undefined
+        let pauses = 0
+        let isExpired = false
+        let usage: Usage | undefined
 
-      // One timer checks a timestamp, which costs far less than a new timer for each frame.
-      function check(): void {
-        callOff = undefined
-        if (waitingSince === undefined || pauses > 0 || run?.signal?.aborted) return
-        const left = waitingSince + ms - clock.now()
-        isExpired = left <= 0
-        if (isExpired) reply.cancel(new DOMException(message, 'TimeoutError'))
-        else callOff = clock.after(left, check)
-      }
-
-      function startWaiting(): void {
-        waitingSince = clock.now()
-        callOff ??= clock.after(ms, check)
-      }
-
-      function stopTimer(): void {
-        callOff?.()
-        callOff = noop
-      }
-
-      function keepAlive(): void {
-        if (waitingSince !== undefined) waitingSince = clock.now()
-        run?.keepAlive?.()
-      }
-
-      function pause(): () => void {
-        pauses++
-        return () => {
-          if (--pauses === 0 && waitingSince !== undefined) startWaiting()
+        // One timer checks a timestamp, which costs far less than a new timer for each frame.
+        function check(): void {
+          callOff = undefined
+          if (waitingSince === undefined || pauses > 0 || run?.signal?.aborted) return
+          const left = waitingSince + ms - clock.now()
+          isExpired = left <= 0
+          if (isExpired) reply.cancel(new DOMException(message, 'TimeoutError'))
+          else callOff = clock.after(left, check)
         }
-      }
 
-      const watched = PER_ATTEMPT.provide(run, [...(PER_ATTEMPT.get(run) ?? []), { layer, pause }])
-      const reply = superviseRun((own) => inner(requestFrames(request), { ...own, keepAlive }), watched, {
-        graceMs: CALL_GRACE_MS,
-        onClose: stopTimer,
-      })
-      try {
-        for (;;) {
-          startWaiting()
-          const next = await reply.next()
-          waitingSince = undefined
-          if (next.done) return
-          const frame: Frame = next.value
-          if (!isExpired || !(isProvisional(frame) || frame.type === 'STEP' || isTerminal(frame))) {
-            yield frame
-            continue
+        function startWaiting(): void {
+          waitingSince = clock.now()
+          callOff ??= clock.after(ms, check)
+        }
+
+        function stopTimer(): void {
+          callOff?.()
+          callOff = noop
+        }
+
+        function keepAlive(): void {
+          if (waitingSince !== undefined) waitingSince = clock.now()
+          run?.keepAlive?.()
+        }
+
+        function pause(): () => void {
+          pauses++
+          return () => {
+            if (--pauses === 0 && waitingSince !== undefined) startWaiting()
           }
-          // What comes too late must not become final, or the call could not be repeated. It is still billed.
-          usage = usage ? addUsage(usage, usageOf(frame)) : usageOf(frame)
-          if (!isTerminal(frame)) continue
-          yield error({ message, source: 'idleTimeout', kind: 'timeout', retryable: true, ...(usage && { usage }) })
         }
-      } finally {
-        await reply.return()
-      }
-    })
+
+        const watched = PER_ATTEMPT.provide(run, [...(PER_ATTEMPT.get(run) ?? []), { layer, pause }])
+        const reply = superviseRun((own) => inner(requestFrames(request), { ...own, keepAlive }), watched, {
+          graceMs: CALL_GRACE_MS,
+          onClose: stopTimer,
+        })
+        const rest: Passage = {
+          source: { next: () => (startWaiting(), reply.next()), return: reply.return },
+          isWanted(frame) {
+            waitingSince = undefined
+            return isExpired && (isProvisional(frame) || frame.type === 'STEP' || isTerminal(frame))
+          },
+        }
+        try {
+          for (let frame; (frame = yield rest);) {
+            // What comes too late must not become final, or the call could not be repeated. It is still billed.
+            usage = usage ? addUsage(usage, usageOf(frame)) : usageOf(frame)
+            if (!isTerminal(frame)) continue
+            yield error({ message, source: 'idleTimeout', kind: 'timeout', retryable: true, ...(usage && { usage }) })
+          }
+        } finally {
+          await reply.return()
+        }
+      }),
+    )
   return layer
 }

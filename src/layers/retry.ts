@@ -1,5 +1,6 @@
 import { assertCalled, assertFunction } from '../core/checks.ts'
-import { answer, forward } from '../core/request.ts'
+import { passingThrough, passReply } from '../core/pass-through.ts'
+import { answer } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
 import { error, reset } from '../frames/factories.ts'
@@ -43,35 +44,37 @@ export function retry(options: RetryOptions = {}): Layer {
   }
 
   return (inner) =>
-    answer(async function* (request, run) {
-      const { call, release } = beginAttempts(run)
-      try {
-        for (let attempt = 1; ; attempt++) {
-          let isKept = false
-          const terminal = yield* forward(call(inner, request), (frame) => (isKept ||= isFinal(frame)))
-          // An error that counts its attempts has been retried further in.
-          if (terminal.type !== 'ERROR' || isKept || terminal.content.attempts !== undefined) return yield terminal
+    answer(
+      passingThrough(async function* (request, run) {
+        const { call, release } = beginAttempts(run)
+        try {
+          for (let attempt = 1; ; attempt++) {
+            let isKept = false
+            const terminal = yield* passReply(call(inner, request), (frame) => (isKept ||= isFinal(frame)))
+            // An error that counts its attempts has been retried further in.
+            if (terminal.type !== 'ERROR' || isKept || terminal.content.attempts !== undefined) return yield terminal
 
-          const { usage, ...failure } = terminal.content
-          if (run?.signal?.aborted) return yield aborted(run.signal, usage)
-          const isWanted = shouldRetry?.(failure, attempt) ?? failure.retryable
-          if (!isWanted && !failure.retryable && attempt === 1) return yield terminal
-          if (!isWanted || attempt >= maxAttempts) {
-            const message = attempt > 1 ? `${failure.message} (after ${attempt} attempts)` : failure.message
-            return yield error({ ...terminal.content, message, attempts: attempt, cause: failure })
-          }
+            const { usage, ...failure } = terminal.content
+            if (run?.signal?.aborted) return yield aborted(run.signal, usage)
+            const isWanted = shouldRetry?.(failure, attempt) ?? failure.retryable
+            if (!isWanted && !failure.retryable && attempt === 1) return yield terminal
+            if (!isWanted || attempt >= maxAttempts) {
+              const message = attempt > 1 ? `${failure.message} (after ${attempt} attempts)` : failure.message
+              return yield error({ ...terminal.content, message, attempts: attempt, cause: failure })
+            }
 
-          const delayMs = delayAfter(failure, attempt)
-          yield reset({ reason: 'retry', error: failure, attempt, delayMs, ...(usage && { usage }) })
-          try {
-            if (delayMs > 0) await sleep(delayMs, run?.signal, clock)
-            run?.signal?.throwIfAborted()
-          } catch {
-            return yield aborted(run!.signal)
+            const delayMs = delayAfter(failure, attempt)
+            yield reset({ reason: 'retry', error: failure, attempt, delayMs, ...(usage && { usage }) })
+            try {
+              if (delayMs > 0) await sleep(delayMs, run?.signal, clock)
+              run?.signal?.throwIfAborted()
+            } catch {
+              return yield aborted(run!.signal)
+            }
           }
+        } finally {
+          release()
         }
-      } finally {
-        release()
-      }
-    })
+      }),
+    )
 }

@@ -1,4 +1,5 @@
 import { assertCalled } from '../core/checks.ts'
+import { passingThrough, passUntil, type Passing } from '../core/pass-through.ts'
 import { answer, requestFrames } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { aborted } from '../frames/errors.ts'
@@ -30,24 +31,27 @@ export function requireReply(options: RequireReplyOptions = {}): Layer {
   assertAtLeastOne(maxAttempts, 'requireReply: maxAttempts')
 
   return (inner) =>
-    answer(async function* (request, run) {
-      for (let attempt = 1; ; attempt++) {
-        const unusable = yield* judge(inner(requestFrames(request), run), followsUser(request.messages))
-        if (!unusable) return
-        const failure = { ...unusable.problem, source: inner.info?.provider ?? 'model' }
-        const billed = unusable.usage && { usage: unusable.usage }
-        if (run?.signal?.aborted) return yield aborted(run.signal, unusable.usage)
-        yield reset({ reason: 'retry', error: failure, attempt, ...billed })
-        if (attempt >= maxAttempts) return yield error({ ...failure, attempts: attempt })
-      }
-    })
+    answer(
+      passingThrough(async function* (request, run) {
+        for (let attempt = 1; ; attempt++) {
+          const unusable = yield* judge(inner(requestFrames(request), run), followsUser(request.messages))
+          if (!unusable) return
+          const failure = { ...unusable.problem, source: inner.info?.provider ?? 'model' }
+          const billed = unusable.usage && { usage: unusable.usage }
+          if (run?.signal?.aborted) return yield aborted(run.signal, unusable.usage)
+          yield reset({ reason: 'retry', error: failure, attempt, ...billed })
+          if (attempt >= maxAttempts) return yield error({ ...failure, attempts: attempt })
+        }
+      }),
+    )
 }
 
 /** Passes a reply on. A STEP that would make an unusable reply final is held back until the terminal confirms it. */
-async function* judge(reply: Frames, mustSpeak: boolean): AsyncGenerator<Frame, Unusable | undefined> {
+async function* judge(reply: Frames, mustSpeak: boolean): Passing<Unusable | undefined> {
   let hasSubstance = false
   let hasCall = false
   let isKept = false
+  let unusable: Unusable | undefined
   let held: Frame<'STEP'> | undefined
 
   function problemOf(reason: string): Unusable['problem'] | undefined {
@@ -56,9 +60,16 @@ async function* judge(reply: Frames, mustSpeak: boolean): AsyncGenerator<Frame, 
     return reason === 'end' && mustSpeak && !hasSubstance ? UNUSABLE.empty : undefined
   }
 
-  for await (const frame of reply) {
+  const rest = passUntil(reply, (frame) => {
     hasSubstance = frame.type !== 'RESET' && (hasSubstance || isSubstance(frame))
     hasCall = frame.type !== 'RESET' && (hasCall || isToolCall(frame) || isEvent(frame, 'reply.hosted_call'))
+    if (held ?? unusable) return true
+    if (frame.type === 'STEP' && problemOf(frame.content.reason)) return true
+    isKept ||= isFinal(frame)
+    return frame.type === 'END'
+  })
+  for (let frame; (frame = yield rest);) {
+    if (unusable) continue
     if (frame.type === 'STEP' && !held && problemOf(frame.content.reason)) {
       held = frame
       continue
@@ -66,7 +77,8 @@ async function* judge(reply: Frames, mustSpeak: boolean): AsyncGenerator<Frame, 
     const problem = frame.type === 'END' && !frame.content?.pending?.length && problemOf(frame.content?.reason ?? 'end')
     if (problem) {
       const [first, second] = [held, frame].flatMap((each) => (each && usageOf(each)) ?? [])
-      return { problem, usage: first && addUsage(first, second) }
+      unusable = { problem, usage: first && addUsage(first, second) }
+      continue
     }
     if (held && frame.type !== 'EVENT') {
       yield held
@@ -76,6 +88,6 @@ async function* judge(reply: Frames, mustSpeak: boolean): AsyncGenerator<Frame, 
     isKept ||= isFinal(frame)
     yield frame
   }
-  if (held) yield held
-  return undefined
+  if (held && !unusable) yield held
+  return unusable
 }

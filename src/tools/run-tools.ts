@@ -1,5 +1,6 @@
 import { offerIn, openExchange, wasOffered } from '../core/exchange.ts'
 import { finishedCalls } from '../core/finished-calls.ts'
+import { passingThrough, passUntil } from '../core/pass-through.ts'
 import { answer, readRequest, requestFrames, type ModelRequest } from '../core/request.ts'
 import { superviseRun } from '../core/supervise.ts'
 import type { Layer, Run, ScopedRun, Stage } from '../core/types.ts'
@@ -114,15 +115,11 @@ function createRunCalls(setFor: (run: Run | undefined) => ToolSet, options: Tool
   }
 }
 
-async function* answerCalls(reply: FrameInput, runCalls: RunCalls, run: ScopedRun): AsyncGenerator<Frame> {
+const answerCalls = passingThrough(async function* (reply: FrameInput, runCalls: RunCalls, run: ScopedRun) {
   let calls: ToolCall[] = []
   let committed = 0
   let terminal: Terminal | undefined
-  for await (const frame of reply) {
-    if (isTerminal(frame)) {
-      terminal ??= frame
-      continue
-    }
+  const rest = passUntil(reply, (frame) => {
     if (frame.type === 'STEP') committed = calls.length
     else if (frame.type === 'RESET') calls.length = committed
     else if (frame.type === 'TOOL' && frame.content.phase === 'call' && !frame.content.hosted) {
@@ -133,8 +130,9 @@ async function* answerCalls(reply: FrameInput, runCalls: RunCalls, run: ScopedRu
       calls = calls.filter(({ id }) => id !== frame.content.id)
       committed = calls.length
     }
-    yield frame
-  }
+    return isTerminal(frame)
+  })
+  for (let frame; (frame = yield rest);) terminal ??= frame as Terminal
 
   if (terminal?.type !== 'END' || calls.length === 0) {
     if (terminal) yield terminal
@@ -148,7 +146,7 @@ async function* answerCalls(reply: FrameInput, runCalls: RunCalls, run: ScopedRu
     for (const call of calls) yield toolResult(call, output, { isError: true })
     yield terminal
   }
-}
+})
 
 /** Only a decision runs an open call. A conversation alone never does, since anyone may have written it. */
 async function* resume(
