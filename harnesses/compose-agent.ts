@@ -57,6 +57,7 @@ export interface AgentComposition<Context = any> extends Parts<Context> {
   maxResultBytes?: number
   /** Decides approvals as they come up. Without it, a run ends with such calls pending. */
   approve?: Approver<Context>
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

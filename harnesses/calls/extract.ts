@@ -13,7 +13,13 @@ export interface ExtractResult<Value> extends AgentResult {
 
 export type Extractor<Value> = { run(input: Prompt, options?: RunOptions): RunHandle<ExtractResult<Value>> } & Agent
 
-/** An agent whose final answer is a value of a schema. With `tools`, it uses them first. */
+/**
+ * An agent whose final answer is a value of a schema. With `tools`, it uses them first.
+ *
+ * @example
+ * const people = extract({ model, schema: z.object({ name: z.string(), born: z.number() }) })
+ * const { output } = await people.run('Who wrote the first program?')
+ */
 export function extract<Value = unknown>(options: ExtractOptions<Value>): Extractor<Value> {
   const { layer, name, field } = structured(options)
   const extractor = agent({

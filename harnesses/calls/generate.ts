@@ -10,7 +10,12 @@ export interface GenerateOptions<Value> extends CallOptions, ReaskOptions {
 
 export interface GenerateObjectOptions<Value> extends CallOptions, StructuredOptions<Value> {}
 
-/** The text of the reply. It is never blank. */
+/**
+ * The text of the reply. It is never blank.
+ *
+ * @example
+ * const title = await generateText('Suggest a title for a book on bees.', { model })
+ */
 export async function generateText(prompt: Prompt, options: GenerateOptions<string>): Promise<string> {
   assertOptions(options, 'generateText')
   return generate(prompt, options, ({ text }) => (text.trim() === '' ? undefined : text))
@@ -27,7 +32,12 @@ export async function generateMessage(
   )
 }
 
-/** A value that has passed the schema. */
+/**
+ * A value that has passed the schema.
+ *
+ * @example
+ * const { city } = await generateObject('Where is the Louvre?', { model, schema: z.object({ city: z.string() }) })
+ */
 export async function generateObject<Value = unknown>(
   prompt: Prompt,
   options: GenerateObjectOptions<Value>,

@@ -35,7 +35,15 @@ export interface BehaviourTreeOptions {
 /** Why a node failed, or nothing when it succeeded. */
 type Failure = string | undefined
 
-/** Runs a tree. It answers with the text of the last action, and the blackboard as its `output`. */
+/**
+ * Runs a tree. It answers with the text of the last action, and the blackboard as its `output`.
+ *
+ * @example
+ * const greeter = behaviourTree({
+ *   tree: { type: 'retry', times: 3, child: { type: 'action', name: 'greet' } },
+ *   actions: { greet: agent({ model }) },
+ * })
+ */
 export function behaviourTree(options: BehaviourTreeOptions): Stage {
   const { tree, actions, conditions = {}, maxDepth = 16, maxSteps = 200, concurrency = 8 } = options
   if (!actions) throw new TypeError('behaviourTree needs `actions`: stages by name')

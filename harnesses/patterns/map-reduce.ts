@@ -40,7 +40,16 @@ interface Progress {
   mapped: number
 }
 
-/** Reads a document from the TEXT of its input, no faster than it is mapped, and answers with one result. */
+/**
+ * Reads a document from the TEXT of its input, no faster than it is mapped, and answers with one result.
+ *
+ * @example
+ * const summarise = mapReduce({
+ *   map: agent({ model, system: 'Summarise this part.' }),
+ *   reduce: agent({ model, system: 'Join these summaries.' }),
+ * })
+ * const summary = await start(summarise, book)
+ */
 export function mapReduce({ map, reduce, chunkSize = 20_000, fanIn = 8, concurrency = 4 }: MapReduceOptions): Stage {
   assertStages({ map, reduce }, 'mapReduce')
   assertCounts({ chunkSize, fanIn }, 2, 'mapReduce')

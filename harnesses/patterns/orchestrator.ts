@@ -32,7 +32,13 @@ export interface OrchestratorOptions extends AgentOptions {
 
 const HAND_OFF = 'hand_off'
 
-/** An agent that fans work out to sub-agents, or hands the turn over to one. The next turn is its own again. */
+/**
+ * An agent that fans work out to sub-agents, or hands the turn over to one. The next turn is its own again.
+ *
+ * @example
+ * const research = { agent: agent({ model }), description: 'Looks one thing up' }
+ * const { text } = await orchestrator({ model, workers: { research } }).run('Compare Oslo and Bergen.')
+ */
 export function orchestrator(options: OrchestratorOptions): Stage & Omit<Agent, 'within'> {
   const { workers = {}, handOffs = {}, tools = [], extensions = [] } = options
   const targets = new Map(Object.entries(handOffs).map(([name, member]) => [name, member?.agent]))

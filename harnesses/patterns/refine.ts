@@ -6,6 +6,7 @@ export interface RefineOptions {
   draft: Stage
   /** Replies APPROVED, or says what to change. */
   judge: Stage
+  /** Rewrites a draft that the judge rejected: `draft` by default. */
   revise?: Stage
   /** The most drafts, the first included: 3 by default. */
   maxRounds?: number
@@ -13,7 +14,13 @@ export interface RefineOptions {
 
 const VERDICT = 'If the draft does the task well, reply with the one word APPROVED. Otherwise say what to change.'
 
-/** Drafts, judges and revises. At the cap it gives the last draft, with the reason `'max_iterations'`. */
+/**
+ * Drafts, judges and revises. At the cap it gives the last draft, with the reason `'max_iterations'`.
+ *
+ * @example
+ * const writer = refine({ draft: agent({ model }), judge: agent({ model, system: 'You are a strict editor.' }) })
+ * const { text } = await start(writer, 'Write a haiku about rain.')
+ */
 export function refine({ draft, judge, revise = draft, maxRounds = 3 }: RefineOptions): Stage {
   assertStages({ draft, judge, revise }, 'refine')
   assertCounts({ maxRounds }, 1, 'refine')

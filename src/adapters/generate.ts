@@ -33,7 +33,10 @@ export interface FromGenerateOptions extends ModelSettings, Pick<ModelFacts, 'st
   media?: MediaRules
 }
 
-/** A stage from a model that does not stream. It gets the same repairs, errors and cancellation as the others. */
+/**
+ * A stage from a model that does not stream. It gets the same repairs, errors and cancellation as the others.
+ * Its `provider` and `model` are both named `'custom'` by default.
+ */
 export function fromGenerate(given: FromGenerateOptions | FromGenerateOptions['generate']): Stage {
   const options = typeof given === 'function' ? { generate: given } : given
   assertFunction(options?.generate, 'fromGenerate: generate')

@@ -34,6 +34,12 @@ export interface DuplexOptions<Context = unknown> {
  * Opens a stage for live traffic. Requests, each closed by END, are answered one after another.
  * Frames that arrive during an exchange, and that no END has closed, are its steering.
  * CANCEL ends the exchange in flight; ABORT closes the duplex. Each exchange is a run, and `context` is in its scope.
+ *
+ * @example
+ * const conversation = duplex(loop(model))
+ * conversation.sink.write(text('Hello'))
+ * conversation.sink.write(end())
+ * const reply = await collect(nextExchange(conversation))
  */
 export function duplex<Context = unknown>(stage: Stage<Context>, options: DuplexOptions<Context> = {}): Duplex {
   assertFunction(stage, 'duplex: the stage')

@@ -32,6 +32,10 @@ export interface Offers {
   readonly byCall: Map<string, boolean>
 }
 
+/**
+ * The run to give both a model and the stage that runs its tools, so that they share `scope.exchange`: the request, and
+ * the tools that it offered. `chain` does this for you.
+ */
 export function openExchange<Context>(run: Run<Context> | undefined, input?: FrameInput): ScopedRun<Context> {
   return withScope(run, ({ exchange: outer }) => ({ exchange: { outer, ...(isAtHand(input) && { input }) } }))
 }

@@ -33,6 +33,10 @@ export type DuplexOpener<Context> = (run: Run<Context>) => AnyDuplex | Promise<A
  *
  * Given a function, it opens a duplex for each call. Given a duplex, or with `keepOpen`, one serves all calls: they take
  * turns, and the rest of a cancelled or abandoned reply is drained before the next begins.
+ *
+ * @example
+ * const support = fromDuplex(() => remote({ url: 'http://127.0.0.1:8080', model: 'support' }))
+ * const reply = await start(support, 'Hello')
  */
 export function fromDuplex<Context = any>(
   open: DuplexOpener<Context>,

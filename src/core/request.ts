@@ -20,6 +20,7 @@ export type { ModelRequest }
 /** What a person writes as a request: words, messages or frames. */
 export type Prompt = string | MessageInput | Frame | readonly (string | MessageInput | Frame)[]
 
+/** Turns words and messages into frames, which is what a stage takes. Frames pass as they are. */
 export function promptFrames(prompt: Prompt): Frame[] {
   return [prompt].flat().map((part) => {
     if (typeof part === 'string') return text(part)
@@ -154,6 +155,9 @@ export function readSteering(frames: readonly Frame[]): Omit<RequestReader, 'add
 /**
  * A stage that reads a whole request and then answers it: the start of most models and layers.
  * Frames that are no part of a request pass. A failed or cancelled request is never answered.
+ *
+ * @example
+ * const counter = answer(({ messages }) => [text(`${messages.length} messages`), step('end'), end()])
  */
 export function answer<Context = any>(
   respond: (request: ModelRequest, run: Run<Context> | undefined) => FrameInput,

@@ -24,6 +24,7 @@ export interface SharedDuplexOptions {
   steering?: boolean
   /** How long a kept duplex has to end a reply that nobody wants: 10 seconds by default. Then it is closed. */
   drainMs?: number
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

@@ -11,6 +11,7 @@ export interface SubAgentEvent extends Frame<'EVENT'> {
   }
 }
 
+/** Whether a frame is an EVENT that carries a sub-agent's frame, in `content.data.frame`. */
 export function isSubAgentEvent(frame: Frame): frame is SubAgentEvent {
   return frame.type === 'EVENT' && frame.content.name === 'subagent'
 }

@@ -53,7 +53,14 @@ export interface DurableClient {
   close(): Promise<void>
 }
 
-/** Starts and follows durable runs from any host. It needs no agent definitions. */
+/**
+ * Starts and follows durable runs from any host. It needs no agent definitions.
+ *
+ * @example
+ * const client = await connectClient({ databaseUrl })
+ * const run = await client.start('support', 'Where is my order?')
+ * const { text } = await run.result()
+ */
 export async function connectClient({ databaseUrl }: { databaseUrl: string }): Promise<DurableClient> {
   await loadPeers()
   const pool = openPool(databaseUrl, FROZEN_MS)

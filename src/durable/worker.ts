@@ -40,7 +40,13 @@ export interface Worker {
 
 let hasWorker = false
 
-/** Runs agents for clients on any host, until it is stopped. DBOS allows one worker in a process. */
+/**
+ * Runs agents for clients on any host, until it is stopped. DBOS allows one worker in a process.
+ *
+ * @example
+ * const worker = await startWorker({ databaseUrl, agents: { support: agent({ model }) } })
+ * process.once('SIGTERM', () => void worker.stop())
+ */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const { databaseUrl, concurrency = 50, leaseMs = 10_000, drainMs = 20_000, onWarning = printWarning } = options
   const agents = indexAgents(options.agents)

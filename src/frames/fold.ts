@@ -206,7 +206,13 @@ function outcome({ type, content }: Terminal, messages: Message[], refusal: stri
   }
 }
 
-/** Reads frames to their end and folds them. */
+/**
+ * Reads frames to their end and folds them.
+ *
+ * @example
+ * const result = await collect(model([text('Hello')]))
+ * console.log(result.text, result.messages, result.usage)
+ */
 export async function collect(frames: FrameInput): Promise<Result> {
   const fold = createFold()
   for await (const frame of frames) fold.add(frame)

@@ -16,14 +16,17 @@ export function isFrame(value: unknown): value is Frame {
   return typeof frame?.type === 'string' && typeof frame.content === 'object' && frame.content !== null
 }
 
+/** Whether a frame is TEXT. */
 export function isText(frame: Frame): frame is Frame<'TEXT'> {
   return frame.type === 'TEXT'
 }
 
+/** Whether a frame is a complete tool call. */
 export function isToolCall(frame: Frame): frame is ToolFrame<'call'> {
   return frame.type === 'TOOL' && frame.content.phase === 'call'
 }
 
+/** Whether a frame is a tool's result. */
 export function isToolResult(frame: Frame): frame is ToolFrame<'result'> {
   return frame.type === 'TOOL' && frame.content.phase === 'result'
 }
@@ -33,6 +36,7 @@ export function isParam<Key extends string>(frame: Frame, key: Key): frame is Pa
   return frame.type === 'PARAM' && frame.content.key === key
 }
 
+/** Whether a frame ends a reply: END, ERROR or ABORT. */
 export function isTerminal(frame: Frame): frame is Terminal {
   return frame.type === 'END' || frame.type === 'ERROR' || frame.type === 'ABORT'
 }

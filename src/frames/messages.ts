@@ -139,6 +139,7 @@ export function textOf(message: { content: readonly Message['content'][number][]
   return text
 }
 
+/** The tool calls in an assistant message. */
 export function callsOf(message: AssistantMessage): ToolCall[] {
   return message.content.filter((block) => block.type === 'tool_call').map(({ type: _, ...call }) => call)
 }

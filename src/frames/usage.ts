@@ -13,6 +13,7 @@ export interface Usage {
 
 export const COUNTS = ['inputTokens', 'outputTokens', 'cacheReadTokens', 'cacheWriteTokens', 'reasoningTokens'] as const
 
+/** The sum of two counts of tokens. It changes neither. */
 export function addUsage(total: Usage, more: Usage | undefined): Usage {
   if (!more) return total
   const sum = { ...total }

@@ -12,7 +12,7 @@ import type { ToolLayer } from '../parts/tool.ts'
 import { openAccount, type Account } from './budget-account.ts'
 
 export interface BudgetOptions {
-  /** Input and output together. */
+  /** Input and output together. No limit by default. */
   tokens?: number
   /** In the currency of `prices`. */
   cost?: number
@@ -25,6 +25,9 @@ const NOTHING = step('end', { usage: { inputTokens: 0, outputTokens: 0 } })
 /**
  * Limits what one run may use, with its failed attempts and its sub-agents. Once the limit is reached no model call
  * starts, and the run ends with the reason `'budget'`. Under a cost limit, a model with no price is an error.
+ *
+ * @example
+ * const thrifty = agent({ model, extensions: [budget({ tokens: 200_000 })] })
  */
 export function budget({ tokens = Infinity, cost, prices }: BudgetOptions = {}): Extension {
   if (tokens === Infinity && cost === undefined) throw new TypeError('budget: give tokens, cost or both')

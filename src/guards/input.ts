@@ -10,6 +10,9 @@ export type InputGuard<Context = any> = Guard<{ message: UserMessage; params: Pa
 /**
  * A layer around a run that checks each user message, steering included, before it is stored or sent.
  * A stop ends the run with the reason `'blocked'`, and with the guard's words as its `detail`.
+ *
+ * @example
+ * agent({ model, layers: [guardInput((text) => (text.length > 4000 ? { stop: 'Too long.' } : undefined))] })
  */
 export function guardInput<Context = any>(guard: InputGuard<Context>): Layer<Context> {
   assertFunction(guard, 'guardInput: the guard')

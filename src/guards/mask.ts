@@ -17,6 +17,10 @@ type Finding = [kind: string, value: string]
 /**
  * A model layer. The model sees placeholders such as `[EMAIL_1]`, and everything outside the layer sees real values.
  * They are numbered in order of appearance, so a conversation gives the same ones each time, and nothing is stored.
+ * By default it hides `personalData`: e-mail addresses, phone numbers and card numbers.
+ *
+ * @example
+ * const discreet = agent({ model, modelLayers: [mask({ ...personalData, customer: /CU-\d{6}/ })] })
  */
 export function mask(detectors: Readonly<Record<string, Detector>> = personalData): Layer {
   assertCalled(detectors, 'mask')

@@ -11,6 +11,9 @@ import { consult, type Guard } from './verdict.ts'
  * A stage that holds each reply of a model until the guard has passed it, so replies do not stream.
  * A stop ends the run with the reason `'blocked'`: nothing of that reply is shown or stored, and its calls do not run.
  * A reply whose words it changes loses its AUDIO, which would say the old ones.
+ *
+ * @example
+ * agent({ model, stages: [guardOutput((text) => ({ rewrite: text.replaceAll('Acme', 'ACME') }))] })
  */
 export function guardOutput(guard: Guard<Pick<Result, 'reasoning' | 'toolCalls'>>): Stage {
   assertFunction(guard, 'guardOutput: the guard')

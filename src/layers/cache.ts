@@ -30,12 +30,16 @@ export interface ResponseCacheOptions {
   ttlMs?: number
   /** Keeps apart, in one store, models that have the same name and differ in their options. */
   namespace?: string
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 
 /**
  * Answers a request that it has seen before with the same reply. Only a whole, successful reply is stored.
  * A store that fails is reported in a `cache.error` EVENT, and the model is called as if there were no cache.
+ *
+ * @example
+ * const cached = wrap(model, responseCache({ ttlMs: 3_600_000 }))
  */
 export function responseCache(options: ResponseCacheOptions = {}): Layer {
   assertCalled(options, 'responseCache')

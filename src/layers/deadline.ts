@@ -11,6 +11,7 @@ import { isFinal } from './shared.ts'
 export interface DeadlineOptions {
   /** The clock stands still while the run waits for an approval or in a limiter's queue. False by default. */
   pauses?: boolean
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

@@ -11,6 +11,9 @@ import { commonInfo, isFinal } from './shared.ts'
 /**
  * When the model inside ends with an ERROR, of any kind, gives the request to each of `models` in turn.
  * It does so at once. To do so after N attempts, put `retry({ maxAttempts: N })` inside it.
+ *
+ * @example
+ * const reliable = wrap(model, fallback(resolveModel('ollama/qwen3')), retry({ maxAttempts: 3 }))
  */
 export function fallback(...models: Stage[]): Layer {
   if (models.length === 0) throw new TypeError('fallback: give at least one model')

@@ -15,6 +15,7 @@ import { PER_ATTEMPT } from './attempts.ts'
  * Fails a model call, retryably, when its provider has been silent for `ms` (5 minutes by default).
  * Time that the reader takes does not count, and `run.keepAlive()` counts as a sign of life.
  * Around `retry`, `fallback` or `limiter`, it times each of their calls and none of their waits.
+ * The `clock` is real time by default.
  */
 export function idleTimeout(ms = 300_000, { clock = systemClock }: { clock?: Clock } = {}): Layer {
   assertCalled(ms, 'idleTimeout')

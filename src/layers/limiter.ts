@@ -21,6 +21,9 @@ export interface LimiterOptions {
 /**
  * Makes model calls wait their turn, first come first served. Every model and run that uses this one layer shares
  * its limits. A call holds its place until its stream ends, its reader leaves or its run is cancelled.
+ *
+ * @example
+ * const polite = agent({ model, attemptLayers: [limiter({ concurrency: 4, requests: 50 })] })
  */
 export function limiter(options: LimiterOptions = {}): Layer {
   assertCalled(options, 'limiter')

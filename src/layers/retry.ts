@@ -20,6 +20,7 @@ export interface RetryOptions {
   maxRetryAfterMs?: number
   /** Your own rule. Return nothing to leave it to the error's `retryable`. */
   shouldRetry?(error: ErrorContent, attempt: number): boolean | undefined
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
   random?(): number
 }
@@ -27,6 +28,10 @@ export interface RetryOptions {
 /**
  * Repeats a model call that failed before or during its stream. A RESET retracts the failed attempt.
  * It goes upstream of the tools, and never repeats what a STEP has made final.
+ * By default it makes up to 8 attempts, with backoff from 500 ms to 30 s.
+ *
+ * @example
+ * const patient = wrap(model, retry({ maxAttempts: 3 }))
  */
 export function retry(options: RetryOptions = {}): Layer {
   assertCalled(options, 'retry')

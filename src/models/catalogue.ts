@@ -24,6 +24,14 @@ export interface Catalogue {
   scope(policy?: Policy): Scope
 }
 
+/**
+ * Models by alias, with their settings and fallbacks, and the roles that they fill. A model is built when it is first
+ * needed. An unknown alias or field throws here.
+ *
+ * @example
+ * const models = catalogue([{ alias: 'quick', model: 'anthropic/claude-haiku-5-5' }], { roles: { writer: 'quick' } })
+ * const writer = agent({ model: models.scope().model('writer') })
+ */
 export function catalogue(configs: readonly ModelConfig[], options: CatalogueOptions = {}): Catalogue {
   const { roles = {}, build = buildFromName } = options
   assertFunction(build, 'catalogue: build')

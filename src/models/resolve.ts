@@ -47,6 +47,9 @@ export function registerProvider(name: string, provider: Omit<Provider, 'name'> 
 /**
  * The model named `provider/model`. Its name and key are checked now, and its SDK is loaded at the first call.
  * A local model also gets `thinkTags()` and `textToolCalls()`.
+ *
+ * @example
+ * const helper = agent({ model: resolveModel('anthropic/claude-sonnet-5-6') })
  */
 export function resolveModel(name: string, options: ResolveOptions = {}): Stage {
   const [, provider, model] = /^([^/]+)\/(.+)$/.exec(name) ?? []

@@ -80,6 +80,7 @@ export type Listener<Event = ObservedEvent> = (event: Event) => unknown
 export interface ObserveOptions {
   /** Adds messages, tools, the system prompt, inputs and outputs. Off by default. */
   capture?: boolean
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

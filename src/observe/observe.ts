@@ -17,7 +17,12 @@ export interface Observer extends Extension {
   runTool<Output>(call: ToolCall, execute: () => Output): Promise<Awaited<Output>>
 }
 
-/** Tells `listener` of each attempt at a model call and of each tool call. The run never waits for it. */
+/**
+ * Tells `listener` of each attempt at a model call and of each tool call. The run never waits for it.
+ *
+ * @example
+ * const watched = agent({ model, extensions: [observe((event) => console.log(event.type))] })
+ */
 export function observe(listener: Listener, options: ObserveOptions = {}): Observer {
   const report = harmless(listener, 'observe: the listener')
   const attempts = modelEvents(report, options)

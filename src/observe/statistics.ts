@@ -40,6 +40,7 @@ export interface StatisticsOptions {
   prices?: Prices
   /** Hears of each run, however it ends, before its reader sees the terminal. */
   onRun?: Listener<RunStatistics>
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 
@@ -49,6 +50,7 @@ export interface StatisticsExtension extends Extension {
   session(id: string): Statistics | undefined
 }
 
+/** An extension that totals tokens, cost, calls and times for each run and session. Without `prices` it has no cost. */
 export function statistics({ prices, onRun = noop, clock = systemClock }: StatisticsOptions = {}): StatisticsExtension {
   const pricing = prices && toPricing(prices)
   const report = harmless(onRun, 'statistics: onRun')

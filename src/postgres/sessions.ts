@@ -31,7 +31,12 @@ const APPEND = `
   INSERT INTO it_harness.session_entries
   SELECT $1, before + number, entry FROM session, unnest($4) WITH ORDINALITY AS added (entry, number)`
 
-/** Sessions in PostgreSQL, on a pool that stays yours to end. The first use runs `migrateSessions`. */
+/**
+ * Sessions in PostgreSQL, on a pool that stays yours to end. The first use runs `migrateSessions`.
+ *
+ * @example
+ * const bot = agent({ model, sessions: postgresSessions(new pg.Pool({ connectionString: databaseUrl })) })
+ */
 export function postgresSessions(pool: Pool, { leaseMs = 10_000 }: PostgresSessionsOptions = {}): SessionStore {
   assertFunction(pool?.query, 'postgresSessions needs a pg.Pool, so its query')
   assertPositive(Number.isFinite(leaseMs) ? leaseMs : String(leaseMs), 'postgresSessions: leaseMs')

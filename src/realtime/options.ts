@@ -33,6 +33,7 @@ export interface RealtimeOptions<Context = unknown> {
   maxBufferedBytes?: number
   /** Your own object, for the tools and layers of each turn. */
   context?: Context
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

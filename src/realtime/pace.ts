@@ -4,6 +4,7 @@ import { BYTES_PER_MS, formatOf } from './options.ts'
 export interface PaceOptions {
   /** How far it may run ahead of the sound, so that a player never runs dry: 100 ms by default. */
   leadMs?: number
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

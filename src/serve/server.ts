@@ -28,7 +28,13 @@ export interface Server {
 /** How long cancelled runs have to settle and tell their clients. */
 const FAREWELL_MS = 1000
 
-/** Serves agents to OpenAI and Anthropic clients, to web front ends, and as frames over a WebSocket. */
+/**
+ * Serves agents to OpenAI and Anthropic clients, to web front ends, and as frames over a WebSocket.
+ *
+ * @example
+ * const server = createServer({ agents: { support: agent({ model }) }, apiKeys: [process.env.SERVER_KEY!] })
+ * const { url } = await server.listen({ port: 8080 })
+ */
 export function createServer(given: ServerOptions): Server {
   const options = settleOptions(given)
   const access = createAccess(options.apiKeys, options.allowedOrigins)

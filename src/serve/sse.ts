@@ -10,6 +10,7 @@ export interface SseOptions {
   headers?: Record<string, string>
   /** Ends with `data: [DONE]`, as OpenAI's and the AI SDK's streams do. */
   done?: boolean
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

@@ -12,7 +12,13 @@ import { createTurns, inTurn } from './turns.ts'
 const SESSION_FILE = /-[0-9a-f]{32}\.jsonl$/
 const MAX_REMEMBERED = 1000
 
-/** Sessions in a folder, one append-only file each, which the processes of one machine can share. */
+/**
+ * Sessions in a folder, one append-only file each, which the processes of one machine can share.
+ *
+ * @example
+ * const bot = agent({ model, sessions: fileSessions('.sessions') })
+ * await bot.run('My order is number 17.', { session: 'thread-1' })
+ */
 export function fileSessions(dir: string | URL): SessionStore {
   const root = resolveFolder(dir, 'fileSessions')
   const pathOf = (session: string): string => node.path.join(root, `${fileNameOf(session)}.jsonl`)

@@ -43,6 +43,10 @@ interface Turn {
 /**
  * Puts the stored conversation before the request of a run that names a `session`, and saves what the run adds
  * as it happens. It goes outside the loop. Runs of one session take turns.
+ *
+ * @example
+ * const harness = wrap(loop(wrap(model, recover(), retry())), history(memorySessions()))
+ * await collect(harness([param('session', 'thread-1'), text('Hello')]))
  */
 export function history(store: History & Locker): Layer {
   assertCalled(store, 'history')

@@ -10,6 +10,9 @@ export interface RedactOptions {
 /**
  * Replaces each match in text, reasoning, tool input and results, messages, events and errors, wherever the text was
  * split. It holds back only what could still become a match. Reasoning that it changes loses its signature.
+ *
+ * @example
+ * const safe = agent({ model, stages: [redact([...keyPatterns, /ticket-\d+/i])] })
  */
 export function redact(patterns: Pattern | readonly Pattern[], options: RedactOptions = {}): Stage {
   const redacting = toRewriting(patterns, options)

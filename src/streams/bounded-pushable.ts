@@ -45,7 +45,14 @@ interface WaitingPush<T> {
   release?: (accepted: boolean) => void
 }
 
-/** A source that you write to. It buffers 100 frames by default, and then `push` waits and `write` drops the oldest. */
+/**
+ * A source that you write to. It buffers 100 frames by default, and then `push` waits and `write` drops the oldest.
+ *
+ * @example
+ * const source = createBoundedPushable({ maxBufferedFrames: 10 })
+ * await source.push(text('Hello'))
+ * source.end()
+ */
 export function createBoundedPushable<T = Frame>(options: BoundedPushableOptions = {}): BoundedPushable<T> {
   const { maxBufferedFrames = 100, overflowStrategy: strategy = 'drop-oldest' } = options
   const max = maxBufferedFrames ?? Infinity

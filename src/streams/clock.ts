@@ -13,6 +13,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 const { timeOrigin } = performance
 
+/** Real time and real timers: the default `clock` of everything that waits. */
 export const systemClock: Clock = {
   now: () => timeOrigin + performance.now(),
   after(ms, callback) {
@@ -22,7 +23,7 @@ export const systemClock: Clock = {
   },
 }
 
-/** Rejects with the signal's reason when it fires first. */
+/** Waits for `ms` on the `clock`, real time by default. It rejects with the signal's reason if that fires first. */
 export async function sleep(ms: number, signal?: AbortSignal, clock: Clock = systemClock): Promise<void> {
   let callOff = noop
   try {

@@ -34,7 +34,7 @@ function startWatch(signal: AbortSignal): Watch {
   return watch
 }
 
-/** Waits for `work`, but rejects with the signal's reason `graceMs` after it fires. */
+/** Waits for `work`, but rejects with the signal's reason `graceMs` after it fires: at once by default. */
 export function raceSignal<T>(work: PromiseLike<T> | T, signal: AbortSignal | undefined, graceMs = 0): Promise<T> {
   return new Promise((resolve, reject) => {
     let timer: ReturnType<typeof setTimeout> | undefined

@@ -65,6 +65,9 @@ export function mismatch(matched: Frame[], actual: Frame | string, expected: Exp
 /**
  * Reads `actual` to its end, and throws unless it is `expected`. By default it does not matter where text was split,
  * a frame may have more fields, and STATE, EVENT and pieces of arguments count only when one of their kind is expected.
+ *
+ * @example
+ * await assertFrames(scripted(['Hel', 'lo'])([text('Hi')]), [text('Hello'), 'STEP', 'END'])
  */
 export async function assertFrames(
   actual: FrameInput,

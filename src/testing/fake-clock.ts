@@ -23,7 +23,14 @@ interface Timer {
   callback(): void
 }
 
-/** A clock that moves only when it is told to. `now` is where it starts. */
+/**
+ * A clock that moves only when it is told to. It starts at `now`, 0 by default.
+ *
+ * @example
+ * const clock = fakeClock()
+ * const flaky = wrap(scripted({ error: { status: 429 } }, 'Hello.'), retry({ clock }))
+ * const result = await clock.run(collect(flaky([text('Hi')])))
+ */
 export function fakeClock({ now = 0 }: { now?: number } = {}): FakeClock {
   /** Earliest first, and in the order they were set. */
   const timers: Timer[] = []

@@ -32,7 +32,17 @@ export interface Probe {
   close(): Promise<void>
 }
 
-/** Drives a duplex, or a stage opened as one, by hand. It reads only when asked, so between calls the reader is stalled. */
+/**
+ * Drives a duplex, or a stage opened as one, by hand. It reads only when asked, so between calls the reader is stalled.
+ * It waits `timeoutMs` for each frame, 2 seconds by default.
+ *
+ * @example
+ * const line = probe(scripted({ text: 'Wait', hang: true }))
+ * line.send('Hi', end())
+ * await line.expect(text('Wait'))
+ * line.send(cancel())
+ * await line.expect('ABORT')
+ */
 export function probe(target: AnyDuplex | Stage, { timeoutMs = TIMEOUT_MS }: { timeoutMs?: number } = {}): Probe {
   const opened = toDuplexLike(
     typeof target === 'function' ? duplex(target) : target,

@@ -21,7 +21,12 @@ const INFO = { provider: 'scripted', model: 'scripted' }
 
 export const CONNECTION_RESET = toFailure({ message: 'The connection was reset', kind: 'network' })
 
-/** A model that gives these replies, one for each call. It refuses what real providers refuse. */
+/**
+ * A model that gives these replies, one for each call. It refuses what real providers refuse.
+ *
+ * @example
+ * const adder = scripted({ calls: [{ name: 'add', input: { a: 2, b: 3 } }] }, ['The sum ', 'is five.'])
+ */
 export function scripted(...script: ScriptLine[]): ScriptedModel {
   const requests: ModelRequest[] = []
   const takeFor = createPlayer(script)

@@ -47,7 +47,15 @@ interface Baseline {
   replies: Frame[][]
 }
 
-/** Fires the signal before the first frame, and after each in turn. It gives the number of runs. */
+/**
+ * Fires the signal before the first frame, and after each in turn. It gives the number of runs.
+ *
+ * @example
+ * await sweepCancel(scripted(['It is ', 'sunny.']), async ({ model, signal, read }) => {
+ *   const { text } = await read(agent({ model }).run('Weather?', { signal }))
+ *   assert.ok('It is sunny.'.startsWith(text))
+ * })
+ */
 export function sweepCancel(model: Stage, scenario: Scenario, options: SweepOptions = {}): Promise<number> {
   return sweep(model, scenario, options, ({ frames }) => [
     { place: 'cancelled before it began', cancelAfter: 0 },

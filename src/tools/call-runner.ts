@@ -26,6 +26,7 @@ export interface ToolOptions<Context = any> {
   maxResultBytes?: number
   /** The first is outermost. */
   layers?: ToolLayer<Context>[]
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

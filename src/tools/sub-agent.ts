@@ -57,7 +57,13 @@ const TASK_SCHEMA = {
   required: ['task'],
 }
 
-/** An agent as a tool. It has no deadline unless given one, since the run above it has. */
+/**
+ * An agent as a tool. By default it takes `{ task }`, and has no deadline but that of the run that calls it.
+ *
+ * @example
+ * const explore = subAgent({ name: 'explore', description: 'Looks one thing up', agent: agent({ model }) })
+ * const lead = agent({ model, tools: [explore] })
+ */
 export function subAgent<Input = { task: string }, Context = any>(
   options: SubAgentOptions<Input, Context>,
 ): Tool<Input, Context> & { agent: Stage<Context> } {

@@ -21,6 +21,7 @@ export interface TraceOptions {
    * them later. Only such a trace can be replayed. Off by default.
    */
   capture?: boolean
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

@@ -21,7 +21,12 @@ export interface AiSdkOptions extends ModelSettings {
   media?: MediaRules
 }
 
-/** A stage from a language model of the AI SDK, such as `google('gemini-2.5-flash')`. */
+/**
+ * A stage from a language model of the AI SDK, such as `google('gemini-2.5-flash')`.
+ *
+ * @example
+ * const helper = agent({ model: fromAiSdk(google('gemini-2.5-flash')) })
+ */
 export function fromAiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Stage {
   const version = typeof model?.doStream === 'function' ? VERSIONS[model.specificationVersion] : undefined
   if (!version) {

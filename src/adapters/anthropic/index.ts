@@ -20,7 +20,12 @@ const rules = {
   callIds: /^[\w-]{1,64}$/,
 }
 
-/** A model behind Anthropic's Messages API. */
+/**
+ * A model behind Anthropic's Messages API. By default the key is `ANTHROPIC_API_KEY`.
+ *
+ * @example
+ * const claude = anthropic({ model: 'claude-sonnet-5-6', settings: { maxTokens: 4000 } })
+ */
 export function anthropic(options: AnthropicOptions): Stage {
   return anthropicAt(resolveEndpoint(options, 'anthropic'), options)
 }

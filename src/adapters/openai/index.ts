@@ -15,12 +15,22 @@ export interface OpenAIOptions extends ModelOptions {
   client?: OpenAI
 }
 
-/** A model behind OpenAI's Chat Completions API, or behind any server that is compatible with it. */
+/**
+ * A model behind OpenAI's Chat Completions API, or behind any server that is compatible with it.
+ *
+ * @example
+ * const local = openaiChat({ model: 'qwen3', baseURL: 'http://127.0.0.1:8080/v1' })
+ */
 export function openaiChat(options: OpenAIOptions): Stage {
   return chatAt(resolveEndpoint(options, 'openai'), options)
 }
 
-/** A model behind OpenAI's Responses API. Nothing is stored there: reasoning travels encrypted, in the conversation. */
+/**
+ * A model behind OpenAI's Responses API. Nothing is stored there: reasoning travels encrypted, in the conversation.
+ *
+ * @example
+ * const gpt = openaiResponses({ model: 'gpt-6-luna' }) // It reads OPENAI_API_KEY.
+ */
 export function openaiResponses(options: OpenAIOptions): Stage {
   return responsesAt(resolveEndpoint(options, 'openai'), options)
 }

@@ -24,7 +24,7 @@ export interface CompactionOptions {
   threshold?: number
   /** Added to what the summary model is told. */
   instructions?: string
-  /** Replaces the estimate of one token for 3.5 bytes. */
+  /** By default, one token for each 3.5 bytes. */
   countTokens?: CountTokens
 }
 

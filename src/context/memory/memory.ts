@@ -27,6 +27,7 @@ export interface LongTermMemoryOptions {
   instructions?: string
   /** How long recalling, and then extracting, may each take: 30 seconds by default. */
   timeoutMs?: number
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 
@@ -37,6 +38,10 @@ const MAX_QUERY_CHARS = 2000
  * of an agent's session, facts follow the user's message instead, so that the start of the prompt stays as it was.
  * Whatever fails in it becomes a `memory.failed` EVENT, and the run goes on.
  * Without an agent, put its `layer` around the whole run, outside its history.
+ *
+ * @example
+ * const bot = agent({ model, extensions: [longTermMemory({ model, store: fileFacts('.facts') })] })
+ * await bot.run('I am allergic to peanuts.', { metadata: { user: 'user-1' } })
  */
 export function longTermMemory(options: LongTermMemoryOptions): Extension & { layer: Layer } {
   const {

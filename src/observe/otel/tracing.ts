@@ -44,6 +44,9 @@ export interface Tracing extends Extension {
 /**
  * A span for each run, each attempt at a model call and each tool call. Each is active for the work inside it.
  * Each attempt is also recorded in the GenAI metrics for tokens and duration.
+ *
+ * @example
+ * const traced = agent({ model, extensions: [tracing({ agentName: 'support' })] })
  */
 export function tracing(options: TracingOptions = {}): Tracing {
   const { agentName, tracer = trace.getTracer('it-harness'), capture = false } = options

@@ -60,6 +60,7 @@ export interface ChatHandlerOptions<Context = unknown> extends ChatOptions, Retr
   waitUntil?(work: Promise<unknown>): void
   /** Hears each failure in full, which a page never does. By default it goes to the console as a line of JSON. */
   onError?(error: ErrorContent, context: { user?: string; chat?: string }): void
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

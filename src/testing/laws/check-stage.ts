@@ -34,6 +34,9 @@ const OPENING = [...WORDS, end('end', { detail: MARK })]
 /**
  * Checks a stage against laws 1 to 11, 14 and 16. It works out whether the stage is a transform or one that answers.
  * The stage is called many times, and for each call every script inside it starts over.
+ *
+ * @example
+ * await assertLaws(checkStage(redact([/ORD-\d+/]), { inputs: ['Your order is ORD-7.'] }))
  */
 export async function checkStage(stage: Stage, options: CheckOptions = {}): Promise<LawReport> {
   assertFunction(stage, 'checkStage: the stage')

@@ -51,7 +51,13 @@ const FAULTY_ENDINGS: Partial<Record<Fault['kind'], Partial<Take>>> = {
   overload: { error: OVERLOADED },
 }
 
-/** A provider that streams these replies, one for each request. It refuses a broken conversation, and more after `strict()`. */
+/**
+ * A provider that streams these replies, one for each request. It refuses a broken conversation, and more after `strict()`.
+ *
+ * @example
+ * const provider = mockProvider({ error: { status: 429 } }, 'Hello.')
+ * const claude = anthropic({ model: 'any', apiKey: 'any', fetch: provider.fetch })
+ */
 export function mockProvider(...script: ScriptLine[]): MockProvider {
   const takeFor = createPlayer(script)
   const requests: MockRequest[] = []

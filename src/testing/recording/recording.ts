@@ -30,6 +30,9 @@ export type Recording = Layer & {
 /**
  * A layer that records a model's exchanges in `file`, or answers from that file and never calls the model.
  * The file to answer from may also be a captured trace.
+ *
+ * @example
+ * const replayed = wrap(model, recording('test/refund.jsonl', { mode: 'replay' }))
  */
 export function recording(file: string | URL, { mode: wanted, redact }: RecordingOptions = {}): Recording {
   const path = toPath(file, 'recording')

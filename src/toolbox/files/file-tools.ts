@@ -27,7 +27,12 @@ export type FileToolsOptions = {
 const BASIC = ['read_file', 'write_file', 'list_files', 'delete_file', 'search']
 const ALL = [...BASIC, 'grep', 'glob', 'edit_file', 'multi_edit', 'move_file']
 
-/** Tools to read, find and change the files under a directory, or in any storage. */
+/**
+ * Tools to read, find and change the files under a directory, or in any storage.
+ *
+ * @example
+ * const reader = agent({ model, tools: fileTools({ root: '.', readOnly: true }) })
+ */
 export function fileTools(options: FileToolsOptions): Tool[] {
   const {
     root,

@@ -42,6 +42,7 @@ export interface McpOptions extends WarningOptions {
   workspaceFolder?: string
   /** Gives up connecting, and ends the servers that have started. */
   signal?: AbortSignal
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 
@@ -55,6 +56,11 @@ export interface Mcp extends Extension {
 /**
  * The tools, resources and instructions of MCP servers, from an `mcpServers` object or the path of a file that holds
  * one. A server or a tool that cannot be used is named in a warning and left out.
+ *
+ * @example
+ * const helper = agent({ model, extensions: [await connectMcp('.mcp.json')] })
+ * await helper.run('What changed this week?')
+ * await helper.close()
  */
 export async function connectMcp(config: string | McpConfig, options: McpOptions = {}): Promise<Mcp> {
   const {

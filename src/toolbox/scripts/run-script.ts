@@ -16,6 +16,7 @@ export interface Script {
   timeoutMs?: number
   /** A script that writes more to stdout is stopped: 1 MiB by default. */
   maxOutputBytes?: number
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

@@ -23,6 +23,7 @@ export interface ShellOptions {
   maxTimeoutMs?: number
   /** How much of a command's output is sent as progress: 1 MiB by default. */
   maxProgressBytes?: number
+  /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
 

@@ -14,6 +14,7 @@ export interface ShellOutput {
   isTruncated?: boolean
 }
 
+/** Whether a frame is an EVENT with a piece of a shell command's output, in `content.data.text`. */
 export function isShellOutput(frame: Frame): frame is Frame<'EVENT'> & { content: { data: ShellOutput } } {
   if (frame.type !== 'EVENT' || frame.content.name !== 'progress') return false
   const { stream, text } = (frame.content.data ?? {}) as Partial<ShellOutput>

@@ -21,7 +21,12 @@ export interface Skills extends Extension {
 
 const MAX_LISTED_FILES = 100
 
-/** Agent Skills, from folders that hold skills or are one. A broken skill is named in a warning and skipped. */
+/**
+ * Agent Skills, from folders that hold skills or are one. A broken skill is named in a warning and skipped.
+ *
+ * @example
+ * const writer = agent({ model, extensions: [await loadSkills('./skills')] })
+ */
 export async function loadSkills(folders: string | readonly string[], options: SkillsOptions = {}): Promise<Skills> {
   const found = await findSkills([folders].flat(), createWarn(options))
   const all = [...found.values()]
