@@ -12,22 +12,23 @@ export interface Limits {
 }
 
 /**
- * What one run has spent. It is measured in two places that are never added together. The source, a model or a tool,
- * knows first. The exit of the run knows all, such as the cost of a summary or of a step replayed from a journal.
+ * The usage of one run. Two meters count it, and either can reach the limit, so they are never added together.
+ * `source`, at each model and tool, sees usage soonest. `exit`, on the run's output, sees all of it, such as the cost
+ * of a summary or of a step replayed from a journal.
  */
 export interface Account {
   charge(place: 'source' | 'exit', frame: Frame, caller: ModelInfo | undefined): void
   /** The terminal to give in place of another model call, once there is one. */
   refusal?: Terminal
-  /** Fires with the refusal. */
-  spent: AbortSignal
+  /** Fires when the limit is reached. */
+  limitReached: AbortSignal
 }
 
 export function openAccount(limits: Limits): Account {
   const meters = { source: createMeter(limits.pricing), exit: createMeter(limits.pricing) }
   const controller = new AbortController()
   const account: Account = {
-    spent: controller.signal,
+    limitReached: controller.signal,
     charge(place, frame, caller) {
       if (account.refusal || !usageOf(frame)) return
       meters[place].add(frame, caller)

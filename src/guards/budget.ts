@@ -85,7 +85,7 @@ export function budget({ tokens = Infinity, cost, prices }: BudgetOptions = {}):
     if (isSubAgent && account.refusal) return { output: 'The call was not run: the budget is spent.', isError: true }
     const controller = new AbortController()
     const follow = (signal: AbortSignal): (() => void) => onAbort(signal, () => controller.abort(signal.reason))
-    const stopFollowing = [follow(context.signal), isSubAgent ? follow(account.spent) : noop]
+    const stopFollowing = [follow(context.signal), isSubAgent ? follow(account.limitReached) : noop]
 
     function emit(frame: Frame<'EVENT'>): Promise<void> {
       if (isSubAgentEvent(frame)) account.charge('source', frame, undefined)

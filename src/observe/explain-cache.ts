@@ -4,7 +4,7 @@ import type { Layer } from '../core/types.ts'
 import { systemBlocks } from '../frames/params.ts'
 import { sha256 } from '../platform/digest.ts'
 import { defined, type Listener } from './events.ts'
-import { harmless } from './harmless.ts'
+import { safeListener } from './safe-listener.ts'
 import { remember } from './recent.ts'
 
 /** The first part of a request that differs from the request before. The provider's cache ends there. */
@@ -27,7 +27,7 @@ const NOUNS = { tools: 'Tool', system: 'System block', message: 'Message' }
  * run, or else the latest of the same session. Runs with no session count as one session.
  */
 export function explainCache(listener: Listener<CacheBreak>): Layer {
-  const report = harmless(listener, 'explainCache: the listener')
+  const report = safeListener(listener, 'explainCache: the listener')
   const bySession = new Map<string | undefined, Fingerprint>()
   const ofRun = scopeKey<{ latest?: Fingerprint }>('explainCache')
 

@@ -1,7 +1,7 @@
 import type { Stage } from '../core/types.ts'
 import { isProvisional, isToolCall } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
-import { harmless, snapshot } from './harmless.ts'
+import { safeListener, snapshot } from './safe-listener.ts'
 
 const LEVELS = ['debug', 'info', 'warn', 'error'] as const
 
@@ -25,7 +25,7 @@ export function logFrames(logger: Logger, { capture = false }: { capture?: boole
   if (!LEVELS.every((level) => typeof logger?.[level] === 'function')) {
     throw new TypeError(`logFrames: the logger needs the methods ${LEVELS.join(', ')}`)
   }
-  const log = harmless((frame: Frame) => {
+  const log = safeListener((frame: Frame) => {
     const content = snapshot(capture ? frame.content : factsOf(frame))
     // Under a key of its own, since `name` and others mean something else to a logger.
     return logger[levelOf(frame)]({ frame: { type: frame.type, ...content } }, frame.type)

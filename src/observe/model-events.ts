@@ -9,7 +9,7 @@ import type { Frame } from '../frames/types.ts'
 import type { Diagnostic } from '../layers/diagnostic.ts'
 import { systemClock } from '../streams/clock.ts'
 import { defined, type ObservedEvent, type ObserveOptions } from './events.ts'
-import { snapshot } from './harmless.ts'
+import { snapshot } from './safe-listener.ts'
 
 /** Reports `llm.request`, and then one of `llm.response` and `llm.error` however the call ends. */
 export function modelEvents(report: (event: ObservedEvent) => void, options: ObserveOptions): Layer {

@@ -5,7 +5,7 @@ import type { ToolCall } from '../frames/messages.ts'
 import { diagnoseEmpty } from '../layers/diagnostic.ts'
 import type { ToolLayer } from '../parts/tool.ts'
 import type { Listener, ObserveOptions } from './events.ts'
-import { harmless } from './harmless.ts'
+import { safeListener } from './safe-listener.ts'
 import { diagnostics, modelEvents } from './model-events.ts'
 import { withToolEvents } from './tool-events.ts'
 
@@ -24,7 +24,7 @@ export interface Observer extends Extension {
  * const watched = agent({ model, extensions: [observe((event) => console.log(event.type))] })
  */
 export function observe(listener: Listener, options: ObserveOptions = {}): Observer {
-  const report = harmless(listener, 'observe: the listener')
+  const report = safeListener(listener, 'observe: the listener')
   const attempts = modelEvents(report, options)
   const diagnosed = diagnostics(report, options)
   const modelLayer: Layer = (inner) => wrap(inner, diagnosed, diagnoseEmpty, attempts)

@@ -10,7 +10,7 @@ import { systemClock, type Clock } from '../streams/clock.ts'
 import { noop } from '../streams/signals.ts'
 import { isSubAgentEvent } from '../core/sub-agent-events.ts'
 import { defined, type Listener } from './events.ts'
-import { harmless } from './harmless.ts'
+import { safeListener } from './safe-listener.ts'
 import { createMeter } from './meter.ts'
 import { toPricing, type Prices } from './prices.ts'
 import { remember } from './recent.ts'
@@ -53,7 +53,7 @@ export interface StatisticsExtension extends Extension {
 /** An extension that totals tokens, cost, calls and times for each run and session. Without `prices` it has no cost. */
 export function statistics({ prices, onRun = noop, clock = systemClock }: StatisticsOptions = {}): StatisticsExtension {
   const pricing = prices && toPricing(prices)
-  const report = harmless(onRun, 'statistics: onRun')
+  const report = safeListener(onRun, 'statistics: onRun')
   const sessions = new Map<string, { total: Statistics; timedRuns: number }>()
 
   function addToSession(id: string, run: Statistics): void {

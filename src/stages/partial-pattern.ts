@@ -1,13 +1,13 @@
-/** From a pattern to one that also says when more text could change its answer. */
+/** Partial matching of regular expressions, for text that is still streaming. */
 import { parseRegExpLiteral, type AST } from '@eslint-community/regexpp'
 
 const END = '(?![\\s\\S])'
 const ANYTHING = '[\\s\\S]*'
 
 /**
- * The same pattern, with every part also content with the end of the text. It tries the same paths in the same order,
- * and the first to touch the end succeeds there. So a match that stops short of the end is a true and final match,
- * and one that reaches the end is undecided.
+ * Rewrites a pattern so that each of its parts also matches the end of the text: `ab` becomes `(?:a|$)(?:b|$)`.
+ * Alternatives are tried in the original order, and the first one that runs out of text succeeds there. So a match that
+ * stops before the end of the text is final, and one that reaches the end may change when more text arrives.
  */
 export function partialSource(pattern: RegExp): string {
   const isUnicode = /[uv]/.test(pattern.flags)

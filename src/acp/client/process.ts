@@ -105,8 +105,8 @@ function isExecutable(path: string): boolean {
 
 /** The longest first, since one may hold another. */
 function secretsOf(env: Environment): string[] {
-  const harmless = childEnvironment()
+  const defaults = childEnvironment()
   return Object.entries(env)
-    .flatMap(([name, value = '']) => (name in harmless || value.length < SHORTEST_SECRET ? [] : [value]))
+    .flatMap(([name, value = '']) => (name in defaults || value.length < SHORTEST_SECRET ? [] : [value]))
     .sort((a, b) => b.length - a.length)
 }

@@ -11,7 +11,7 @@ import { superviseRun } from '../supervise.ts'
 import type { Run, Stage } from '../types.ts'
 
 /**
- * Asks a stage something beside the conversation: `const result = yield* delegate('judge', judge, prompt, run)`.
+ * Runs a stage outside the conversation: `const result = yield* delegate('judge', judge, prompt, run)`.
  * Its frames leave as sub-agent events under `name`, so its usage counts and its text does not mix in.
  * Its model calls count towards the lifecycle's cap. At the cap the result has the reason `'max_iterations'`.
  */

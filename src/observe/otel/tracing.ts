@@ -17,7 +17,7 @@ import { describeError, HarnessError } from '../../frames/errors.ts'
 import { DONE, iteratorOf } from '../../streams/abortable.ts'
 import type { ToolLayer } from '../../parts/tool.ts'
 import type { ObservedEvent } from '../events.ts'
-import { harmless } from '../harmless.ts'
+import { safeListener } from '../safe-listener.ts'
 import { modelEvents } from '../model-events.ts'
 import { withToolEvents } from '../tool-events.ts'
 import { asJson, providerName, requestAttributes, responseAttributes, usageAttributes } from './attributes.ts'
@@ -50,7 +50,7 @@ export interface Tracing extends Extension {
  */
 export function tracing(options: TracingOptions = {}): Tracing {
   const { agentName, tracer = trace.getTracer('it-harness'), capture = false } = options
-  const safely = harmless((action: () => void) => action(), 'tracing: the tracer')
+  const safely = safeListener((action: () => void) => action(), 'tracing: the tracer')
 
   function fail(span: Span, error: unknown): void {
     span.setAttribute('error.type', typeOf(error))

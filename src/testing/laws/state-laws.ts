@@ -35,12 +35,12 @@ export async function isolation(subject: Subject, input: Frame[]): Promise<Findi
   found.push(...(await repeat(subject, alone, 'After another call was left early')))
 
   const paced = { isPaced: true }
-  const beside = await subject.each([other, input, other], (frames) =>
+  const concurrent = await subject.each([other, input, other], (frames) =>
     frames === input
       ? repeat(subject, alone, 'Beside other calls', paced)
       : complete(subject, frames, paced).then(() => []),
   )
-  return [...found, ...beside]
+  return [...found, ...concurrent]
 }
 
 export async function splits(subject: Subject, input: Frame[]): Promise<Finding[]> {

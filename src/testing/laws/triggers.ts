@@ -48,14 +48,14 @@ function examplesOf(literal: string): string[] {
   }
 }
 
-/** A string that tells what it is searched for. */
-function informer(words: string, tell: (pattern: unknown) => void): string {
+/** A string whose methods report their first argument, to learn which patterns a stage searches for. */
+function spyString(words: string, onSearch: (pattern: unknown) => void): string {
   const methods = [...SEARCHES, ...CONVERSIONS].map((name) => [
     name,
     (...args: unknown[]): unknown => {
-      tell(args[0])
+      onSearch(args[0])
       const result: unknown = Reflect.apply(Reflect.get(String.prototype, name), words, args)
-      return typeof result === 'string' ? informer(result, tell) : result
+      return typeof result === 'string' ? spyString(result, onSearch) : result
     },
   ])
   return Object.assign(Object(words), Object.fromEntries(methods))
@@ -64,12 +64,14 @@ function informer(words: string, tell: (pattern: unknown) => void): string {
 /** What the stage searches a TEXT frame for, and the literals in the source of `written`. */
 export async function findTriggers(subject: Subject, written: unknown): Promise<string[]> {
   const found: string[] = []
-  function tell(pattern: unknown): void {
+  function onSearch(pattern: unknown): void {
     if (pattern instanceof RegExp) found.push(...examplesOf(String(pattern)))
     else if (typeof pattern === 'string') found.push(pattern)
   }
   const copy = (frame: Frame): Frame =>
-    isText(frame) ? { type: 'TEXT', content: { text: informer(frame.content.text, tell) } } : structuredClone(frame)
+    isText(frame)
+      ? { type: 'TEXT', content: { text: spyString(frame.content.text, onSearch) } }
+      : structuredClone(frame)
   await complete(subject, asReply(PROSE), { copy })
   for (const [literal, , quoted] of String(written).matchAll(LITERAL)) {
     found.push(...(quoted === undefined ? examplesOf(literal) : [quoted]))

@@ -14,7 +14,7 @@ export interface ChildOptions {
   args: readonly string[]
   cwd?: string
   env?: Environment
-  /** Whether it gets the harmless variables of `childEnvironment` besides `env`: true by default. */
+  /** Whether it gets the basic variables of `childEnvironment` besides `env`: true by default. */
   inheritsEnv?: boolean
   /** Without it, stdin is empty. */
   input?: string | Readable
@@ -49,7 +49,7 @@ const TERM_GRACE_MS = 30
 /** How long what a finished process left running may hold its output open. */
 const DRAIN_MS = 250
 
-/** A few harmless variables of this process, and those given. Keys are thus left out whatever their names. */
+/** PATH, HOME and a few other basic variables of this process, and those given. No API key is inherited. */
 export function childEnvironment(added?: Environment): Environment {
   return { ...Object.fromEntries(Object.entries(process.env).filter(([key]) => INHERITED.test(key))), ...added }
 }

@@ -10,7 +10,7 @@ export interface Script {
   command: string
   args?: readonly string[]
   cwd?: string
-  /** Added to a few harmless variables, such as PATH and HOME. Nothing else is inherited. */
+  /** Added to a few basic environment variables, such as PATH and HOME. Nothing else is inherited. */
   env?: Record<string, string | undefined>
   /** 1 minute by default. */
   timeoutMs?: number

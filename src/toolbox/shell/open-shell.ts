@@ -15,7 +15,7 @@ export interface ShellOptions {
   root: string
   /** Confines writes to the root, and cuts off the network. Off by default: commands can do all that you can. */
   sandbox?: boolean | SandboxOptions
-  /** Added to a few harmless variables, such as PATH and HOME. Nothing else is inherited. */
+  /** Added to a few basic environment variables, such as PATH and HOME. Nothing else is inherited. */
   env?: Record<string, string | undefined>
   /** The deadline of a command for which the model names none: 2 minutes by default. */
   timeoutMs?: number

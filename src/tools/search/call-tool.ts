@@ -29,10 +29,11 @@ export function unwrapCall({ id, input, malformed }: ToolCall, tools: readonly T
   if (!isObject(given) || typeof given.name !== 'string') {
     return { problems: [`${CALL} needs valid JSON with a name and an input. Call it again.`] }
   }
-  const { name, input: inner, ...beside } = given
+  const { name, input: inner, ...extraKeys } = given
   const spec = tools.find((each) => each.name === name && !each.hosted)
   if (!spec) return { problems: [`There is no tool named ${name}. Search with ${FIND}.`] }
-  if (Object.keys(beside).length > 0) return { problems: [`The arguments of ${name} belong in input. Call it again.`] }
+  if (Object.keys(extraKeys).length > 0)
+    return { problems: [`The arguments of ${name} belong in input. Call it again.`] }
   const mended = mendArguments({ input: inner ?? {} }, spec.inputSchema ?? {})
   return mended.problems ? mended : { value: { id, name, input: mended.value } }
 }

@@ -3,7 +3,7 @@ import { describeError } from '../frames/errors.ts'
 import { warn } from '../platform/warn.ts'
 
 /** A listener that is never waited for and never throws. Its first failure becomes a process warning. */
-export function harmless<Args extends unknown[]>(
+export function safeListener<Args extends unknown[]>(
   listener: (...args: Args) => unknown,
   what: string,
 ): (...args: Args) => void {
