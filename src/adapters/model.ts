@@ -117,7 +117,7 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
       ...origin,
       ...(model && { model }),
       ...(refusal && { refusal }),
-      ...(reply.params.responseId && responseId && { responseId }),
+      ...(responseId && { responseId }),
       ...(logprobs && { logprobs }),
     })
     yield end(reason)

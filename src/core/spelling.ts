@@ -24,7 +24,6 @@ const SETTINGS: Record<Setting, string[]> = {
   cacheTtl: [],
   cacheBreakpoints: [],
   logprobs: ['topLogprobs'],
-  responseId: [],
   stopSequences: ['stop'],
   reasoning: ['reasoningEffort', 'thinking'],
   outputSchema: ['responseFormat'],

@@ -40,8 +40,6 @@ export interface ReplyExtras {
   /** Images and files that the model or a hosted tool made. */
   files?: MediaBlock[]
   hosted?: HostedCall[]
-  /** The provider's id of the response. */
-  responseId?: string
   /** Present when the `logprobs` setting asks for them, unless a stage has changed the text. */
   logprobs?: TokenLogprob[]
 }
@@ -107,7 +105,7 @@ export function foldExtras(events: readonly Frame<'EVENT'>[], said: string): Rep
 
 /** The lists of all the replies of a run. Only the citations of `last` keep their offsets. */
 export function joinExtras(replies: readonly ReplyExtras[], last: ReplyExtras): ReplyExtras {
-  const { responseId, logprobs } = last
+  const { logprobs } = last
   const unplaced = ({ start: _, end: __, ...source }: Citation): Citation => source
   return {
     ...present({
@@ -115,7 +113,6 @@ export function joinExtras(replies: readonly ReplyExtras[], last: ReplyExtras): 
       files: replies.flatMap(({ files = [] }) => files),
       hosted: joinCalls(replies.flatMap(({ hosted = [] }) => hosted)),
     }),
-    ...(responseId !== undefined && { responseId }),
     ...(logprobs && { logprobs }),
   }
 }

@@ -29,6 +29,8 @@ export interface Result extends ReplyExtras {
   usage: Usage
   reason: StopReason
   iterations: number
+  /** The provider's id of the last response. It is no part of a message, so equal replies are equal messages. */
+  responseId?: string
   error?: ErrorContent
   /** Why the run ended, in words: a refusal, or the reason of a guard or a cancel. */
   detail?: string
@@ -59,6 +61,7 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
   let last: AssistantMessage = { role: 'assistant', content: [] }
   let usage: Usage = { inputTokens: 0, outputTokens: 0 }
   let iterations = 0
+  let responseId: string | undefined
   let refusal: string | undefined
   let terminal: Terminal | undefined
 
@@ -118,9 +121,10 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
         if (isReplyEvent(frame)) events.push(frame)
         break
       case 'STEP': {
-        const { responseId, logprobs } = frame.content
+        const { logprobs } = frame.content
+        responseId = frame.content.responseId
         refusal = frame.content.refusal
-        commit({ role: 'assistant', content: draft, ...(responseId && { responseId }), ...(logprobs && { logprobs }) })
+        commit({ role: 'assistant', content: draft, ...(logprobs && { logprobs }) })
         break
       }
       case 'RESET':
@@ -149,6 +153,7 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
       reasoning: reply.content.map((block) => (block.type === 'reasoning' ? block.text : '')).join(''),
       toolCalls: callsOf(reply),
       messages: all,
+      ...(responseId && { responseId }),
       ...joinExtras(
         all.filter((message) => message.role === 'assistant'),
         reply,

@@ -84,8 +84,6 @@ export interface Params {
   cacheBreakpoints?: boolean
   /** Asks for each token's log probability. A number also asks for that many of the likeliest tokens at each place. */
   logprobs?: boolean | number
-  /** Asks for the provider's id of each response, on its STEP and its message. */
-  responseId?: boolean
   stopSequences?: string[]
   /** `false` turns thinking off. */
   reasoning?: false | { effort?: 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max'; budgetTokens?: number }

@@ -115,10 +115,14 @@ export interface FrameContent {
   MESSAGE: Message
   PARAM: { key: string; value: unknown }
   /** One model call is complete, and what it produced is final. */
-  STEP: { reason: StopReason; usage?: Usage; model?: string; provider?: string; refusal?: string } & Pick<
-    ReplyExtras,
-    'responseId' | 'logprobs'
-  >
+  STEP: {
+    reason: StopReason
+    usage?: Usage
+    model?: string
+    provider?: string
+    refusal?: string
+    responseId?: string
+  } & Pick<ReplyExtras, 'logprobs'>
   /** Retracts the model's output since the last STEP. */
   RESET: { reason?: string; error?: ErrorContent; attempt?: number; delayMs?: number; usage?: Usage }
   /** `detail` says why in words; `output` is a structured answer. */

@@ -9,7 +9,7 @@ import { sha256 } from '../platform/digest.ts'
 const VERSION = 1
 const NO_PART_OF_KEY = new Set(['label', 'session', 'sessionTurn', 'notes', 'maxIterations', 'subAgent'])
 
-export interface CacheEntry extends Omit<ReplyExtras, 'responseId'> {
+export interface CacheEntry extends ReplyExtras {
   /** Milliseconds since the epoch. */
   storedAt: number
   reason: StopReason

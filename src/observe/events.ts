@@ -39,7 +39,7 @@ export interface Events {
   }
   'llm.response': ModelOutcome & {
     reason: StopReason
-    /** The provider's id of the response, where the `responseId` setting asks for it. */
+    /** The provider's id of the response. */
     responseId?: string
     /** Captured. */
     text?: string

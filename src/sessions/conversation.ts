@@ -25,7 +25,7 @@ export interface Session {
 }
 
 /** What is known of a message apart from its content. */
-export interface Stamp extends Pick<MessageEntry, 'createdAt' | 'replyId'> {
+export interface Stamp extends Pick<MessageEntry, 'createdAt' | 'replyId' | 'responseId'> {
   id: string
   /** How many entries the session had before this message. */
   index: number
@@ -61,8 +61,8 @@ export function createConversation(from?: Conversation): Conversation {
 
   function add(entry: SessionEntry, index = Infinity): void {
     if (entry.type === 'message') {
-      const { createdAt, replyId } = entry
-      addMessage(entry.message, { id: idOf(entry, index), createdAt, replyId, index }, entry.given)
+      const { createdAt, replyId, responseId } = entry
+      addMessage(entry.message, { id: idOf(entry, index), createdAt, replyId, responseId, index }, entry.given)
     } else if (entry.type === 'pending') conversation.pending = entry.calls
     else if (entry.type === 'note') conversation.notes = { ...conversation.notes, [entry.name]: entry.data }
     if (conversation.pending.length > 0) conversation.pending = conversation.pending.filter(({ id }) => open.has(id))

@@ -31,6 +31,8 @@ export function createJournal(
   let saving: Promise<void> | undefined
   let hasFailed = false
   let hasEnded = false
+  /** That of the STEP which is being folded. */
+  let responseId: string | undefined
 
   async function flush(): Promise<void> {
     try {
@@ -55,7 +57,7 @@ export function createJournal(
 
   function keep(message: Message): void {
     if (message.content.length > 0 || hasExtras(message))
-      record(messageEntry(message, replyId === undefined ? {} : { replyId }))
+      record(messageEntry(message, { ...(replyId !== undefined && { replyId }), ...(responseId && { responseId }) }))
   }
 
   /** Leaves every call answered or pending. The fold knows only the calls of this run. */
@@ -74,6 +76,7 @@ export function createJournal(
 
   function add(frame: Frame): void {
     if (hasEnded) return
+    responseId = frame.type === 'STEP' ? frame.content.responseId : undefined
     fold.add(frame)
     if (isTerminal(frame)) {
       hasEnded = true

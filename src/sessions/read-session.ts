@@ -11,6 +11,8 @@ export interface StoredMessage {
   createdAt?: number
   /** The `sessionTurn.replyId` of the run that added the message. */
   replyId?: string
+  /** The provider's id of the response that this message is. */
+  responseId?: string
   message: Message
 }
 
@@ -38,10 +40,11 @@ export async function readSession(store: Pick<History, 'read'>, session: string)
  */
 export async function readTranscript(store: Pick<History, 'read'>, session: string): Promise<Transcript> {
   const { messages, stamps, pending, notes } = await replayInSlices(await store.read(session))
-  const stored = stamps.map(({ id, createdAt, replyId }, at) => ({
+  const stored = stamps.map(({ id, createdAt, replyId, responseId }, at) => ({
     id,
     ...(createdAt !== undefined && { createdAt }),
     ...(replyId !== undefined && { replyId }),
+    ...(responseId !== undefined && { responseId }),
     message: messages[at]!,
   }))
   return { messages: stored, pending, notes }

@@ -24,6 +24,8 @@ export interface MessageEntry {
   /** Milliseconds since the epoch. */
   createdAt?: number
   replyId?: string
+  /** The provider's id of the response that this message is. */
+  responseId?: string
 }
 
 /** What a session has gained since an earlier read. */

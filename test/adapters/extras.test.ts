@@ -3,6 +3,7 @@ import { createGoogleGenerativeAI } from '@ai-sdk/google'
 import { collect, isEvent, tool, webSearch } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { fromAiSdk } from 'it-harness/models'
+import { memorySessions, readTranscript } from 'it-harness/sessions'
 import { MockLanguageModelV3 } from 'ai6/test'
 import { MockLanguageModelV4 } from 'ai/test'
 import * as assert from 'uvu/assert'
@@ -39,12 +40,13 @@ for (const protocol of allProtocols) {
     )
   })
 
-  test(`${protocol}: the response's id comes when it is asked for`, async () => {
+  test(`${protocol}: the response's id is in the result and the session, and in no message`, async () => {
+    const sessions = memorySessions()
     const model = build(protocol, { fetch: mockProvider(() => 'ok').fetch })
-    const asked = await collect(ask(model, 'hi', { responseId: true }))
-    assert.match(asked.responseId!, 'mock')
-    assert.is((asked.messages[0] as any).responseId, asked.responseId)
-    assert.not.match(JSON.stringify(await all(ask(model))), 'responseId')
+    const { responseId, messages } = await agent({ model, sessions }).run('hi', { session: 's' })
+    assert.match(responseId!, 'mock')
+    assert.is((await readTranscript(sessions, 's')).messages[1]!.responseId, responseId)
+    assert.not.match(JSON.stringify(messages), 'responseId')
   })
 }
 
@@ -217,7 +219,7 @@ for (const [name, Model, data] of [
         { type: 'file', mediaType: 'image/png', data },
       ),
     )
-    const model = fromAiSdk(inner, { settings: { responseId: true, topK: 3 } })
+    const model = fromAiSdk(inner, { settings: { topK: 3 } })
     const { sources, hosted, files, responseId, messages } = await collect(ask(model))
     assert.equal([sources, files, responseId], [[{ url, title: 'A' }], [image], 'r1'])
     assert.equal(hosted, [{ id: 's', name: 'search', input: { q: 1 }, output: 'found' }])

@@ -261,18 +261,16 @@ test('each attempt is in the GenAI metrics once, and a run is not', async () => 
   }
 })
 
-test("a chat span has the response's id, and the result has it only if the run asks", async () => {
+test("a chat span has the response's id, as the result has", async () => {
   for (const adapter of [anthropic, openaiChat]) {
-    for (const responseId of [undefined, true]) {
-      const model = adapter({ model: 'some-model', apiKey: 'key', fetch: mockProvider('Hello').fetch })
-      let result
-      const spans = await spansOf(async () => {
-        result = await agent({ model, extensions: [tracing()] }).run('Hi', { settings: { responseId } })
-      })
-      const id = spans.find(({ name }) => name.startsWith('chat')).attributes['gen_ai.response.id']
-      assert.type(id, 'string')
-      assert.equal([result.responseId, result.messages[0].responseId], responseId ? [id, id] : [undefined, undefined])
-    }
+    const model = adapter({ model: 'some-model', apiKey: 'key', fetch: mockProvider('Hello').fetch })
+    let result
+    const spans = await spansOf(async () => {
+      result = await agent({ model, extensions: [tracing()] }).run('Hi')
+    })
+    const id = spans.find(({ name }) => name.startsWith('chat')).attributes['gen_ai.response.id']
+    assert.type(id, 'string')
+    assert.is(result.responseId, id)
   }
 })
 

@@ -9,7 +9,7 @@ import {
   type Span,
   type Tracer,
 } from '@opentelemetry/api'
-import { withInfo, wrap } from '../../core/compose.ts'
+import { withInfo } from '../../core/compose.ts'
 import { answer, requestFrames } from '../../core/request.ts'
 import type { Layer, Stage } from '../../core/types.ts'
 import type { Extension } from '../../parts/extension.ts'
@@ -142,8 +142,7 @@ export function tracing(options: TracingOptions = {}): Tracing {
   }
 
   const runLayer = spanLayer(startRun, false)
-  const chatLayer = spanLayer(startChat, capture, measure)
-  const modelLayer: Layer = (inner) => wrap(inner, withResponseId, chatLayer)
+  const modelLayer = spanLayer(startChat, capture, measure)
   const parts = { layers: [runLayer], attemptLayers: [modelLayer], toolLayers: [toolLayer] }
   return { name: 'tracing', ...parts, runLayer, modelLayer, toolLayer }
 }
@@ -152,19 +151,6 @@ function typeOf(error: unknown): string {
   return (
     (error instanceof HarnessError ? error.content.kind : error instanceof Error ? error.name : undefined) ?? '_OTHER'
   )
-}
-
-/** Asks for the response's id on behalf of the span inside. It goes no further, unless the request asked for it too. */
-function withResponseId(inner: Stage): Stage {
-  return answer(async function* ({ messages, params }, run) {
-    for await (const frame of inner(requestFrames({ messages, params: { ...params, responseId: true } }), run)) {
-      if (frame.type !== 'STEP' || params.responseId || frame.content.responseId === undefined) yield frame
-      else {
-        const { responseId: _, ...content } = frame.content
-        yield { type: 'STEP', content }
-      }
-    }
-  })
 }
 
 /** A generator resumes in the context of whoever pulls it, so the context is entered again for each pull. */
