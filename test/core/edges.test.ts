@@ -5,6 +5,7 @@ import { message, nextExchange, param, race, reasoning, requestFrames, reset, ru
 import { stage, start, step, text, textOf, tool, toolCall, toolResult, usageEvents, wrap } from 'it-harness'
 import type { Frame, Stage } from 'it-harness'
 import { scripted } from 'it-harness/testing'
+import { mapInput, parallel } from 'it-harness'
 import * as assert from 'uvu/assert'
 import { all, recordingSink, rejection, settle, typesOf } from '../support/streams.ts'
 import { suite } from '../support/suite.ts'
@@ -301,6 +302,89 @@ test("a delegate's events say who billed them", async () => {
   )
   assert.equal(usageEvents(event('mine', 1, usage)), [event('mine', 1, usage)])
   assert.equal(usageEvents(step('end', { usage }), model.info), [event('usage', { ...model.info }, usage)])
+})
+
+test('leftover steering adds a STEP only after output that none has made final', async () => {
+  for (const [reply, types] of [
+    [[text('a'), event('b')], 'TEXT EVENT STEP'],
+    [[text('a'), step('end')], 'TEXT STEP'],
+    [[text('a'), reset()], 'TEXT RESET'],
+    [[event('b')], 'EVENT'],
+  ] as const) {
+    const run = start(giving(...reply, end()), 'Hi')
+    run.steer('More')
+    assert.is(typesOf(await all(run)).join(' '), `${types} MESSAGE END`)
+  }
+})
+
+test('a setting that is steered starts no model call, and a loop inside another takes steering', async () => {
+  const model = scripted(() => 'a')
+  const run = start(loop(model), 'Hi')
+  run.steer(param('seed', 1))
+  assert.is((await run).iterations, 1)
+
+  const inner = scripted({ text: 'a', reason: 'pause' }, 'b')
+  const nested = start(loop(loop(inner)), 'Hi')
+  nested.steer('More')
+  assert.equal((await nested).messages.map(textOf), ['a', 'More', 'b'])
+})
+
+test('mapInput leaves a cancel as it is, and passes on the arrival of steering', async () => {
+  const same = mapInput(() => {})
+  let arrivals = 0
+  const watching = answer((_, own) => (own!.inbox!.watch!(() => arrivals++), [text('a'), text('b'), end()]))
+  const run = start(wrap(watching, same), 'Hi')
+  for await (const frame of run) if (frame.type === 'TEXT' && run.steer('More')) run.cancel('Enough')
+  assert.equal([arrivals, (await run).detail], [1, 'Enough'])
+})
+
+test('fromDuplex keeps the usage of an ABORT from upstream, and a shared one answers a long request', async () => {
+  const passing = fromDuplex(() => duplex(stage({})))
+  assert.equal((await collect(passing([text('a'), abort('Stop', { usage })]))).usage, usage)
+  const shared = fromDuplex(duplex(scripted(({ messages }) => textOf(messages[0]!))))
+  assert.is((await start(shared, ['a', 'b'])).text, 'ab')
+})
+
+test('what a stage leaves unread of a request does not fill the duplex', async () => {
+  const line = duplex(async function* () {
+    yield end()
+  })
+  for (let count = 0; count < 300; count++) line.sink.write(text('a'))
+  assert.ok(line.sink.paused)
+  await all(nextExchange(line))
+  const next = line.source.next()
+  await settle()
+  for (let count = 0; count < 300; count++) line.sink.write(text('a'))
+  assert.not(line.sink.paused)
+  line.sink.end()
+  assert.ok((await next).done)
+})
+
+test('a call that was counted by hand may start at the cap', async () => {
+  const line = createLifecycleWrapper(loop(scripted('a')), { maxIterations: 1 })
+  const { signal } = line
+  line.startRun()
+  line.incrementIteration()
+  line.sink([text('Hi')])
+  assert.equal([(await collect(line.source)).text, line.signal === signal], ['a', true])
+})
+
+test('parallel keeps to its concurrency, a chain names its model, and a race passes early events', async () => {
+  const task = (name: string) =>
+    async function* () {
+      yield* [event(name), event(name)]
+    }
+  const frames = await all(parallel([task('a'), task('b')], undefined, { concurrency: 1 }))
+  assert.is(frames.map(({ content }: any) => content.name).join(''), 'aabb')
+  assert.is(chain(scripted(), stage({})).info?.model, 'scripted')
+  assert.equal(typesOf(await all(race(giving(event('a'), reset(), text('b'), end()))([]))), ['EVENT', 'TEXT', 'END'])
+})
+
+test('a setting that is undefined is not sent', () => {
+  assert.equal(
+    [...(requestFrames({ messages: [], params: { seed: undefined, frames: [text('a')] } }) as never as Frame[])],
+    [param('frames', [text('a')]), end()],
+  )
 })
 
 test.run()

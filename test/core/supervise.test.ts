@@ -1,5 +1,7 @@
 import { abort, cancel, end, error, event, onAbort, start, step, steerable, supervise, superviseRun } from 'it-harness'
 import { finishedCalls, text, toolCall, toolResult, reset, type Frame, type SuperviseOptions } from 'it-harness'
+import { settle as settleWork } from 'it-harness'
+import { getEventListeners } from 'node:events'
 import * as assert from 'uvu/assert'
 import { all, deferred, never, rejection, settle, typesOf } from '../support/streams.ts'
 import { suite } from '../support/suite.ts'
@@ -192,6 +194,41 @@ test('a run that stops itself is marked as aborted, with its reason', async () =
     )
   }
   assert.equal(reasons, ['Mine', 'aborted'])
+})
+
+test('a stage is read once at a time, and not after its end', async () => {
+  let [reads, answer] = [0, (_: IteratorResult<Frame>) => {}]
+  const next = () => (reads++, new Promise<IteratorResult<Frame>>((resolve) => (answer = resolve)))
+  const reply = supervise(() => ({ [Symbol.asyncIterator]: () => ({ next }) }))
+  const waiting = [reply.next(), reply.next()]
+  reply.cancel()
+  assert.is(reads, 1)
+  reply.abort()
+  answer({ value: text('late') })
+  assert.equal([(await Promise.all(waiting)).map(({ value }) => value?.type), reads], [['ABORT', undefined], 1])
+})
+
+test('neither a stage nor a piece of work leaves a listener on the signal', async () => {
+  const { signal } = new AbortController()
+  await all(supervise(() => [text('a'), end()], { signal }))
+  await settleWork(() => {}, { signal })
+  assert.equal(getEventListeners(signal, 'abort'), [])
+})
+
+test('an abort inside counts as one, though the run around was only cancelled', async () => {
+  let how
+  const outer = superviseRun(async function* (run) {
+    const inner = superviseRun(
+      (own) => (onAbort(own.signal, () => queueMicrotask(() => (how = own.scope.stop.how))), [text('a')]),
+      { scope: run.scope },
+    )
+    yield (await inner.next()).value
+    inner.abort()
+  }, undefined)
+  await outer.next()
+  outer.cancel()
+  await all(outer)
+  assert.is(how, 'abort')
 })
 
 test.run()

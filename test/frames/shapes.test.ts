@@ -9,6 +9,7 @@ import {
 } from 'it-harness'
 import { isEvent, isPrivateEvent, message, privateEvent, reasoning, step, text, toolCall, toolInput } from 'it-harness'
 import { toolResult, type Frame, type Message } from 'it-harness'
+import { abort, citation, isParam, isProvisional, isToolCall, param, textOf } from 'it-harness'
 import * as assert from 'uvu/assert'
 import { perMessage, scanMessages } from '../../src/frames/derived.ts'
 import { isExactNumber } from '../../src/frames/json.ts'
@@ -188,6 +189,45 @@ test('a scan goes on from the messages that it has seen', () => {
   )
   assert.equal([scan([user, assistant]), scan([user, assistant, answered]), steps], ['-u ua ', '-u ua at ', 3])
   assert.equal([scan([user]), scan([user, answered]), scan([]), steps], ['-u ', '-u ut ', '', 4])
+})
+
+test('each guard knows its own frames', () => {
+  const frames = [
+    param('seed', 1),
+    param('label', 'a'),
+    toolCall(call),
+    reasoning('a'),
+    citation({ url: 'u' }),
+    event('a'),
+  ]
+  const which = (guard) => frames.flatMap((frame, index) => (guard(frame) ? index : []))
+  assert.equal([(frame) => isParam(frame, 'seed'), isToolCall, isProvisional].map(which), [[0], [2], [2, 3, 4]])
+  assert.throws(
+    () => message({ role: 'system', content: 'a' } as never),
+    /role must be user, assistant or tool, not "system"/,
+  )
+  assert.throws(() => message({ role: 'user', content: [{ text: 'a' }] } as never), /each with a type/)
+})
+
+test('the fold joins reasoning up to its signature, and keeps no empty block or message', async () => {
+  const pieces = [reasoning('a'), reasoning('b', { opaque: 1 }), reasoning('', { opaque: 2 }), reasoning(''), text('')]
+  assert.equal((await collect([...pieces, end()])).messages[0]!.content, [
+    { type: 'reasoning', text: 'ab', opaque: 1 },
+    { type: 'reasoning', text: '', opaque: 2 },
+  ])
+  assert.equal((await collect([reasoning('a'), abort()])).messages, [])
+  assert.equal((await collect([text('a'), step('end'), text('b')])).messages.map(textOf), ['a', 'b'])
+})
+
+test('a call is closed wherever the conversation left it, and split results are joined', () => {
+  const other = { role: 'tool', content: [{ ...answered.content[0], id: 'b' }] } as Message
+  const roles = (...messages: Message[]) =>
+    closeAbandonedCalls(messages, 'No')
+      .map(({ role, content }) => `${role} ${content.length}`)
+      .join()
+  assert.is(roles(user, calling, assistant), 'user 1,assistant 1,tool 1,assistant 1')
+  assert.is(roles(user, calling, other, user), 'user 1,assistant 1,tool 2,user 1')
+  assert.is(roles(user, calling, answered, other), 'user 1,assistant 1,tool 2')
 })
 
 test.run()

@@ -85,4 +85,9 @@ test('a pushable can be read one frame at a time, and a sink may write back to i
   assert.equal(seen, [1, 2, 3])
 })
 
+test('abortable needs no signal, and a bound is a whole number', async () => {
+  assert.equal(await all(abortable([1, 2], undefined)), [1, 2])
+  assert.throws(() => createBoundedPushable({ maxBufferedFrames: 1.5 }), /whole number/)
+})
+
 test.run()

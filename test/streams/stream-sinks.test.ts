@@ -187,4 +187,21 @@ test('a duplex of streams is closed when its reader leaves, and its failure is a
   for (const open of broken) assert.is((await start(fromDuplex(open), 'Hi')).error?.message, 'Reset')
 })
 
+test('a Node stream that closes while nothing is written ends the source, and one that was ended is no failure', async () => {
+  const source = createBoundedPushable()
+  source.pipe(slowSink('Node').stream as Writable).destroy()
+  await settle()
+  assert.ok(source.ended)
+
+  const [reply, sink] = [createBoundedPushable(), slowSink('Node')]
+  await sink.flow()
+  const result = start(
+    fromDuplex(() => ({ source: reply, sink: sink.stream })),
+    'Hi',
+  ).then()
+  await settle()
+  for (const frame of [text('a'), end()]) reply.write(frame)
+  assert.equal([sink.ending, (await result).reason], ['end', 'end'])
+})
+
 test.run()
