@@ -11,3 +11,4 @@ export type {
   ReasoningSetting,
 } from '../adapters/provider.ts'
 export { registerProvider, resolveModel, type ResolveOptions, type ModelFactory } from './resolve.ts'
+export type { OptionalSetting } from '../adapters/facts/optional.ts'
