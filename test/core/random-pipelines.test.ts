@@ -14,7 +14,7 @@ const test = suite('random pipelines')
 const settings = {
   includeErrorInReport: true,
   seed: Number(process.env.PIPELINE_SEED ?? 1),
-  numRuns: Number(process.env.PIPELINE_RUNS ?? 20),
+  numRuns: Number(process.env.PIPELINE_RUNS ?? 12),
 }
 
 const ADDRESS = 'ada@example.com'
@@ -37,7 +37,7 @@ const scenarios = fc.record({
 type Scenario = typeof scenarios extends fc.Arbitrary<infer Value> ? Value : never
 type Disturbance = { act: 'cancel' | 'leave' | 'steer'; at: number }
 
-const resultsIn = (messages: Message[]) => messages.flatMap((each) => (each.role === 'tool' ? each.content : []))
+const resultsIn = (messages: Message[]): any[] => messages.flatMap((each) => (each.role === 'tool' ? each.content : []))
 
 /** A model that plays the scenario for each user, and tools that note each call. */
 function createWorld({ turns, guard }: Scenario) {

@@ -37,7 +37,7 @@ import { suite } from '../support/suite.ts'
 
 const test = suite('what tools do and give')
 
-const resultsIn = (messages: Message[]) => messages.flatMap((each) => (each.role === 'tool' ? each.content : []))
+const resultsIn = (messages: Message[]): any[] => messages.flatMap((each) => (each.role === 'tool' ? each.content : []))
 const specs = ['read', 'write'].map((name) => ({ name, inputSchema: {} }))
 const readOnly = (tools) => tools?.filter(({ name }) => name === 'read')
 const calls = specs.map(({ name }) => ({ id: name, name, input: {} }))

@@ -28,12 +28,12 @@ event('anything', { at: 'all' })
 
 stage({
   PARAM(each) {
-    if (isParam(each, 'seed')) return void exactly<number | undefined>()(each.content.value)
+    if (isParam(each, 'seed')) return exactly<number | undefined>()(each.content.value)
     // Any other PARAM is still a PARAM.
     exactly<string>()(each.content.key)
   },
   EVENT(each) {
-    if (isEvent(each, 'cache.error')) return void exactly<string>()(each.content.data.message)
+    if (isEvent(each, 'cache.error')) return exactly<string>()(each.content.data.message)
     exactly<string>()(each.content.name)
   },
 })
