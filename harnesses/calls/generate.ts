@@ -11,7 +11,7 @@ export interface GenerateOptions<Value> extends CallOptions, ReaskOptions {
 export interface GenerateObjectOptions<Value> extends CallOptions, StructuredOptions<Value> {}
 
 /**
- * The text of the reply. It is never blank.
+ * Calls the model, and resolves to the text of its reply. It asks again after a blank reply, and rejects on failure.
  *
  * @example
  * const title = await generateText('Suggest a title for a book on bees.', { model })
@@ -33,7 +33,7 @@ export async function generateMessage(
 }
 
 /**
- * A value that has passed the schema.
+ * Calls the model, and resolves to a value that has passed the schema. It asks again after an invalid reply.
  *
  * @example
  * const { city } = await generateObject('Where is the Louvre?', { model, schema: z.object({ city: z.string() }) })

@@ -62,7 +62,7 @@ function isOffer(frame: Frame): frame is Frame<'PARAM'> {
   return frame?.type === 'PARAM' && (frame.content?.key === 'tools' || frame.content?.key === 'toolChoice')
 }
 
-/** What frames that are at hand say of tools. */
+/** The `tools` and `toolChoice` that these frames set. */
 export function offerIn(frames: Iterable<Frame>): Offer {
   if (frames instanceof WholeRequest) return frames.params
   return Object.fromEntries([...frames].filter(isOffer).map(({ content }) => [content.key, content.value]))

@@ -131,7 +131,7 @@ export function createRequestReader(): RequestReader {
   return { request, unhandled, add }
 }
 
-/** Frames that are at hand, as a request. It throws a TypeError for one that is not valid. */
+/** Folds a request's frames into `{ messages, params }`. It throws a TypeError for a frame that is not valid. */
 export function readRequest(frames: Iterable<Frame>): ModelRequest {
   const { request, add } = createRequestReader()
   for (const frame of [...frames, end()]) {

@@ -12,7 +12,9 @@ export interface WaitOptions {
 
 const LISTENERS = scopeKey<WaitListener[]>('wait listeners')
 
-/** The run to hand inward, so that `listener` hears of each wait in it. A deadline does this. */
+/**
+ * A copy of the run to pass to the inner stage, so that `listener` is told of each wait in it. A deadline does this.
+ */
 export function listenForWaits<Context>(run: Run<Context> | undefined, listener: WaitListener): Run<Context> {
   return LISTENERS.provide(run, [...(LISTENERS.get(run) ?? []), listener])
 }

@@ -23,7 +23,7 @@ interface Manifest extends Pick<Extension, 'name' | 'priority' | 'system'> {
   main?: string
 }
 
-/** Loads in order. When one fails, those before it are closed. */
+/** Loads extensions from objects, factories and paths, in order. When one fails, those before it are closed. */
 export async function loadExtensions<Config = Record<string, unknown>>(
   sources: readonly ExtensionSource<Config>[],
   config: Config = {} as Config,

@@ -14,7 +14,10 @@ export interface Rewrite {
 
 const LISTENERS = scopeKey<{ scopeId: string; listener(rewrite: Rewrite): void }[]>('rewrite listeners')
 
-/** The run to hand inward, so that `listener` hears each answer of its hooks. It does not hear those of a sub-agent. */
+/**
+ * A copy of the run to pass to the inner stage, so that `listener` is told what each of its hooks changes. It is not
+ * told of a sub-agent's hooks.
+ */
 export function listenForRewrites<Context>(
   run: Run<Context> | undefined,
   listener: (rewrite: Rewrite) => void,

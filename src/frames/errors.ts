@@ -22,7 +22,7 @@ export class HarnessError extends Error {
   }
 }
 
-/** Words for anything that can be thrown. It never throws itself. */
+/** A message for anything that can be thrown. It never throws itself. */
 export function describeError(thrown: unknown): string {
   try {
     if (typeof thrown !== 'object' || thrown === null) return String(thrown)

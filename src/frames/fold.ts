@@ -51,8 +51,8 @@ export interface Fold {
 export const CANCELLED_OUTPUT = 'The call was cancelled before it finished.'
 
 /**
- * The one place where frames become messages. `onMessage` hears each message when it becomes final,
- * and each tool result by itself.
+ * Turns frames into messages and a result, a frame at a time. `onMessage` is called with each message when it becomes
+ * final, and with each tool result by itself.
  */
 export function createFold(onMessage?: (message: Message) => void): Fold {
   const messages: Message[] = []
@@ -212,7 +212,7 @@ function outcome({ type, content }: Terminal, messages: Message[], refusal: stri
 }
 
 /**
- * Reads frames to their end and folds them.
+ * Reads frames to their end, and gives the result: its text, messages, usage and the reason why it ended.
  *
  * @example
  * const result = await collect(model([text('Hello')]))

@@ -14,7 +14,7 @@ import { openAccount, type Account } from './budget-account.ts'
 export interface BudgetOptions {
   /** Input and output together. No limit by default. */
   tokens?: number
-  /** In the currency of `prices`. */
+  /** In the currency of `prices`. No limit by default. */
   cost?: number
   prices?: Prices
 }

@@ -15,8 +15,8 @@ import type { ToolLayer } from '../parts/tool.ts'
 import { toPlainOutput } from '../tools/output.ts'
 
 /**
- * `redact` at every door of an agent: the input and steering, the prompt, each reply and each tool's outcome.
- * It goes last among the extensions, and so nearest to the model and the tools, where observers see only what it gives.
+ * An extension that applies `redact` to the input and steering, the prompt, each reply and each tool's result. It goes
+ * last among the extensions, and so nearest to the model and the tools, so that observers see only redacted text.
  */
 export function redaction(patterns: Pattern | readonly Pattern[], options: RedactOptions = {}): Extension {
   const rewriting = toRewriting(patterns, options)

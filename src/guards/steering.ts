@@ -56,7 +56,9 @@ export function autoSteer(...rules: SteeringRule[]): Layer {
     })
 }
 
-/** Speaks up each time that the model has made the same call in `times` replies in a row: 3 by default. */
+/**
+ * A rule for `autoSteer` that tells the model when it has made the same call in `times` replies in a row: 3 by default.
+ */
 export function repeatedCall({ times = 3, message }: { times?: number; message?: string } = {}): SteeringRule {
   if (!isCount(times) || times < 2) throw new RangeError('repeatedCall: times must be a whole number, 2 or more')
 
@@ -75,7 +77,7 @@ export function repeatedCall({ times = 3, message }: { times?: number; message?:
   }
 }
 
-/** Speaks up once, when only `remaining` model calls are left: 2 by default. */
+/** A rule for `autoSteer` that warns the model once, when only `remaining` model calls are left: 2 by default. */
 export function nearingCap({ remaining = 2, message }: { remaining?: number; message?: string } = {}): SteeringRule {
   if (!isCount(remaining) || remaining < 1)
     throw new RangeError('nearingCap: remaining must be a whole number, 1 or more')

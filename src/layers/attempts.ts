@@ -12,7 +12,10 @@ export interface PerAttempt {
   pause(): () => void
 }
 
-/** Such a layer provides itself here, after those that are further out. */
+/**
+ * The layers, outermost first, that want to go around each attempt of a `retry`, `fallback` or `limiter` inside them.
+ * `idleTimeout` adds itself here, and `beginAttempts` applies them.
+ */
 export const PER_ATTEMPT = scopeKey<PerAttempt[]>('layers for each attempt')
 
 export interface Attempts {

@@ -10,9 +10,9 @@ import { beginAttempts } from './attempts.ts'
 import { assertAtLeastOne } from './shared.ts'
 
 export interface LimiterOptions {
-  /** How many calls stream at once. */
+  /** How many calls stream at once. No limit by default. */
   concurrency?: number
-  /** How many calls start in any `intervalMs`. */
+  /** How many calls start in any `intervalMs`. No limit by default. */
   requests?: number
   /** One minute by default. */
   intervalMs?: number

@@ -18,13 +18,13 @@ export interface Progress {
 
 const QUESTION = scopeKey<Question>('question')
 
-/** A child run, such as a sub-agent's, asks questions of its own. */
+/** The count of attempts at a usable reply that a layer further out began, if any. A child run has its own. */
 export function questionOf(run: Run | undefined): Question | undefined {
   const question = QUESTION.get(run)
   return question?.runId === run?.scope?.id ? question : undefined
 }
 
-/** Counts the last reply against its model, and says whether another model stands behind that one. */
+/** Counts the last reply as a failed attempt of its model, and says whether that model has a fallback. */
 export function countRejection(question: Question): boolean {
   return question.reject?.() ?? false
 }
@@ -34,7 +34,10 @@ export function withoutQuestion(run: Run | undefined): Run | undefined {
   return QUESTION.get(run) ? QUESTION.provide(run, undefined) : run
 }
 
-/** Joins the question of a layer further out, or begins one. */
+/**
+ * For a layer that rejects replies, as `reask` does: the count of attempts at a usable reply, and the run to pass to
+ * the inner stage. It joins the count of a layer further out, or begins one.
+ */
 export function withQuestion(outer: Run | undefined): { question: Question; run: Run } {
   const question: Question = questionOf(outer) ?? { progress: new Map() }
   const run = QUESTION.provide(outer, question)

@@ -3,7 +3,7 @@ import type { ModelInfo } from '../core/model-info.ts'
 import type { Stage } from '../core/types.ts'
 import type { Frame } from '../frames/types.ts'
 
-/** No RESET retracts such a frame, so the call that made it cannot be repeated. */
+/** Whether a frame is one that no RESET can retract. After one, the model call must not be repeated. */
 export function isFinal(frame: Frame): boolean {
   return (
     frame.type === 'STEP' || frame.type === 'MESSAGE' || (frame.type === 'TOOL' && frame.content.phase === 'result')

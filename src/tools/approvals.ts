@@ -27,7 +27,10 @@ export function awaitingApproval(pending: readonly PendingCall[] = []): Approval
   })
 }
 
-/** A yes. With `always`, a permissions layer allows such calls for the rest of the session. */
+/**
+ * The decision to approve a pending call, for a run's `decisions`. With `always`, a permissions layer allows such calls
+ * for the rest of the session.
+ */
 export function approve(call: ApprovalRequest, options?: Pick<Decision, 'always'>): Decision
 /** As the callback of `map`. */
 export function approve(call: ApprovalRequest, index: number): Decision
@@ -39,7 +42,7 @@ export function approve(
   return { id, name, input, approved: true, ...(always && { always }), ...(path && { path }) }
 }
 
-/** A no. The reason reaches the model. */
+/** The decision to deny a pending call, for a run's `decisions`. The reason reaches the model. */
 export function deny(call: ApprovalRequest, reason?: string): Decision {
   return { ...approve(call), approved: false, ...(reason !== undefined && { reason }) }
 }

@@ -15,7 +15,10 @@ export interface CompiledSchema<Value = unknown> {
 
 const MAX_PROBLEMS = 20
 
-/** `jsonSchema` is for a Standard Schema that cannot describe itself. */
+/**
+ * Turns a Standard Schema or a JSON Schema into a validator and the JSON Schema for the model. Give `jsonSchema` for a
+ * Standard Schema that cannot describe itself.
+ */
 export function compileSchema<Value>(schema: Schema<Value>, jsonSchema?: JsonSchema): CompiledSchema<Value> {
   if (Object(schema) !== schema) throw new TypeError('A schema must be a Standard Schema or a JSON Schema object')
   return '~standard' in schema
