@@ -3,7 +3,7 @@
  * is stamped with a digest of the prompt that it answered, and goes back only behind that same prompt.
  */
 import type { ModelRequest } from '../core/request.ts'
-import { perMessage } from '../frames/derived.ts'
+import { perMessage, scanMessages } from '../frames/derived.ts'
 import { digest, digestOf } from '../frames/digest.ts'
 import type { Message } from '../frames/messages.ts'
 import { systemBlocks, type ToolSpec } from '../frames/params.ts'
@@ -18,26 +18,38 @@ export interface Bound {
 
 const digestOfTool = perMessage<string, ToolSpec>(digest)
 
-/** What became of a message behind the prompt that it last followed. */
-const linkOf = perMessage((): { before?: string; sent?: Message; after?: string } => ({}))
+/** The digest of the prompt up to some message, and the messages so far that lost a block. */
+interface Link {
+  prompt: string
+  length: number
+  changed?: { at: number; message: Message; before: Link['changed'] }
+}
+
+function follow({ prompt, length, changed }: Link, given: Message): Link {
+  const message = withoutStale(given, prompt)
+  return {
+    prompt: digest([prompt, digestOf(message)]),
+    length: length + 1,
+    changed: message === given ? changed : { at: length, message, before: changed },
+  }
+}
 
 export function createBinder(): (request: ModelRequest) => Bound {
   let system = { text: '', digest: '' }
+  /** By the first message of a conversation. */
+  const scans = new WeakMap<Message, { head: string; scan: (messages: Message[]) => Link }>()
 
   return ({ messages, params }) => {
     const text = JSON.stringify([params.system, params.systemSuffix].flatMap(systemBlocks).map((block) => block.text))
     if (text !== system.text) system = { text, digest: digest(text) }
-    let prompt = digest([system.digest, params.tools?.map(digestOfTool) ?? []])
+    const head = digest([system.digest, params.tools?.map(digestOfTool) ?? []])
+    let known = scans.get(messages[0]!)
+    if (known?.head !== head) known = { head, scan: scanMessages({ prompt: head, length: 0 }, follow) }
+    if (messages[0]) scans.set(messages[0], known)
 
-    const kept = messages.map((message) => {
-      const link = linkOf(message)
-      if (link.before !== prompt) {
-        const sent = withoutStale(message, prompt)
-        Object.assign(link, { before: prompt, sent, after: digest([prompt, digestOf(sent)]) })
-      }
-      prompt = link.after!
-      return link.sent!
-    })
+    const { prompt, changed } = known.scan(messages)
+    const kept = changed ? [...messages] : messages
+    for (let each = changed; each; each = each.before) kept[each.at] = each.message
 
     function stamp(frame: Frame): Frame {
       if (frame.type !== 'REASONING' || !isThinking(frame.content.opaque as Opaque | undefined)) return frame

@@ -35,6 +35,9 @@ export function toExactValue(json: string): unknown {
   )
 }
 
+/** How often a `Verbatim` has been written, which tells whether a value holds one. */
+let written = 0
+
 /** JSON text inside a request body. */
 export class Verbatim {
   readonly text: string
@@ -44,19 +47,23 @@ export class Verbatim {
   }
 
   toJSON(): unknown {
+    written++
     return toExactValue(this.text)
   }
 }
 
 /** Like `JSON.stringify`, but a `Verbatim` is written as it stands. */
 export function stringifyVerbatim(body: unknown): string {
-  let mark: string | undefined
+  const before = written
+  const plain = JSON.stringify(body)
+  if (written === before) return plain
+  const mark = crypto.randomUUID()
   const texts: string[] = []
   const json = JSON.stringify(body, function (this: Record<string, unknown>, key, value: unknown) {
     const own = this[key]
-    return own instanceof Verbatim ? (texts.push(own.text), (mark ??= crypto.randomUUID())) : value
+    return own instanceof Verbatim ? (texts.push(own.text), mark) : value
   })
-  return mark ? json.replaceAll(`"${mark}"`, () => texts.shift()!) : json
+  return json.replaceAll(`"${mark}"`, () => texts.shift()!)
 }
 
 /** A repaired call's arguments for a body that holds them as an object. */

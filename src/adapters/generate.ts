@@ -5,7 +5,6 @@ import type { Stage } from '../core/types.ts'
 import type { StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { ANY_MEDIA } from './attachments.ts'
-import { copyOf } from './encode.ts'
 import { failure } from './errors.ts'
 import { createKnowledge } from './facts/known.ts'
 import { isFields } from './fields.ts'
@@ -50,8 +49,7 @@ export function fromGenerate(given: FromGenerateOptions | FromGenerateOptions['g
       prepare:
         ({ messages, params }) =>
         async (signal) => {
-          // Later requests use these messages again, so the function gets its own.
-          const generated = await options.generate({ messages: copyOf(messages), params }, { signal })
+          const generated = await options.generate({ messages, params }, { signal })
           return new ReadableStream({ start: (stream) => (stream.enqueue({ generated }), stream.close()) })
         },
       decode: (reply) => ({ write: ({ generated }) => write(reply, generated) }),

@@ -1,16 +1,16 @@
 /** What the HTTP protocols share. */
 import type { ModelFacts } from '../core/model-info.ts'
-import type { ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
 import { environmentVariable } from '../platform/node.ts'
-import { copyOf, encodeBody } from './encode.ts'
+import { Verbatim } from './digits.ts'
+import { conversationIn, encodeBody } from './encode.ts'
 import type { Endpoint } from './endpoint.ts'
 import { failure, parseBody } from './errors.ts'
 import { decodeEvents, MAX_ERROR_BODY, type EventHandler } from './events.ts'
 import { factsOver } from './facts/known.ts'
 import { mergeFields } from './fields.ts'
 import { createModel } from './model.ts'
-import type { Fields, ModelOptions, Protocol, Provider } from './provider.ts'
+import type { Fields, ModelOptions, Protocol, Provider, WireRequest } from './provider.ts'
 import type { Rules } from './repair.ts'
 import type { Reply } from './reply.ts'
 import { dialectOf, type ToolTaker } from './schemas/tools.ts'
@@ -25,13 +25,14 @@ interface PostOptions {
   headers?: Record<string, string>
 }
 
+const NO_ITEMS = { items: [], cacheMarks: 0 }
 const AS_JSON = { 'content-type': 'application/json' }
 
 export interface Wire<Event> {
   protocol: Protocol
   rules: Rules
   toStrict: ToolTaker['toStrict']
-  toBody(request: ModelRequest, model: ModelFacts & { model: string }, provider: Provider): Fields
+  toBody(request: WireRequest, model: ModelFacts & { model: string }, provider: Provider): Fields
   /** It throws for a status that is not a success. */
   post(body: Fields, options: PostOptions): Promise<Response>
   read(reply: Reply, provider: Provider): EventHandler<Event>
@@ -61,18 +62,32 @@ export function httpModel<Event>(
           ? undefined
           : 'No key was sent to this URL: pass apiKey.',
       secrets: [apiKey ?? '', ...secretHeaders.map(([, value]) => value.replace(/^\w+ /, ''))],
-      prepare(request, facts) {
+      // What may read or edit the body needs all of it as objects.
+      ...(!provider.editBody &&
+        !options.client && {
+          translate: (request, facts, isStart) =>
+            conversationIn(
+              wire.toBody(
+                { ...request, earlier: isStart ? undefined : NO_ITEMS },
+                { ...facts, model: info.model },
+                provider,
+              ),
+            ),
+        }),
+      prepare({ earlier: kept, ...request }, facts) {
         if (request.params.outputSchema && !info.structuredOutput && wire.protocol !== 'anthropic') {
           throw failure('invalid_request', `${provider.name}/${info.model} has no native mode for outputSchema`)
         }
-        const plain = wire.toBody(request, { ...facts, model: info.model }, provider)
-        const own = provider.editBody ? copyOf(plain) : plain
-        const edited = provider.editBody?.(own, info.model) ?? own
-        const body = mergeFields(edited, copyOf(request.params.providerOptions?.[provider.name]))
+        const earlier = kept && { items: [new Verbatim(kept.json)], cacheMarks: kept.cacheMarks }
+        const plain = wire.toBody({ ...request, earlier }, { ...facts, model: info.model }, provider)
+        const body = mergeFields(
+          provider.editBody?.(plain, info.model) ?? plain,
+          request.params.providerOptions?.[provider.name],
+        )
         // A caller's own client, such as one for Bedrock or Azure, may edit the body, so it needs the object.
-        const [fields, written] = options.client ? [copyOf(body)] : [body, { body: encodeBody(body), headers: AS_JSON }]
+        const written = options.client ? undefined : { body: encodeBody(body), headers: AS_JSON }
         return async (signal) =>
-          (await wire.post(fields, { signal, maxRetries: 0, ...written })).body ?? new Blob([]).stream()
+          (await wire.post(body, { signal, maxRetries: 0, ...written })).body ?? new Blob([]).stream()
       },
       decode: (reply) => decodeEvents(reply, wire.read(reply, provider), options.maxEventSize),
     },

@@ -17,6 +17,7 @@ import type { Knowledge } from './facts/known.ts'
 import { mergeFields } from './fields.ts'
 import { createPreparer, type Target } from './prepare.ts'
 import type { ModelSettings } from './provider.ts'
+import type { Repaired } from './repair.ts'
 import { createReply, type Reply } from './reply.ts'
 
 const MAX_REPLY_SIZE = 64 * 1024 * 1024
@@ -36,7 +37,7 @@ export interface Adapter<Chunk> extends Knowledge, Target {
   /** The kind of an unknown throw from `send` or its stream: `'network'` by default. */
   failureKind?: ErrorKind
   /** Translates a request, and gives the function that sends it. It throws to refuse the request. */
-  prepare(request: ModelRequest, facts: ModelFacts): (signal: AbortSignal) => PromiseLike<ReadableStream<Chunk>>
+  prepare(request: Repaired, facts: ModelFacts): (signal: AbortSignal) => PromiseLike<ReadableStream<Chunk>>
   decode(reply: Reply): Decoder<Chunk>
 }
 

@@ -1,4 +1,5 @@
 import type { ModelFacts } from '../core/model-info.ts'
+import type { ModelRequest } from '../core/request.ts'
 import type { MediaBlock } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import type { OptionalSetting } from './facts/optional.ts'
@@ -85,4 +86,10 @@ export interface ModelOptions extends ModelSettings {
   provider?: string | Provider
   /** The most characters in one server-sent event: 16 Mi by default. */
   maxEventSize?: number
+}
+
+/** A repaired request, for a protocol to translate. */
+export interface WireRequest extends ModelRequest {
+  /** Stands for the start of the conversation. Its items go as they are, before those of `messages`. */
+  earlier?: { items: object[]; cacheMarks: number }
 }

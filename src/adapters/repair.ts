@@ -1,6 +1,5 @@
 /** The one check before every request. It changes the request alone: what is stored stays as it is. */
 import type { ModelRequest } from '../core/request.ts'
-import { perMessage } from '../frames/derived.ts'
 import { parseArguments } from '../frames/json.ts'
 import type {
   AssistantBlock,
@@ -11,7 +10,7 @@ import type {
   ToolCallBlock,
   ToolResultBlock,
 } from '../frames/messages.ts'
-import { systemBlocks } from '../frames/params.ts'
+import { systemBlocks, type Params } from '../frames/params.ts'
 import { parseJson } from '../json/parse.ts'
 import { digest, toolAlias } from './aliases.ts'
 import { admit } from './attachments.ts'
@@ -25,7 +24,22 @@ export interface Rules {
   callIds: RegExp
 }
 
-export interface Repaired extends ModelRequest {
+/** The start of a conversation, in the form that it was sent in before. */
+export interface Earlier extends Pick<RepairedMessages, 'toolNames' | 'callIds' | 'orphans'> {
+  /** How many of the given messages it stands for. */
+  length: number
+  /** The wire's items, with commas between them. */
+  json: string
+  cacheMarks: number
+  /** The ids that the server gave for its calls, before any was made unique. */
+  replacedIds: Set<string>
+}
+
+/** Its messages, names and ids are those that follow `earlier`. */
+export type Repaired = ModelRequest & RepairedMessages & { earlier?: Earlier }
+
+export interface RepairedMessages {
+  messages: Message[]
   /** The real name behind each alias. */
   toolNames: Map<string, string>
   /** Every call id of the conversation, as stored and as sent. */
@@ -39,21 +53,19 @@ export interface Repaired extends ModelRequest {
 const USER_TYPES = ['text', 'image', 'document', 'audio', 'video']
 export const NO_RESULT = 'The call has no result: it was interrupted.'
 
-/** The repair of a user's message, or of a reply with its results, where that depended on nothing else. */
-interface Step {
-  rules: Rules
-  /** Stands for the message of results as it was then. */
-  results: object | undefined
-  messages: Message[]
-  /** Each call as it is stored and as it is sent. */
-  calls: [ToolCallBlock, ToolCallBlock][]
+export interface Place {
+  /** What comes before the messages. */
+  earlier?: Earlier
+  /** A reply follows them. */
+  isAnswered?: boolean
 }
 
-const stepOf = perMessage((): { step?: Step } => ({}))
-
-/** Under the same `rules`, a message is repaired once, and is the same object in each request. */
-export function repair(request: ModelRequest, origin: Origin, rules: Rules): Repaired {
-  const given = request.messages
+export function repairMessages(
+  given: Message[],
+  origin: Origin,
+  rules: Rules,
+  { earlier, isAnswered }: Place,
+): RepairedMessages {
   const messages: Message[] = []
   const toolNames = new Map<string, string>()
   const callIds = new Set<string>()
@@ -61,15 +73,6 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
   const orphans: string[] = []
   /** The results of the last calls, by their stored id. Each starts as a stand-in, and is already in `messages`. */
   const awaited: { id: string; result: ToolResultBlock }[] = []
-
-  let calls: Step['calls'] = []
-  let renamed = 0
-
-  function alias(name: string): string {
-    const sent = toolAlias(name)
-    if (sent !== name) toolNames.set(sent, name)
-    return sent
-  }
 
   /** An attachment that cannot be sent fails the turn that brings it. After that it is a note. */
   function mendContent(blocks: ContentBlock[], isNew: boolean): ContentBlock[] {
@@ -86,13 +89,12 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
 
   function mendCall(call: ToolCallBlock, isOwn: boolean): ToolCallBlock {
     let id = isOwn || rules.callIds.test(call.id) ? call.id : digest(call.id)
-    for (; callIds.has(id); renamed++) id = digest(`${id}${callIds.size}`)
-    callIds.add(id).add(call.id)
-    const name = alias(call.name)
+    const before = earlier?.callIds ?? new Set()
+    while (callIds.has(id) || before.has(id)) id = digest(`${id}${before.size + callIds.size}`)
+    for (const each of [id, call.id]) if (!before.has(each)) callIds.add(each)
+    const name = alias(call.name, toolNames)
     awaited.push({ id: call.id, result: { type: 'tool_result', id, name, output: NO_RESULT, isError: true } })
-    const sent: ToolCallBlock = { type: 'tool_call', id, name, ...sendableInput(call) }
-    calls.push([call, sent])
-    return sent
+    return { type: 'tool_call', id, name, ...sendableInput(call) }
   }
 
   function addAssistant({ content: blocks, interrupted, files }: AssistantMessage): void {
@@ -124,8 +126,7 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
     result.cachePoint = cachePoint
   }
 
-  function add(at: number): void {
-    const message = given[at]!
+  for (const [at, message] of given.entries()) {
     if (message.role === 'assistant') addAssistant(message)
     else if (message.role === 'tool') {
       assertTypes(message.content, ['tool_result'], 'a tool message', origin)
@@ -137,56 +138,37 @@ export function repair(request: ModelRequest, origin: Origin, rules: Rules): Rep
       )
     } else {
       // A turn that was refused is never answered, so this one was written elsewhere, and a note would hide its loss.
-      if (given[at + 1]?.role === 'assistant') assertTypes(message.content, USER_TYPES, 'a user message', origin)
-      const content = mendContent(message.content, at === given.length - 1)
+      const isLast = at === given.length - 1
+      if (isLast ? isAnswered : given[at + 1]!.role === 'assistant')
+        assertTypes(message.content, USER_TYPES, 'a user message', origin)
+      const content = mendContent(message.content, isLast && !isAnswered)
       if (content.length > 0) messages.push({ role: 'user', content })
     }
   }
+  return { messages, toolNames, callIds, omitted, orphans }
+}
 
-  function addAgain(step: Step): void {
-    if (step.messages[0]!.role === 'assistant') {
-      awaited.length = 0
-      omitted = []
-    }
-    for (const [call, { id, name }] of step.calls) {
-      callIds.add(id).add(call.id)
-      if (name !== call.name) toolNames.set(name, call.name)
-    }
-    messages.push(...step.messages)
-  }
-
-  for (let at = 0; at < given.length; at++) {
-    const { role } = given[at]!
-    const entry = stepOf(given[at]!)
-    const results = role === 'assistant' && given[at + 1]?.role === 'tool' ? stepOf(given[at + 1]!) : undefined
-    const { step } = entry
-    if (step?.rules === rules && step.results === results && !step.calls.some(([, { id }]) => callIds.has(id))) {
-      addAgain(step)
-      if (results) at++
-      continue
-    }
-    const before = { length: messages.length, faults: renamed + orphans.length }
-    calls = []
-    add(at)
-    if (results) add(++at)
-    const isPlain = awaited.length + omitted.length === 0 && renamed + orphans.length === before.faults
-    if (isPlain && messages.length > before.length) {
-      entry.step = { rules, results, messages: messages.slice(before.length), calls }
-    }
-  }
-  if (messages.length === 0) throw failure('invalid_request', 'The request has no messages')
-
-  const { system, systemSuffix, tools, toolChoice } = request.params
+/** It adds the real name behind each alias to `toolNames`. */
+export function repairParams(given: Params, origin: Origin, toolNames: Map<string, string>): Params {
+  const { system, systemSuffix, tools, toolChoice } = given
   const prompt = [system, systemSuffix].flatMap(systemBlocks)
   assertTypes(prompt, ['text'], 'the system prompt', origin)
   const params = {
-    ...request.params,
+    ...given,
     system: wellFormed(prompt).filter(isNotBlank),
-    tools: tools?.length ? wellFormed(tools).map((tool) => ({ ...tool, name: alias(tool.name) })) : undefined,
-    toolChoice: typeof toolChoice === 'object' ? { name: alias(toolChoice.name) } : toolChoice,
+    tools: tools?.length
+      ? wellFormed(tools).map((tool) => ({ ...tool, name: alias(tool.name, toolNames) }))
+      : undefined,
+    toolChoice: typeof toolChoice === 'object' ? { name: alias(toolChoice.name, toolNames) } : toolChoice,
   }
   if (!params.tools) params.toolChoice = undefined
-  return { messages, params, toolNames, callIds, omitted, orphans }
+  return params
+}
+
+function alias(name: string, toolNames: Map<string, string>): string {
+  const sent = toolAlias(name)
+  if (sent !== name) toolNames.set(sent, name)
+  return sent
 }
 
 function assertTypes(blocks: { type: string }[], types: string[], place: string, { provider }: Origin): void {

@@ -82,7 +82,10 @@ export interface Reply {
   take(): Frame[]
 }
 
-const OWN_SUFFIX = /^_[\da-f]{12}$/
+/** A call's id without what was added to make it unique. */
+export function stemOf(id: string): string {
+  return id.replace(/_[\da-f]{12}$/, '')
+}
 
 export function createReply(request: Repaired, origin: Origin, foreignIds: RegExp, joinPieces: boolean): Reply {
   let frames: Frame[] = []
@@ -114,9 +117,9 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
 
   /** An id that was replaced before shows that the server repeats it, even if its first use has been compacted away. */
   function isTaken(id: string): boolean {
-    for (const each of request.callIds)
-      if (each === id || (each.startsWith(id) && OWN_SUFFIX.test(each.slice(id.length)))) return true
-    return false
+    const { callIds, earlier } = request
+    if (callIds.has(id) || earlier?.callIds.has(id) || earlier?.replacedIds.has(id)) return true
+    return [...callIds].some((each) => each.startsWith(id) && stemOf(each) === id)
   }
 
   function openCall(given: string | null | undefined, name = ''): OpenCall {

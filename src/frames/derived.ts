@@ -21,7 +21,8 @@ export function perMessage<Value, Subject extends object = Message>(
   }
 }
 
-function listFields(value: unknown, fields: unknown[]): unknown[] {
+/** Adds all the parts of a value to a flat list, by which `matchFields` can tell later whether it has changed. */
+export function listFields(value: unknown, fields: unknown[]): unknown[] {
   fields.push(value)
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return fields
   if (Array.isArray(value)) for (const item of value) listFields(item, fields)
@@ -30,7 +31,7 @@ function listFields(value: unknown, fields: unknown[]): unknown[] {
 }
 
 /** The place in `fields` after those of `value`, or -1 if they differ. */
-function matchFields(value: unknown, fields: unknown[], start: number): number {
+export function matchFields(value: unknown, fields: unknown[], start: number): number {
   if (start < 0 || !Object.is(value, fields[start])) return -1
   let at = start + 1
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return at

@@ -1,7 +1,6 @@
 import type { AssistantBlock, ContentBlock, Message, ToolResultBlock } from '../../frames/messages.ts'
 import { cacheControl } from '../cache-marks.ts'
 import { inputOf } from '../digits.ts'
-import { createTranslations } from '../encode.ts'
 import type { Fields } from '../provider.ts'
 import { isNotBlank } from '../repair.ts'
 import { opaqueOf } from '../reply.ts'
@@ -11,26 +10,22 @@ interface WireMessage {
   content: Fields[]
 }
 
-const translated = createTranslations<WireMessage>()
-
 /** With `resultsApart`, the user's words do not share a message with results: llama-server would move them to the front. */
 export function toMessages(messages: Message[], resultsApart = false, ttl?: string): WireMessage[] {
   const wire: WireMessage[] = []
   const turnStart = messages.findLastIndex(({ role }) => role === 'user')
-  let answered: Set<unknown> | undefined
-
-  /** A server tool may still be running in the present turn. In an earlier one, a call with no result is refused. */
-  function isSettled({ type, id }: Fields): boolean {
-    if (type !== 'server_tool_use' && type !== 'mcp_tool_use') return true
-    const blocks = (message: Message): AssistantBlock[] => (message.role === 'assistant' ? message.content : [])
-    answered ??= new Set(messages.flatMap(blocks).map((block) => opaqueOf(block).block?.tool_use_id))
-    return answered.has(id)
-  }
+  /** The last message that holds a result of each server tool's call. */
+  const answeredAt = new Map<unknown, number>()
+  messages.forEach(({ role, content }, at) => {
+    if (role === 'assistant') for (const block of content) answeredAt.set(opaqueOf(block).block?.tool_use_id, at)
+  })
 
   messages.forEach((message, at) => {
-    let next = translated(message, ttl, () => toMessage(message, ttl))
-    const { role, content } = next
-    if (at < turnStart && !content.every(isSettled)) next = { role, content: content.filter(isSettled) }
+    const next = toMessage(message, ttl)
+    const { role } = next
+    // A server tool may still be running in the present turn. In an earlier one, a call with no result is refused.
+    if (at < turnStart)
+      next.content = next.content.filter((block) => !isServerCall(block) || answeredAt.get(block.id)! >= at)
     if (next.content.every(isThinking)) return
 
     const last = wire.at(-1)
@@ -103,6 +98,10 @@ function toAssistantBlocks(blocks: AssistantBlock[], ttl: string | undefined): F
     }
   }
   return wire
+}
+
+function isServerCall({ type }: Fields): boolean {
+  return type === 'server_tool_use' || type === 'mcp_tool_use'
 }
 
 function isThinking({ type }: Fields): boolean {

@@ -1,9 +1,8 @@
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema'
 import type { ModelFacts } from '../../core/model-info.ts'
-import type { ModelRequest } from '../../core/request.ts'
 import { DEFAULT_MAX_TOKENS, systemBlocks, type JsonSchema, type Params, type ToolSpec } from '../../frames/params.ts'
 import { failure } from '../errors.ts'
-import type { Fields } from '../provider.ts'
+import type { Fields, WireRequest } from '../provider.ts'
 import { budgetOf, effortOf } from '../reasoning.ts'
 import { strictForAnthropic, strictToolForAnthropic } from '../schemas/strict.ts'
 import { containerOf, toBlock, toMessages } from './messages.ts'
@@ -16,11 +15,14 @@ export function toStrict(schema: JsonSchema, others: JsonSchema[], facts: ModelF
   return facts.structuredOutput === false ? undefined : strictToolForAnthropic(schema, others, transformJSONSchema)
 }
 
-export function toBody(request: ModelRequest, { model, ...facts }: ModelFacts & { model: string }): Fields {
+export function toBody(request: WireRequest, { model, ...facts }: ModelFacts & { model: string }): Fields {
   const { tools, temperature, topP, topK, serviceTier, cacheTtl, stopSequences, outputSchema } = request.params
   const system = systemBlocks(request.params.system).map((block) => toBlock(block, cacheTtl))
   const messages = toMessages(request.messages, facts.local, cacheTtl)
-  const marks = messages.reduce((sum, { content }) => sum + countMarks(content), countMarks(system))
+  const marks = messages.reduce(
+    (sum, { content }) => sum + countMarks(content),
+    countMarks(system) + (request.earlier?.cacheMarks ?? 0),
+  )
   if (marks > MAX_CACHE_POINTS) {
     throw failure(
       'invalid_request',
@@ -53,7 +55,7 @@ export function toBody(request: ModelRequest, { model, ...facts }: ModelFacts & 
     stop_sequences: stopSequences?.length ? stopSequences : undefined,
     output_config: effort || format ? { effort, format } : undefined,
     container: containerOf(request.messages),
-    messages,
+    messages: [...(request.earlier?.items ?? []), ...messages],
   }
 }
 

@@ -1,5 +1,6 @@
 /** The size of a prompt without a tokeniser: a token for every four bytes. */
 import type { ModelRequest } from '../../core/request.ts'
+import { scanMessages } from '../../frames/derived.ts'
 import type { Message } from '../../frames/messages.ts'
 import { systemBlocks } from '../../frames/params.ts'
 import { byteLength } from '../../platform/bytes.ts'
@@ -22,12 +23,24 @@ function sizeOfBlocks(blocks: string | Message['content']): number {
   return size
 }
 
+function sizeOf(message: Message): number {
+  if (!sizes.has(message)) sizes.set(message, TURN_TOKENS + sizeOfBlocks(message.content))
+  return sizes.get(message)!
+}
+
+function fixedSize({ system, systemSuffix, tools }: ModelRequest['params']): number {
+  const listed = tools?.filter(({ deferLoading }) => !deferLoading)
+  return sizeOfBlocks([system, systemSuffix].flatMap(systemBlocks)) + tokensIn(JSON.stringify(listed))
+}
+
+const sizeOfAll = scanMessages(0, (total, message) => total + sizeOf(message))
+
+export function promptSize({ messages, params }: ModelRequest): number {
+  return fixedSize(params) + sizeOfAll(messages)
+}
+
 /** The size of the prompt up to the end of each message. */
 export function runningSizes({ messages, params }: ModelRequest): number[] {
-  const system = [params.system, params.systemSuffix].flatMap(systemBlocks)
-  let total = sizeOfBlocks(system) + tokensIn(JSON.stringify(params.tools?.filter(({ deferLoading }) => !deferLoading)))
-  return messages.map((message) => {
-    if (!sizes.has(message)) sizes.set(message, TURN_TOKENS + sizeOfBlocks(message.content))
-    return (total += sizes.get(message)!)
-  })
+  let total = fixedSize(params)
+  return messages.map((message) => (total += sizeOf(message)))
 }

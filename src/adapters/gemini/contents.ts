@@ -2,7 +2,6 @@ import type { AssistantMessage, ContentBlock, MediaBlock, Message, ToolResultBlo
 import type { GeminiPart } from '../../wire/gemini.ts'
 import { wordsOf } from '../attachments.ts'
 import { inputOf } from '../digits.ts'
-import { createTranslations } from '../encode.ts'
 import { NO_SIGNATURE } from '../providers.ts'
 import { opaqueOf } from '../reply.ts'
 
@@ -22,18 +21,16 @@ interface Flags {
 const USUAL_TYPES = { image: 'image/jpeg', document: 'application/pdf', audio: 'audio/mpeg', video: 'video/mp4' }
 const EXTENSION = /^[^?#]*\.(png|webp|heic|heif|wav|flac|ogg|aac|webm|mov)(?:$|[?#])/
 
-const translated = createTranslations<Content[]>()
-
-export function toContents(messages: Message[], flags: Flags): Content[] {
+export function toContents(messages: Message[], flags: Flags, earlier?: object[]): object[] {
   const contents: Content[] = []
-  const key = JSON.stringify(flags)
-  for (const content of messages.flatMap((message) => translated(message, key, () => toContent(message, flags)))) {
+  for (const content of messages.flatMap((message) => toContent(message, flags))) {
     const last = contents.at(-1)
     // A call must follow a user's turn, so the replies in a row are one.
     if (last?.role === 'model' && content.role === 'model') {
       contents[contents.length - 1] = { ...last, parts: [...last.parts, ...content.parts] }
     } else if (content.parts.length > 0) contents.push(content)
   }
+  if (earlier) return [...earlier, ...contents]
   const startsWithCall = contents[0]?.parts.some(({ functionCall }) => functionCall)
   return startsWithCall ? [{ role: 'user', parts: [{ text: 'Go on.' }] }, ...contents] : contents
 }

@@ -1,8 +1,7 @@
 import type { ModelFacts } from '../../core/model-info.ts'
-import type { ModelRequest } from '../../core/request.ts'
 import { DEFAULT_MAX_TOKENS, systemBlocks, type JsonSchema, type Params } from '../../frames/params.ts'
 import { failure } from '../errors.ts'
-import type { Fields, Provider } from '../provider.ts'
+import type { Fields, Provider, WireRequest } from '../provider.ts'
 import { budgetOf, effortOf } from '../reasoning.ts'
 import { toPortable } from '../schemas/portable.ts'
 import { mapChildren, without } from '../schemas/walk.ts'
@@ -12,7 +11,7 @@ import { toContents } from './contents.ts'
 const MAX_BUDGET = 24_576
 const MODES = { auto: 'AUTO', none: 'NONE', required: 'ANY' }
 
-export function toBody({ messages, params }: ModelRequest, facts: ModelFacts, provider: Provider): Fields {
+export function toBody({ earlier, messages, params }: WireRequest, facts: ModelFacts, provider: Provider): Fields {
   const { maxTokens = DEFAULT_MAX_TOKENS, stopSequences, outputSchema, logprobs } = params
   const isVertex = provider.name === 'vertex'
   const system = systemBlocks(params.system).map(({ text }) => ({ text }))
@@ -35,7 +34,7 @@ export function toBody({ messages, params }: ModelRequest, facts: ModelFacts, pr
       responseJsonSchema: outputSchema && toSchema(toPortable(outputSchema.schema, { inlinesRefs: true }).schema),
       thinkingConfig: toThinking(params.reasoning, maxTokens, facts),
     },
-    contents: toContents(messages, { hasIds: !isVertex, signs: facts.thinking !== 'never' }),
+    contents: toContents(messages, { hasIds: !isVertex, signs: facts.thinking !== 'never' }, earlier?.items),
   }
 }
 

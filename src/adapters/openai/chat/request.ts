@@ -1,20 +1,17 @@
 import type { ModelFacts } from '../../../core/model-info.ts'
-import type { ModelRequest } from '../../../core/request.ts'
 import {
   textOf,
   type AssistantMessage,
   type ContentBlock,
   type MediaBlock,
-  type Message,
   type ToolResultBlock,
 } from '../../../frames/messages.ts'
 import { DEFAULT_MAX_TOKENS, systemBlocks } from '../../../frames/params.ts'
 import { urlOf, wordsOf } from '../../attachments.ts'
 import { cacheControl } from '../../cache-marks.ts'
 import { argumentsOf } from '../../digits.ts'
-import { createTranslations } from '../../encode.ts'
 import { failure } from '../../errors.ts'
-import type { Fields, Provider } from '../../provider.ts'
+import type { Fields, Provider, WireRequest } from '../../provider.ts'
 import { chatReasoning } from '../../providers.ts'
 import { opaqueOf } from '../../reply.ts'
 import {
@@ -28,10 +25,8 @@ import {
 } from '../shared.ts'
 import { thoughtFields } from './thoughts.ts'
 
-const translated = createTranslations<Fields[]>()
-
 export function toChatBody(
-  { messages, params }: ModelRequest,
+  { earlier, messages, params }: WireRequest,
   { model, ...facts }: ModelFacts & { model: string },
   provider: Provider,
 ): Fields {
@@ -53,9 +48,13 @@ export function toChatBody(
     throw failure('invalid_request', `Chat Completions cannot force the use of ${toolChoice.name}`)
   }
   const system = systemBlocks(params.system)
-  const wire: Fields[] = system.length > 0 ? [{ role: 'system', content: toContent(system, mark) }] : []
-  const flags = mark && `${cacheMarks} ${cacheTtl}`
-  for (const message of messages) wire.push(...translated(message, flags, () => toMessages(message, mark)))
+  const wire: object[] = system.length > 0 ? [{ role: 'system', content: toContent(system, mark) }] : []
+  wire.push(...(earlier?.items ?? []))
+  for (const message of messages) {
+    if (message.role === 'user') wire.push({ role: 'user', content: toContent(message.content, mark) })
+    else if (message.role === 'tool') wire.push(...toResults(message.content, mark))
+    else wire.push(...toAssistant(message, mark))
+  }
   return {
     model,
     stream: true,
@@ -79,11 +78,6 @@ export function toChatBody(
     ...(reasoning !== undefined && toReasoning(reasoning, model, facts)),
     messages: wire,
   }
-}
-
-function toMessages(message: Message, mark: Marker | undefined): Fields[] {
-  if (message.role === 'user') return [{ role: 'user', content: toContent(message.content, mark) }]
-  return message.role === 'tool' ? toResults(message.content, mark) : toAssistant(message, mark)
 }
 
 /** A string where that loses nothing, since every server takes one. */

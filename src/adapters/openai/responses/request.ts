@@ -1,13 +1,11 @@
 import type { ModelFacts } from '../../../core/model-info.ts'
-import type { ModelRequest } from '../../../core/request.ts'
 import type { AssistantMessage, Message } from '../../../frames/messages.ts'
 import { DEFAULT_MAX_TOKENS, systemBlocks, type Params, type ToolSpec } from '../../../frames/params.ts'
 import { toCallItem, type CallType } from '../../../wire/responses-calls.ts'
 import { wordsOf } from '../../attachments.ts'
 import { argumentsOf } from '../../digits.ts'
-import { createTranslations } from '../../encode.ts'
 import { failure } from '../../errors.ts'
-import type { Fields } from '../../provider.ts'
+import type { Fields, WireRequest } from '../../provider.ts'
 import { openaiEffort } from '../../reasoning.ts'
 import { opaqueOf } from '../../reply.ts'
 import { breakpoint, toFunction, toJsonFormat, toSharedSettings, wantsLogprobs } from '../shared.ts'
@@ -22,10 +20,8 @@ const INCLUDED = new Map<unknown, string>([
   ['file_search', 'file_search_call.results'],
 ])
 
-const translated = createTranslations<Fields[]>()
-
 export function toResponsesBody(
-  { messages, params }: ModelRequest,
+  { earlier, messages, params }: WireRequest,
   { model, ...facts }: ModelFacts & { model: string },
 ): Fields {
   const { tools, maxTokens = DEFAULT_MAX_TOKENS, reasoning, outputSchema } = params
@@ -40,9 +36,10 @@ export function toResponsesBody(
     ...(tools ?? []).map(({ native }) => INCLUDED.get(native?.responses?.type)),
   ].filter(Boolean)
   // `instructions` has no place for a breakpoint.
-  const input: Fields[] = mark && system.length > 0 ? [{ role: 'developer', content: toParts(system, mark) }] : []
+  const input: object[] = mark && system.length > 0 ? [{ role: 'developer', content: toParts(system, mark) }] : []
+  input.push(...(earlier?.items ?? []))
   let latest: Fields[] = []
-  for (const message of messages) input.push(...(latest = translated(message, mark, () => toInput(message, latest))))
+  for (const message of messages) input.push(...(latest = toInput(message, latest)))
 
   /** A result takes its form from its call, which is in the items `before` it. */
   function toInput(message: Message, before: Fields[]): Fields[] {
