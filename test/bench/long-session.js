@@ -27,7 +27,10 @@ const entry = (role, said) => ({
 
 let sent
 const model = answer(({ messages }) => ((sent = messages), [text(words('new', 40)), step('end'), end()]))
-const summariser = answer(() => [text('A summary of all that came before.'), step('end'), end()])
+const summariser = answer(async function* () {
+  await new Promise(setImmediate) // A real one is reached through a socket, which lets the event loop turn.
+  yield* [text('A summary of all that came before.'), step('end'), end()]
+})
 const createAgent = (sessions) =>
   agent({ model, sessions, extensions: [compaction({ model: summariser, contextWindowSize: 32_000 })] })
 

@@ -143,7 +143,7 @@ test('steering that races the end is either in the messages or refused', async (
     const accepted: string[] = []
     for (let count = 0; await run.steer(String(count)); count++) {
       accepted.push(String(count))
-      await delay(5)
+      await delay(5 + count) // Ever slower, so that a worker at any speed finds the inbox empty at last.
     }
     assert.equal((await run.result()).messages.filter(({ role }) => role === 'user').map(textOf), accepted)
   }
