@@ -87,7 +87,9 @@ export function createJournal(
   return {
     add,
     write,
-    note: (name, data) => void (hasEnded || record({ type: 'note', name, data })),
+    note(name, data) {
+      if (!hasEnded) record({ type: 'note', name, data })
+    },
     get saving() {
       return saving
     },
