@@ -5,7 +5,7 @@ import type { Socket } from 'node:net'
 import type { Readable } from 'node:stream'
 import { noop, raceSignal, waitAtMost } from '../../streams/signals.ts'
 import { endTree, send } from './process-tree.ts'
-import { startWatchdog } from './watchdog.ts'
+import { startWatchdog, whenWatched } from './watchdog.ts'
 
 export type Environment = Record<string, string | undefined>
 
@@ -56,14 +56,17 @@ export function childEnvironment(added?: Environment): Environment {
 
 /** Starts a process whose whole tree ends with it, and with this one. Rejects with the system's error when it cannot. */
 export async function startChild(options: ChildOptions): Promise<Child> {
-  const { command, args, cwd, env, inheritsEnv = true, input, isBackground } = options
+  const { command, args, cwd, inheritsEnv = true, input, isBackground } = options
+  const env = inheritsEnv ? childEnvironment(options.env) : { ...options.env }
+  // A shell adds PWD, so a child whose environment must be exact starts without one.
+  const held = inheritsEnv ? whenWatched(command, args, cwd ?? '.', env) : undefined
   const watchdog = startWatchdog()
   let child: ChildProcess
   try {
-    child = spawn(command, args, {
+    child = spawn(held ? '/bin/sh' : command, held ?? args, {
       cwd,
-      env: inheritsEnv ? childEnvironment(env) : { ...env },
-      stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
+      env,
+      stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe', held ? 'pipe' : 'ignore'],
       detached: process.platform !== 'win32',
       windowsHide: true,
     })
@@ -74,6 +77,8 @@ export async function startChild(options: ChildOptions): Promise<Child> {
   }
   const { pid } = child
   watchdog.guard(pid)
+  const gate = child.stdio[3] as Socket | null
+  gate?.on('error', noop).unref().end('\n')
 
   const outputs = [child.stdout, child.stderr] as [Socket, Socket]
   for (const each of [child, ...outputs]) {
@@ -98,7 +103,7 @@ export async function startChild(options: ChildOptions): Promise<Child> {
     if (stop || isHeldOpen || send(-pid, 0)) await endTree(pid, stop?.graceMs ?? TERM_GRACE_MS)
     await watchdog.dismiss()
     await new Promise(setImmediate) // What is in the pipes is read first, however late the timer was.
-    for (const each of [child.stdin, ...outputs]) each?.destroy()
+    for (const each of [child.stdin, gate, ...outputs]) each?.destroy()
 
     const { exitCode, signalCode } = child
     if (stop) return { description: stop.reason }

@@ -1,5 +1,7 @@
 import { spawn } from 'node:child_process'
+import { accessSync, constants, statSync } from 'node:fs'
 import type { Socket } from 'node:net'
+import { resolve as resolvePath } from 'node:path'
 import { noop } from '../../streams/signals.ts'
 
 /**
@@ -22,6 +24,34 @@ kill -s KILL -- "-$leader" $(rows | awk -v leader="$leader" '
     } while (grew)
     for (pid in tree) print pid
   }')`
+
+/** A host that is killed before the watchdog knows of the child sends no line, so the program never starts. */
+const WHEN_WATCHED = 'read -r when_watched <&3 && exec "$@" 3<&-'
+
+/**
+ * The arguments for /bin/sh that run a program once a line comes on descriptor 3. There are none where the shell would
+ * lose something: a variable whose name it does not take, or the system's error for a program that cannot start.
+ */
+export function whenWatched(
+  command: string,
+  args: readonly string[],
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+): string[] | undefined {
+  const folders = command.includes('/') ? [''] : (env.PATH?.split(':') ?? [])
+  const isFound = folders.some((folder) => isProgram(resolvePath(cwd, folder, command)))
+  const isKept = Object.keys(env).every((name) => /^[a-z_]\w*$/i.test(name))
+  return isFound && isKept && isProgram('/bin/sh') ? ['-c', WHEN_WATCHED, 'sh', command, ...args] : undefined
+}
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK)
+    return statSync(path).isFile()
+  } catch {
+    return false
+  }
+}
 
 export interface Watchdog {
   /** Names the process to kill, with its tree. It must have been spawned `detached`. */

@@ -30,18 +30,11 @@ export const STOP_GRACE_MS = 1000
 /** With no terminal, a program that asks for a password or opens an editor could only wait for the deadline. */
 const UNATTENDED = { TERM: 'dumb', PAGER: 'cat', GIT_TERMINAL_PROMPT: '0', GIT_EDITOR: 'true' }
 
-/**
- * A child gets its input once the watchdog knows of it, so the command waits for a line. If this process is killed
- * before that, the command never starts. Otherwise it would run on with nothing to end it.
- */
-const WHEN_WATCHED = 'read -r && exec bash -c -- "$1" < /dev/null'
-
 export async function startCommand(line: string, options: CommandOptions): Promise<Command> {
   const { root, env, sandbox, clock, timeoutMs, isBackground, onOutput } = options
   const child = await startChild({
     command: 'bash',
-    args: ['-c', WHEN_WATCHED, 'bash', sandbox ? await sandbox.wrap(line) : line],
-    input: '\n',
+    args: ['-c', '--', sandbox ? await sandbox.wrap(line) : line],
     cwd: root,
     env: { ...UNATTENDED, ...env, ...(sandbox && { PATH: sandbox.outerPath }) },
     isBackground,

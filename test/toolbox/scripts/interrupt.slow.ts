@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { writeFileSync } from 'node:fs'
+import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import * as assert from 'uvu/assert'
@@ -47,5 +47,21 @@ for (const listen of ["once('SIGTERM'", "on('SIGINT'"]) {
     assert.equal([await exited, await output], [[0, null], '7\n'])
   })
 }
+
+test('a host that is killed just as it spawns a script leaves none', async () => {
+  const setUp = `const processes = process.getBuiltinModule('child_process'), { spawn } = processes
+    processes.spawn = (command, args, options) => {
+      const child = spawn(command, args, options)
+      if (options?.cwd !== cwd) return child
+      process.getBuiltinModule('fs').writeFileSync(cwd + '/pid', child.pid + '\\n')
+      process.kill(process.pid, 'SIGKILL')
+    }
+    process.getBuiltinModule('module').syncBuiltinESMExports()`
+  const { cwd, exited } = startHost('echo > began', setUp)
+  assert.equal(await exited, [null, 'SIGKILL'])
+  const pid = await lineIn(join(cwd, 'pid'))
+  await until(() => !isAlive(pid))
+  assert.not.ok(existsSync(join(cwd, 'began')))
+})
 
 test.run()
