@@ -1,4 +1,5 @@
 /** Time that a run spends waiting for something else, such as a person or a queue. */
+import type { Clock } from '../streams/clock.ts'
 import { scopeKey } from './scope.ts'
 import type { Run } from './types.ts'
 
@@ -21,7 +22,7 @@ export function listenForWaits<Context>(run: Run<Context> | undefined, listener:
 
 /**
  * Does `work`, and tells the deadlines around that the run is waiting for `what`, as in "a place in the queue".
- * An agent's default deadline stands still meanwhile. Any other names the wait if it passes.
+ * The default deadlines of an agent and of a tool call stand still meanwhile. Any other names the wait if it passes.
  */
 export async function whileWaiting<Value>(
   run: Run | undefined,
@@ -34,5 +35,45 @@ export async function whileWaiting<Value>(
     return await work()
   } finally {
     ends?.forEach((end) => end())
+  }
+}
+
+/** A deadline that hears of waits. `onExpiry` gets words such as " while waiting for a place", or none. */
+export function countDown(
+  ms: number,
+  { pauses, clock }: { pauses: boolean; clock: Clock },
+  onExpiry: (during: string) => void,
+): { onWait: WaitListener; callOff(): void } {
+  const waits = new Set<{ what: string }>()
+  function expire(): void {
+    const named = [...new Set(Array.from(waits, ({ what }) => what))]
+    onExpiry(named.length > 0 ? ` while waiting for ${named.join(' and ')}` : '')
+  }
+  let dueAt = clock.now() + ms
+  let stopTimer = clock.after(ms, expire)
+  let pausedAt = 0
+  let pausing = 0
+  let isOver = false
+
+  return {
+    onWait(what, { counts }) {
+      const wait = { what }
+      const isPausing = pauses && !counts
+      waits.add(wait)
+      if (isPausing && pausing++ === 0) {
+        pausedAt = clock.now()
+        stopTimer()
+      }
+      return () => {
+        waits.delete(wait)
+        if (!isPausing || --pausing > 0 || isOver) return
+        dueAt += clock.now() - pausedAt
+        stopTimer = clock.after(Math.max(0, dueAt - clock.now()), expire)
+      }
+    },
+    callOff() {
+      isOver = true
+      stopTimer()
+    },
   }
 }

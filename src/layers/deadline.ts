@@ -2,7 +2,7 @@ import { assertCalled, assertPositive } from '../core/checks.ts'
 import { passingThrough, passUntil } from '../core/pass-through.ts'
 import { superviseRun } from '../core/supervise.ts'
 import type { Layer } from '../core/types.ts'
-import { listenForWaits, type WaitListener } from '../core/waits.ts'
+import { countDown, listenForWaits } from '../core/waits.ts'
 import { error } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
@@ -28,9 +28,9 @@ export function deadline(ms: number, { pauses = false, clock = systemClock }: De
       let message: string | undefined
       let retryable = true
       let retries = 0
-      const { onWait, callOff } = countDown(ms, { pauses, clock }, (waits) => {
+      const { onWait, callOff } = countDown(ms, { pauses, clock }, (during) => {
         if (run?.signal?.aborted) return
-        message = `The deadline of ${ms} ms passed${waits.length > 0 ? ` while waiting for ${waits.join(' and ')}` : ''}`
+        message = `The deadline of ${ms} ms passed${during}`
         reply.cancel(new DOMException(message, 'TimeoutError'))
       })
       const reply = superviseRun((own) => inner(input, own), listenForWaits(run, onWait), { onClose: callOff })
@@ -51,40 +51,4 @@ export function deadline(ms: number, { pauses = false, clock = systemClock }: De
         yield error({ message: message!, source: 'deadline', kind: 'timeout', retryable, ...known })
       }
     })
-}
-
-function countDown(
-  ms: number,
-  { pauses, clock }: Required<DeadlineOptions>,
-  onExpiry: (waits: string[]) => void,
-): { onWait: WaitListener; callOff(): void } {
-  const waits = new Set<{ what: string }>()
-  const expire = (): void => onExpiry([...new Set(Array.from(waits, ({ what }) => what))])
-  let dueAt = clock.now() + ms
-  let stopTimer = clock.after(ms, expire)
-  let pausedAt = 0
-  let pausing = 0
-  let isOver = false
-
-  return {
-    onWait(what, { counts }) {
-      const wait = { what }
-      const isPausing = pauses && !counts
-      waits.add(wait)
-      if (isPausing && pausing++ === 0) {
-        pausedAt = clock.now()
-        stopTimer()
-      }
-      return () => {
-        waits.delete(wait)
-        if (!isPausing || --pausing > 0 || isOver) return
-        dueAt += clock.now() - pausedAt
-        stopTimer = clock.after(Math.max(0, dueAt - clock.now()), expire)
-      }
-    },
-    callOff() {
-      isOver = true
-      stopTimer()
-    },
-  }
 }

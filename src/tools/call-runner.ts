@@ -20,7 +20,7 @@ import type { Tool, ToolContext, ToolLayer, ToolOutcome } from '../parts/tool.ts
 export interface ToolOptions<Context = any> {
   /** How many calls of one step run at once: 8 by default. */
   concurrency?: number
-  /** The deadline of a call: 2 minutes by default. */
+  /** The deadline of a call, not counting waits for a person or a limiter: 2 minutes by default. */
   timeoutMs?: number
   /** How much of a result the model sees: 64 KiB by default. */
   maxResultBytes?: number

@@ -2,6 +2,7 @@
 import { finishedCalls, withheldOutput } from '../core/finished-calls.ts'
 import { settle } from '../core/settle.ts'
 import { CALL_GRACE_MS } from '../core/stop.ts'
+import { countDown, listenForWaits } from '../core/waits.ts'
 import { describeError } from '../frames/errors.ts'
 import { CANCELLED_OUTPUT } from '../frames/fold.ts'
 import type { ToolCall } from '../frames/messages.ts'
@@ -48,13 +49,13 @@ export function createHandler(
     const own = controller.signal
     const limit = tool.timeoutMs ?? timeoutMs
     const stopListening = onAbort(signal, () => controller.abort(signal.reason))
-    const callOff = clock.after(limit, () => {
-      controller.abort(new DOMException(`${call.name} timed out after ${limit} ms.`, 'TimeoutError'))
+    const { onWait, callOff } = countDown(limit, { pauses: tool.timeoutMs === undefined, clock }, (during) => {
+      controller.abort(new DOMException(`${call.name} timed out after ${limit} ms${during}.`, 'TimeoutError'))
     })
     try {
       const result = await settle(
         ({ scope }) => {
-          const run = context.run && { ...context.run, scope }
+          const run = context.run && listenForWaits({ ...context.run, scope }, onWait)
           return runTool(tool, { ...call, input: mended.value }, { ...context, run, signal: own })
         },
         { ...context.run, signal: own },

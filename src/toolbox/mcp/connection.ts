@@ -1,5 +1,7 @@
 /** One server, from its start to its end, over as many sessions as that takes. */
 import type { Client } from '@modelcontextprotocol/client'
+import type { Run } from '../../core/types.ts'
+import { whileWaiting } from '../../core/waits.ts'
 import type { Clock } from '../../streams/clock.ts'
 import { noop, onAbort, raceSignal, waitAtMost } from '../../streams/signals.ts'
 import { describeFailure, dial, type DialOptions } from './dial.ts'
@@ -22,10 +24,15 @@ export interface ConnectionOptions {
   onOffer(offer: Offer): void
 }
 
+export interface Caller {
+  signal: AbortSignal
+  run?: Run
+}
+
 export interface Connection {
   open(): Promise<unknown>
   /** Runs a request, in a new session if the last one has ended. It is sent again only if it cannot have arrived. */
-  use<T>(work: (client: Client) => Promise<T>, signal: AbortSignal): Promise<T>
+  use<T>(work: (client: Client) => Promise<T>, caller: Caller): Promise<T>
   close(): Promise<void>
 }
 
@@ -39,7 +46,7 @@ export function createConnection(
   secrets: Secrets,
   options: ConnectionOptions,
 ): Connection {
-  const { connectTimeoutMs, maxResultBytes, clock, oauth, onElicitation, warn, onOffer } = options
+  const { connectTimeoutMs, maxResultBytes, clock, oauth, onElicitation: ask, warn, onOffer } = options
   const closed = new AbortController()
   const sessions = new Set<Session>()
   const outdated = new WeakSet<Session>()
@@ -48,9 +55,24 @@ export function createConnection(
   let relisting: Promise<void> | undefined
   let deadline = { start: noop, stop: noop }
 
+  const callers = new Set<Caller>()
+
+  /** A server need not say which call a question belongs to, so all that are under way count as waiting. */
+  function forPerson<T>(what: string, work: () => Promise<T>): Promise<T> {
+    return [...callers].reduce(
+      (inner, { run }) =>
+        () =>
+          whileWaiting(run, what, inner),
+      work,
+    )()
+  }
+
+  const onElicitation: Elicit | undefined =
+    ask && ((request) => forPerson(`an answer to ${server}`, async () => raceSignal(ask(request), request.signal)))
+
   async function withoutDeadline<T>(work: () => Promise<T>): Promise<T> {
     deadline.stop()
-    return work().finally(() => deadline.start())
+    return forPerson(`the sign-in to ${server}`, work).finally(() => deadline.start())
   }
 
   const signIn = 'url' in endpoint && endpoint.oauth && { url: endpoint.url, client: endpoint.oauth }
@@ -64,7 +86,7 @@ export function createConnection(
     authorized:
       oauth && signIn
         ? createOAuth(sdk, oauth, { ...signIn, server, secrets, signal: closed.signal, withoutDeadline })
-        : (send) => send,
+        : (plain) => plain,
     onToolsChanged(session) {
       outdated.add(session)
       relistIfOutdated()
@@ -119,7 +141,13 @@ export function createConnection(
     return (opening ??= openSession().finally(() => (opening = undefined)))
   }
 
-  async function use<T>(work: (client: Client) => Promise<T>, signal: AbortSignal): Promise<T> {
+  function use<T>(work: (client: Client) => Promise<T>, { signal, run }: Caller): Promise<T> {
+    const caller = { signal, run }
+    callers.add(caller)
+    return send(work, signal).finally(() => callers.delete(caller))
+  }
+
+  async function send<T>(work: (client: Client) => Promise<T>, signal: AbortSignal): Promise<T> {
     for (let isRepeat = false; ; isRepeat = true) {
       let session: Session | undefined
       try {

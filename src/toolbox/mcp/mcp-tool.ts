@@ -14,7 +14,7 @@ import { sentText } from './wire.ts'
 export function mcpTool(connection: Connection, spec: McpToolSpec, name: string): Tool {
   const toolDefinition = { name: spec.name, inputSchema: spec.inputSchema } as ListedTool
 
-  async function execute(input: Record<string, unknown>, { id, signal, emit }: ToolContext): Promise<unknown> {
+  async function execute(input: Record<string, unknown>, { id, signal, run, emit }: ToolContext): Promise<unknown> {
     // A server cannot be made to wait, so progress that comes while the reader is behind is left out.
     let isReporting = false
     function onprogress(progress: object): void {
@@ -25,7 +25,7 @@ export function mcpTool(connection: Connection, spec: McpToolSpec, name: string)
 
     const params = { name: spec.name, arguments: markLongIntegers(input, spec.inputSchema) as typeof input }
     const options = { signal, onprogress, toolDefinition, timeout: NO_TIMEOUT }
-    const result = await connection.use((client) => client.callTool(params, options), signal)
+    const result = await connection.use((client) => client.callTool(params, options), { signal, run })
     return outcome(readCallResult(sentText(result)))
   }
 
@@ -44,12 +44,15 @@ export function listResourcesTool(server: string, connection: Connection, name: 
       properties: { contains: { type: 'string', description: 'Lists only those whose line has this text' } },
     },
     ...READ_ONLY,
-    async execute({ contains = '' }: { contains?: string }, { signal }) {
+    async execute({ contains = '' }: { contains?: string }, { signal, run }) {
       const options = { signal, timeout: NO_TIMEOUT }
-      const listed = await connection.use(async (client) => {
-        const resources = await listAll(client, 'resources/list', options).catch(noneIfUnknown)
-        return resources.concat(await listAll(client, 'resources/templates/list', options).catch(noneIfUnknown))
-      }, signal)
+      const listed = await connection.use(
+        async (client) => {
+          const resources = await listAll(client, 'resources/list', options).catch(noneIfUnknown)
+          return resources.concat(await listAll(client, 'resources/templates/list', options).catch(noneIfUnknown))
+        },
+        { signal, run },
+      )
       const lines = listed.map((each) => JSON.stringify(each, RESOURCE_FIELDS))
       return lines.filter((line) => line.toLowerCase().includes(contains.toLowerCase())).join('\n') || 'There are none.'
     },
@@ -71,9 +74,12 @@ export function readResourceTool(server: string, connection: Connection, name: s
     description: `Reads a resource of ${server} by its URI, from its list, a filled-in template or a link in a result.`,
     inputSchema: { type: 'object', properties: { uri: { type: 'string' } }, required: ['uri'] },
     ...READ_ONLY,
-    async execute({ uri }: { uri: string }, { signal }) {
+    async execute({ uri }: { uri: string }, { signal, run }) {
       const request = { method: 'resources/read', params: { uri } } as const
-      const result = await connection.use((client) => client.request(request, { signal, timeout: NO_TIMEOUT }), signal)
+      const result = await connection.use((client) => client.request(request, { signal, timeout: NO_TIMEOUT }), {
+        signal,
+        run,
+      })
       return readContents(sentText(result))
     },
   })

@@ -182,4 +182,23 @@ test('tools are deferred always, or where there are many', async () => {
   assert.equal(await Promise.all([undefined, true, { above: 1 }, { above: 2 }].map(deferredBy)), [0, 2, 2, 0])
 })
 
+test('the time that a person takes over a question counts toward no default deadline', async () => {
+  let answered = () => {}
+  const server = await httpServer({
+    async ask({ push }) {
+      push({ id: 'q', method: 'elicitation/create', params: FORM })
+      await new Promise<void>((resolve) => (answered = resolve))
+      return says('Thanks')
+    },
+    response: () => answered(),
+  })
+  const clock = fakeClock()
+  const onElicitation = async () => (await clock.advance(3_600_000), { action: 'decline' as const })
+  const { mcp } = await connect({ s: { url: server.url } }, { onElicitation })
+  const model = scripted({ calls: [{ name: 's__ask' }] }, 'Done.')
+  const { text, messages } = await agent({ model, extensions: [mcp], clock }).run('Go.')
+  assert.is(text, 'Done.')
+  assert.match(JSON.stringify(messages), '"output":"Thanks"')
+})
+
 test.run()
