@@ -10,6 +10,7 @@ import { scripted } from 'it-harness/testing'
 import { fileTools, permissions } from 'it-harness/tools'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
+import { closeAll, httpServer, plain, says } from '../toolbox/mcp/support.ts'
 import { editor } from './editor.ts'
 import { cleanUp, folder, later, until } from './support.ts'
 
@@ -206,6 +207,18 @@ test('a client that does not read stalls the model, and cannot keep the server f
   assert.ok(pieces < 100, `The model gave ${pieces} pieces`)
   stopping.abort()
   await serving
+})
+
+test("around a bare stage, each of the client's MCP tools that may change something is asked about", async () => {
+  later(closeAll)
+  const server = await httpServer({ look: () => says('Seen'), drop: () => says('Dropped') })
+  server.tools = [plain('look', { annotations: { readOnlyHint: true } }), plain('drop')]
+  const calls = ['look', 'drop', 'drop', 'drop', 'drop'].map((name) => ({ calls: [{ name: `db__${name}` }] }))
+  const choices = ['reject_once', 'allow_once', 'allow_always']
+  const client = await serve(scripted(...calls, 'Done.'), {}, () => choices.shift())
+  const session = await client.open(process.cwd(), [{ type: 'http', name: 'db', url: server.url, headers: [] }])
+  assert.is((await session.prompt('Go')).stopReason, 'end_turn')
+  assert.equal([client.questions.length, server.count('look'), server.count('drop')], [3, 1, 3])
 })
 
 test.run()

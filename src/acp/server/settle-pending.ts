@@ -2,6 +2,7 @@
 import {
   answer,
   approve,
+  askApproval,
   awaitingApproval,
   chain,
   createFold,
@@ -29,6 +30,18 @@ export type Ask = (call: ApprovalRequest, signal: AbortSignal) => Promise<Approv
 
 /** Goes around a stage that keeps its conversation. It declares `tools` as the caller's, and runs them. */
 export function settlePending(ask: Ask, tools: () => readonly Tool[]): Layer {
+  const alwaysAllowed = new Set<string>()
+  // They pass none of the stage's tool layers, so the person is asked about each that may change something.
+  const guarded = (tool: Tool): Tool => ({
+    ...tool,
+    needsApproval: !tool.annotations?.readOnlyHint && !alwaysAllowed.has(tool.name),
+  })
+  const asking = askApproval(async (call, { signal }) => {
+    const said = await ask(call, signal)
+    if (typeof said === 'object' && said.approved && said.always) alwaysAllowed.add(call.name)
+    return said
+  })
+
   return (inner) =>
     answer(async function* (first, run) {
       const offered = tools()
@@ -58,7 +71,7 @@ export function settlePending(ask: Ask, tools: () => readonly Tool[]): Layer {
         const messages: Message[] = []
         const results = createFold((message) => messages.push(message))
         const reply = [...calls.map(({ id, name, input }) => toolCall({ id, name, input })), step('tool_use'), end()]
-        for await (const frame of chain(runTools(offered))(reply, run)) {
+        for await (const frame of chain(runTools(offered.map(guarded), { layers: [asking] }))(reply, run)) {
           if (isToolResult(frame)) results.add(frame)
           if (isToolResult(frame) || frame.type === 'EVENT') yield frame
         }
