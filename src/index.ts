@@ -93,7 +93,7 @@ export * from './layers/index.ts'
 export * from './local/index.ts'
 export * from './stages/index.ts'
 
-export { approve, APPROVER, askApproval, awaitingApproval, decisionsFor, deny } from './tools/approvals.ts'
+export { approve, APPROVER, askApproval, awaitingApproval, CALL_JUDGES, decisionsFor, deny } from './tools/approvals.ts'
 export type { ApprovalRequest, Approver, ApproverAnswer } from './tools/approvals.ts'
 export type { ToolOptions } from './tools/call-runner.ts'
 export * from './tools/hosted.ts'

@@ -95,4 +95,17 @@ export type ToolHandler<Context = any> = (
 ) => Promise<ToolOutcome>
 
 /** Goes around every call: to observe, change, skip or journal it. */
-export type ToolLayer<Context = any> = (next: ToolHandler<Context>) => ToolHandler<Context>
+export type ToolLayer<Context = any> = ((next: ToolHandler<Context>) => ToolHandler<Context>) & { judge?: CallJudge }
+
+/** A layer's answer for a call that passes no layer, since the model runs it and only asks for permission. */
+export type CallJudge = (call: RemoteCall) => Promise<'allow' | 'ask' | 'deny'>
+
+/** What a model that runs its own tools says of a call. */
+export interface RemoteCall extends Pick<ToolCall, 'name' | 'input'> {
+  cwd: string
+  isReadOnly: boolean
+  /** Its bash command line, or null for a command that it does not show. */
+  command?: string | null
+  /** Absolute, or relative to `cwd`. */
+  paths: string[]
+}

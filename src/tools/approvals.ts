@@ -2,7 +2,7 @@ import { scopeKey } from '../core/scope.ts'
 import { whileWaiting } from '../core/waits.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall } from '../frames/params.ts'
-import type { ToolContext, ToolLayer } from '../parts/tool.ts'
+import type { CallJudge, ToolContext, ToolLayer } from '../parts/tool.ts'
 import { isDeepEqual } from '../platform/equal.ts'
 
 /** A call that waits for a decision. `path` holds the ids of the sub-agent calls that lead to it. */
@@ -18,6 +18,9 @@ export type ApproverAnswer = boolean | Pick<Decision, 'approved' | 'reason' | 'a
 
 /** Who decides for a stage that runs its tools elsewhere, where no tool layer sees them. An agent provides its `approve`. */
 export const APPROVER = scopeKey<Approver>('approver')
+
+/** The rules for such a stage. `withTools` provides the `judge` of each of its layers. */
+export const CALL_JUDGES = scopeKey<readonly CallJudge[]>('call judges')
 
 /** The calls among `pending` that wait for a decision, those inside sub-agents included. */
 export function awaitingApproval(pending: readonly PendingCall[] = []): ApprovalRequest[] {

@@ -12,7 +12,7 @@ import type { PendingCall } from '../frames/params.ts'
 import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
 import { mendArguments } from '../json/index.ts'
 import type { ToolContext } from '../parts/tool.ts'
-import { decisionsFor } from './approvals.ts'
+import { CALL_JUDGES, decisionsFor } from './approvals.ts'
 import { createCallRunner, type Job, type ToolOptions } from './call-runner.ts'
 import { toolSets, type Tools, type ToolSet } from './tool-set.ts'
 
@@ -57,6 +57,7 @@ export function runTools<Context = any>(tools: Tools<Context>, options: ToolOpti
 export function withTools<Context = any>(tools: Tools<Context>, options: ToolOptions<Context> = {}): Layer<Context> {
   const setFor = toolSets(tools)
   const runCalls = createRunCalls(setFor, options)
+  const judges = options.layers?.flatMap(({ judge }) => judge ?? []) ?? []
 
   return (model) =>
     answer<Context>((request, outer) => {
@@ -70,7 +71,8 @@ export function withTools<Context = any>(tools: Tools<Context>, options: ToolOpt
       const callers = params.tools?.filter(({ name }) => !byName.has(name)) ?? []
       const declared = specs.length > 0 ? { ...params, tools: [...specs, ...callers] } : params
       run.scope.exchange.offers = { declared: declared.tools && declared, byCall: new Map() }
-      return answerCalls(model(requestFrames({ messages, params: declared }), run), runCalls, run)
+      const judged = judges.length > 0 ? CALL_JUDGES.provide(run, [...(CALL_JUDGES.get(run) ?? []), ...judges]) : run
+      return answerCalls(model(requestFrames({ messages, params: declared }), judged), runCalls, run)
     })
 }
 

@@ -22,6 +22,7 @@ import { anthropic } from 'it-harness/anthropic'
 import { agent } from 'it-harness/harnesses'
 import { forkSession, memorySessions, readSession, readTranscript, rewindSession } from 'it-harness/sessions'
 import { fakeClock, scripted } from 'it-harness/testing'
+import { permissions } from 'it-harness/tools'
 import * as assert from 'uvu/assert'
 import { mockProvider } from '../support/mock.ts'
 import { suite } from '../support/suite.ts'
@@ -252,6 +253,29 @@ test('attachments go as the agent takes them, and one that it does not is named'
   assert.match(audio.text, 'The audio is left out')
   assert.ok(isEvent(frames[0]!, 'attachment_omitted'))
   assert.is((await collect(shared.stage([]))).error?.kind, 'invalid_request')
+})
+
+test('permission rules decide its requests, and leave to a person what they do not cover or cannot see', async () => {
+  const rules = [
+    { effect: 'deny', command: 'git push' },
+    { effect: 'deny', path: '.env' },
+    { effect: 'allow', command: 'git status' },
+    { effect: 'allow', path: 'src', access: 'write' },
+  ] as const
+  const helper = agent({ model: shared.stage, toolLayers: [permissions({ rules, otherwise: 'allow' })] })
+  const execute = (command: unknown) => ({ kind: 'execute', rawInput: { command } })
+  const edit = (...paths: string[]) => ({ kind: 'edit', locations: paths.map((path) => ({ path })) })
+  const expected = {
+    my_allow_once: [execute('git status'), execute(['git', 'status']), edit(`${process.cwd()}/src/a.ts`)],
+    my_reject_once: [execute('git status; git push'), execute(['sh', '-c', 'git push']), edit('src/a.ts', 'src/.env')],
+    asked: [execute('git status > a'), { kind: 'execute', title: 'git status' }, edit('src/a.ts', 'b.ts'), edit()],
+  }
+  for (const [outcome, calls] of Object.entries(expected)) {
+    for (const each of calls) {
+      const { text, pending } = await helper.run(script({ ask: { toolCallId: 'a', ...each } }))
+      assert.is(pending?.length ? 'asked' : text, outcome, JSON.stringify(each))
+    }
+  }
 })
 
 test.run()

@@ -85,6 +85,7 @@ export function acpAgent<Context = any>(options: AcpAgentOptions<Context>): AcpA
   const info = { provider: 'acp', model: name ?? basename(command) }
   const respond = createResponder({
     conversations: createConversations(launch, getPeer),
+    cwd: launch.cwd,
     idleTimeoutMs: toDelay(idleTimeoutMs, 'idleTimeoutMs'),
     approve,
     info,

@@ -1,5 +1,6 @@
 /** An agent's permission requests as our approvals: asked at once, or left pending for a later run. */
 import {
+  CALL_JUDGES,
   decisionsFor,
   LINEAGE,
   openCalls,
@@ -10,10 +11,18 @@ import {
   type Decision,
   type Frame,
   type ModelRequest,
+  type RemoteCall,
   type Run,
   type ToolCall,
 } from 'it-harness'
 import type { Question } from './turn.ts'
+
+/** What the permission rules around decide, or nothing where they leave it to a person. */
+export async function rulingOn(call: RemoteCall, run: Run): Promise<boolean | undefined> {
+  const effects = await Promise.all(CALL_JUDGES.get(run)?.map((judge) => judge(call)) ?? [])
+  if (effects.includes('deny')) return false
+  return effects.length === 0 || effects.includes('ask') ? undefined : true
+}
 
 /** Puts the question to `approver`, and says whether the call was allowed. Time limits stand still meanwhile. */
 export async function* askNow(

@@ -19,7 +19,7 @@ import {
   type Terminal,
   type ToolCall,
 } from 'it-harness'
-import { askNow, decisionOn, resumedIds } from './approvals.ts'
+import { askNow, decisionOn, resumedIds, rulingOn } from './approvals.ts'
 import type { Conversations } from './conversations.ts'
 import { failure } from './process.ts'
 import { toPrompt } from './prompt.ts'
@@ -28,6 +28,7 @@ import { createUpdateReader, reasonOf, usageOfResponse, type UpdateReader } from
 
 export interface ReplyOptions {
   conversations: Conversations
+  cwd: string
   idleTimeoutMs: number
   approve?: Approver
   /** For the STEP that carries usage. */
@@ -51,7 +52,7 @@ const MAX_PAUSED = 1000
 const GONE = 'The agent no longer waits for this decision. Send a new message.'
 
 export function createResponder(options: ReplyOptions): (request: ModelRequest, run: Run) => AsyncGenerator<Frame> {
-  const { conversations, idleTimeoutMs, approve, info } = options
+  const { conversations, cwd, idleTimeoutMs, approve, info } = options
   /** By the id of the pending call, which cannot be guessed. */
   const paused = new Map<string, Paused>()
 
@@ -69,7 +70,6 @@ export function createResponder(options: ReplyOptions): (request: ModelRequest, 
     request: ModelRequest,
     run: Run,
   ): AsyncGenerator<Frame, Terminal> {
-    const approver = approve ?? APPROVER.get(run)
     const stopListening = onAbort(run.signal, turn.cancel)
     let isPaused = false
     try {
@@ -91,6 +91,9 @@ export function createResponder(options: ReplyOptions): (request: ModelRequest, 
         } else if (!next.question.signal.aborted) {
           const { question } = next
           const asked = updates.toQuestion(question.toolCall)
+          const ruling = await rulingOn(updates.describe(question.toolCall, cwd), run)
+          if (question.signal.aborted) continue
+          const approver = ruling === undefined ? (approve ?? APPROVER.get(run)) : () => ruling
           if (!approver) {
             const call: ToolCall = { ...asked, hosted: true }
             yield* [toolCall(call), step('tool_use')]

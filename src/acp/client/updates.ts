@@ -11,6 +11,7 @@ import {
   step,
   text,
   type Frame,
+  type RemoteCall,
   type StopReason,
   type ToolCall,
   type Usage,
@@ -21,6 +22,8 @@ export interface UpdateReader {
   read(update: acp.SessionUpdate): Frame[]
   /** The call that a permission request is about, under an id that no other request has. */
   toQuestion(toolCall: acp.ToolCallUpdate): ToolCall
+  /** The same call, for permission rules. */
+  describe(toolCall: acp.ToolCallUpdate, cwd: string): RemoteCall
   /** Says that a call was allowed. Not every agent reports that it then runs. */
   begin(toolCall: acp.ToolCallUpdate): Frame[]
   /** Error results for the calls that have none. */
@@ -87,6 +90,7 @@ export function createUpdateReader(): UpdateReader {
   return {
     read,
     toQuestion: (toolCall) => ({ ...toCall(merge(toolCall, true)), id: newId() }),
+    describe: (toolCall, cwd) => toRemoteCall(merge(toolCall, false), cwd),
     begin: ({ toolCallId }) => readCall(merge({ toolCallId, status: 'in_progress' }, false)),
     closeCalls: (output) =>
       [...activities.values()].flatMap((each) =>
@@ -114,6 +118,25 @@ function toCall({ id, fields }: Activity): ToolCall {
   const shown = { title: title ?? '', ...(paths.length > 0 && { paths }), ...(diffs.length > 0 && { diffs }) }
   const isGiven = typeof rawInput === 'object' && Object.keys(rawInput ?? {}).length > 0
   return { id, name: (name || kind || 'other').replace(/[^\w-]/g, '_'), input: isGiven ? rawInput : shown }
+}
+
+/** A title is for people, and may say less than the command does. */
+function toRemoteCall(activity: Activity, cwd: string): RemoteCall {
+  const { name, input } = toCall(activity)
+  const { kind, locations, content } = activity.fields
+  const { command: given } = Object(input) as { command?: unknown }
+  const quote = (word: unknown): string => `'${String(word).replaceAll("'", "'\\''")}'`
+  const line = Array.isArray(given) ? given.map(quote).join(' ') : typeof given === 'string' ? given : null
+  const isCommand = kind === 'execute' || (line !== null && (kind ?? 'other') === 'other')
+  const paths = isCommand ? [] : [...(locations ?? []), ...diffsOf(content)].map(({ path }) => path)
+  return {
+    name,
+    input,
+    cwd,
+    paths,
+    isReadOnly: kind === 'read' || kind === 'search',
+    ...(isCommand && { command: line }),
+  }
 }
 
 function diffsOf(content: acp.ToolCallUpdate['content']): acp.Diff[] {

@@ -1,6 +1,7 @@
-import type { Tool, TouchedPath } from '../../parts/tool.ts'
+import type { RemoteCall, Tool, TouchedPath } from '../../parts/tool.ts'
 import { readCommandLine } from './command-line.ts'
 import { invocationsOf, type Invocation } from './match-command.ts'
+import { placesOf } from './match-path.ts'
 
 /** One thing that a call does. Rules decide each apart, and the call gets the strictest of their answers. */
 export type Action = { tool: Tool } & (
@@ -20,4 +21,20 @@ export async function actionsOf(tool: Tool, input: unknown): Promise<Action[]> {
     }
   }
   return actions.length > 0 ? actions : [{ tool, kind: 'call', input }]
+}
+
+/** A line of which nothing is known. */
+const ANY_COMMAND = '$command'
+
+export async function actionsOfRemote({ name, input, cwd, isReadOnly, command, paths }: RemoteCall): Promise<Action[]> {
+  const places = (await Promise.all(paths.map((path) => placesOf(path, cwd)))).flat()
+  const tool: Tool = {
+    name,
+    inputSchema: {},
+    annotations: { readOnlyHint: isReadOnly },
+    validate: async (value) => ({ value }),
+    paths: async () => places.map((place) => ({ ...place, access: isReadOnly ? 'read' : 'write' })),
+    ...(command !== undefined && { commandLine: () => ({ line: command ?? ANY_COMMAND, cwd }) }),
+  }
+  return actionsOf(tool, input)
 }

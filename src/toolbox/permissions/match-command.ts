@@ -27,6 +27,7 @@ const COMPOSERS = names(
 )
 /** Their arguments are only text. Any other program may be a wrapper that is not listed here. */
 const INERT = names('echo printf grep which man cat ls')
+const FIND_RUNS = /^-(exec|ok)/
 const MAX_DEPTH = 8
 
 /** One simple command, and all that it may run in its turn. */
@@ -36,6 +37,8 @@ export interface Invocation {
   /** It may run anything. */
   isUnclear: boolean
   inner: Invocation[]
+  /** Command lines in the arguments of a program that is not known to run them, as in `git rebase -x`. */
+  quoted: Invocation[]
   /** The words that may name files. */
   operands: Word[]
 }
@@ -50,19 +53,23 @@ export function invocationsOf(line: CommandLine, depth = 0): Invocation[] {
     const has = (pattern: RegExp): boolean => operands.some((word) => word === undefined || pattern.test(word))
     const composes =
       COMPOSERS.has(program) ||
-      (program === 'find' && has(/^-(exec|ok)/)) ||
+      (program === 'find' && has(FIND_RUNS)) ||
       (program === 'sudo' && has(/^-\w*[si]$|^--(shell|login)/)) ||
       (program === 'env' && has(/^-\w*S|^--s/)) ||
       (SHELLS.has(program) && !(/^-[elux]*c$/.test(operands[0] ?? '') && operands.length === 2))
     const namesShell = !INERT.has(program) && words.some((word) => SHELLS.has(programOf(word ?? '')))
     const isWrapper = composes || namesShell || WRAPPERS.has(program)
     const isUnclear = name === undefined || composes || (isWrapper && (depth >= MAX_DEPTH || words.includes(undefined)))
-    return { words, isWrapper, isUnclear, inner: isWrapper ? within(operands) : [], operands }
+    const quoted = isWrapper || INERT.has(program) ? [] : within(operands.filter((word) => word?.includes(' ')))
+    return { words, isWrapper, isUnclear, inner: isWrapper ? within(operands) : [], quoted, operands }
   })
   if (line.isPlain && commands.length > 0) return commands
   const { isUnclear, targets, values } = line
   const isOpen = isUnclear || values.includes(undefined) || depth >= MAX_DEPTH
-  return [...commands, { words: [], isWrapper: false, isUnclear: isOpen, inner: within(values), operands: targets }]
+  return [
+    ...commands,
+    { words: [], isWrapper: false, isUnclear: isOpen, inner: within(values), quoted: [], operands: targets },
+  ]
 }
 
 /** A pattern is one command of literal words. A `*` may end a word, or stand last for any further words. */
@@ -81,20 +88,24 @@ export function isSpelledOut(pattern: readonly string[], { words }: Invocation):
   const isOpen = pattern.at(-1) === '*'
   const fixed = isOpen ? pattern.slice(0, -1) : pattern
   if (words[0] === undefined || (isOpen ? words.length < fixed.length : words.length !== fixed.length)) return false
+  // Whoever allows `find *` means a search, and not every command that it can run.
+  const runs = (word: Word): boolean => FIND_RUNS.test(word ?? '')
+  if (programOf(words[0]) === 'find' && words.slice(fixed.length).some(runs)) return false
   return fixed.every((expected, index) => fits(expected, words[index]))
 }
 
 /** Whether it runs the pattern's program, from any directory, with the pattern's other words among its arguments. */
 export function mayRun(pattern: readonly string[], invocation: Invocation): Match {
-  const { words, isWrapper, isUnclear, inner } = invocation
+  const { words, isWrapper, isUnclear, inner, quoted } = invocation
   const [program, ...expected] = pattern
   const at = words.findIndex((word) => word !== undefined && fits(programOf(program!), programOf(word)))
   const matches = [isUnclear ? 'maybe' : 'no', ...inner.map((each) => mayRun(pattern, each))] as Match[]
+  if (quoted.some((each) => mayRun(pattern, each) === 'yes')) matches.push('maybe')
   if (at === 0 || (at > 0 && !INERT.has(words[0] ?? ''))) {
     const given = words.slice(at + 1)
     const found = expected.map((word): Match => {
       if (word === '*' || isAmong(word, given)) return 'yes'
-      return given.includes(undefined) ? 'maybe' : 'no'
+      return given.includes(undefined) || mayBeAmong(word, given) ? 'maybe' : 'no'
     })
     matches.push(allOf([at === 0 || isWrapper ? 'yes' : 'maybe', ...found]))
   }
@@ -116,4 +127,20 @@ function isAmong(expected: string, given: readonly Word[]): boolean {
   const isShort = (word: Word): boolean => /^-[a-z]+$/i.test(word ?? '')
   const letters = given.filter(isShort).join('')
   return isShort(expected) && expected.split('').every((letter) => letters.includes(letter))
+}
+
+/** An option often has other spellings: `-rf` may be `-Rf` or `--recursive --force`, and `--force` may be `-f` or `--forc`. */
+function mayBeAmong(expected: string, given: readonly Word[]): boolean {
+  const initials = (word: Word): string =>
+    (
+      /^--([a-z])|^-([a-z]+)$/i
+        .exec(word ?? '')
+        ?.slice(1)
+        .join('') ?? ''
+    ).toLowerCase()
+  const isLong = (word: Word): word is string => /^--[a-z]/i.test(word ?? '')
+  if (isLong(expected) && given.some((word) => isLong(word) && expected.startsWith(word))) return true
+  const letters = given.map((word) => (isLong(expected) && isLong(word) ? '' : initials(word))).join('')
+  const wanted = initials(expected)
+  return wanted !== '' && wanted.split('').every((letter) => letters.includes(letter))
 }

@@ -1,6 +1,6 @@
 import { describeError } from '../../frames/errors.ts'
-import type { Tool, ToolContext, ToolLayer } from '../../parts/tool.ts'
-import { actionsOf, type Action } from './actions.ts'
+import type { RemoteCall, Tool, ToolContext, ToolLayer } from '../../parts/tool.ts'
+import { actionsOf, actionsOfRemote, type Action } from './actions.ts'
 import { grantFor, grantsOf } from './grants.ts'
 import { compileRule, isPermission, type Permission, type PermissionRule } from './rules.ts'
 
@@ -27,9 +27,9 @@ export function permissions(options: PermissionOptions = {}): ToolLayer {
   if (!isPermission(otherwise)) throw new TypeError("permissions: otherwise must be 'allow', 'ask' or 'deny'")
   const rules = given.map(compileRule)
 
-  async function decide(action: Action): Promise<Verdict> {
+  async function decide(action: Action, byDefault = otherwise): Promise<Verdict> {
     let isUnsure = false
-    let verdict: Verdict = { effect: otherwise }
+    let verdict: Verdict = { effect: byDefault }
     for (const rule of rules) {
       const match = await rule.match(action)
       if (match === 'maybe' && rule.effect !== 'allow') isUnsure = true
@@ -85,7 +85,14 @@ export function permissions(options: PermissionOptions = {}): ToolLayer {
       (await outer?.(place)) !== false
   }
 
-  return (next) => async (call, context) => {
+  /** The model has asked, so it takes a rule to allow the call. */
+  async function judge(call: RemoteCall): Promise<Permission> {
+    const actions = await actionsOfRemote(call)
+    const verdicts = await Promise.all(actions.map((action) => decide(action, otherwise === 'deny' ? 'deny' : 'ask')))
+    return (['deny', 'ask'] as const).find((strict) => verdicts.some(({ effect }) => effect === strict)) ?? 'allow'
+  }
+
+  const layer: ToolLayer = (next) => async (call, context) => {
     const { tool } = context
     if (!tool) return next(call, context)
     try {
@@ -97,4 +104,5 @@ export function permissions(options: PermissionOptions = {}): ToolLayer {
     }
     return next(call, { ...context, tool: guarded(tool), mayRead: readFilter(tool, context.mayRead) })
   }
+  return Object.assign(layer, { judge })
 }

@@ -42,6 +42,8 @@ const FIELDS: Record<keyof PermissionRule, [expected: string, isValid: (value: u
   reason: ['a string', (value) => typeof value === 'string'],
 }
 
+const MAX_PIECES = 16
+
 export function isPermission(value: unknown): value is Permission {
   return value === 'allow' || value === 'ask' || value === 'deny'
 }
@@ -107,14 +109,22 @@ function pathCondition(rule: PermissionRule): (action: Action) => Promise<Match>
       return (rule.access ?? touched.access) === touched.access ? anyOf(matchers.map((each) => each(touched))) : 'no'
     }
     if (!isWide) return 'no'
+    const names = async (word: string): Promise<Match> =>
+      anyOf((await placesOf(word, action.cwd)).flatMap((place) => matchers.map((each) => each(place))))
     const found: Match[] = []
     for (const word of new Set(operandsOf(action.invocation))) {
-      if (word === undefined) found.push('maybe')
-      else for (const place of await placesOf(word, action.cwd)) found.push(...matchers.map((each) => each(place)))
+      found.push(word === undefined ? 'maybe' : await names(word))
+      for (const piece of piecesOf(word ?? '')) if ((await names(piece)) === 'yes') found.push('maybe')
     }
     // Whether a command reads or writes a file that it names is not known.
     return allOf([anyOf(found), rule.access ? 'maybe' : 'yes'])
   }
+}
+
+/** A word may hold a path beside other things, as `@.env`, `HEAD:.env` and `-f.env` do. */
+function piecesOf(word: string): Set<string> {
+  const pieces = /\s/.test(word) ? [] : word.replace(/^-[a-z]/i, '').split(/[@:,=]/, MAX_PIECES)
+  return new Set(pieces.filter((piece) => piece !== '' && piece !== word))
 }
 
 function operandsOf({ operands, inner, isUnclear }: Invocation): Word[] {

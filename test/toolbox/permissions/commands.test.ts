@@ -51,6 +51,7 @@ test('where a denied command may be hidden, it asks', async () => {
   const commands = [
     ['$program a', '$(echo cu)rl', 'cur? a', '{cu,}rl', "$'\\x63url'", 'git $verb', 'rm $flags a', 'env $program'],
     ['echo text | sh', 'bash script.sh', 'sh -c "$line"', 'sh <<< text', '. ./script', 'eval "$line"', 'ls "open'],
+    ['rm -Rf a', 'rm --recursive --force a', `git rebase -x 'curl a'`],
     ['echo push | xargs git', 'find . -exec {} +', 'uv run curl', 'echo $((a))', 'echo ${a@P}', 'PAGER=$a git log'],
     [`${'$('.repeat(5000)}ls${')'.repeat(5000)}`, `a=${'a='.repeat(20)}curl`],
   ].flat()
@@ -77,6 +78,18 @@ test('the first rule that applies decides each command, and the strictest answer
   assert.equal(await unlike('allow', ['git push --dry-run; git log']), [])
   assert.equal(await unlike('ask', ['git log; git commit -m a']), [])
   assert.equal(await unlike('deny', ['git commit; git push', 'git push --dry-run > file']), [])
+})
+
+test('an option that is denied is asked about in its other spellings', async () => {
+  const { unlike } = judge({ rules: [{ effect: 'deny', command: 'git push --force' }], otherwise: 'allow' })
+  assert.equal(await unlike('ask', ['git push -f', 'git push -uf origin', 'git push --forc']), [])
+  assert.equal(await unlike('allow', ['git push -u origin', 'git push --follow-tags']), [])
+})
+
+test('a rule for `find` allows searches, and no command that it would run', async () => {
+  const { unlike } = judge({ rules: [{ effect: 'allow', command: 'find *' }] })
+  assert.equal(await unlike('allow', ['find . -name "*.ts"']), [])
+  assert.equal(await unlike('ask', ['find . -exec other \\;', 'find . -okdir other \\;']), [])
 })
 
 test.run()

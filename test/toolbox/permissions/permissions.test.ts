@@ -135,4 +135,10 @@ test('a mistake in a rule is named', () => {
   for (const [rule, message] of mistakes) assert.throws(() => permissions({ rules: [rule as never] }), message)
 })
 
+test('it asks about a word that holds a denied path beside other things', async () => {
+  const { unlike } = project(() => ({ rules: [{ effect: 'deny', path: '.env' }], otherwise: 'allow' }))
+  assert.equal(await unlike('ask', ['git show HEAD:.env', 'send -d @.env', 'grep -f.env notes.md']), [])
+  assert.equal(await unlike('allow', ['git show HEAD:notes.md', 'git commit -m "Ignore:.env files"']), [])
+})
+
 test.run()
