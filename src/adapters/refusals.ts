@@ -68,6 +68,7 @@ const HINTS: [RefusalCause, RegExp][] = [
     ),
   ],
   ['setting', /temperature|effort|thinking|unsupported.(?:parameter|value)|logprobs|penalty/i],
+  ['output_cap', /max_?\w{0,12}tokens/i],
 ]
 
 const N = '(\\d[\\d,]*)'
@@ -106,7 +107,7 @@ export function capRefusal(words: string): Refusal | undefined {
 export function overflowRefusal(status: number | undefined, words: string): Refusal {
   const window = numberIn(words, WINDOW)
   const room = (window ?? 0) - (numberIn(words, PROMPT) ?? Infinity)
-  if (room > 0) return refusal('output_cap', room)
+  if (room > 0) return { cause: 'output_cap', limit: room, window }
   const isBytes = !/token|context/i.test(words) && (status === 413 || /request.(entity.)?too.large/i.test(words))
   return isBytes ? refusal('request_size') : refusal('context', window)
 }

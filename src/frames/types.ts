@@ -64,6 +64,8 @@ export interface Refusal {
   cause: RefusalCause
   /** The bound that the service named: tokens, or for `attachment_count` a number of attachments. */
   limit?: number
+  /** The context window, where `limit` is the room that this prompt leaves in it. */
+  window?: number
 }
 
 export interface ErrorContent {

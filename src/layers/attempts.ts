@@ -3,7 +3,7 @@ import { wrap } from '../core/compose.ts'
 import { requestFrames, type ModelRequest } from '../core/request.ts'
 import { scopeKey } from '../core/scope.ts'
 import type { Layer, Run, Stage } from '../core/types.ts'
-import type { Frames } from '../frames/types.ts'
+import type { ErrorContent, Frames } from '../frames/types.ts'
 
 /** A layer around, such as an idle timeout, that would rather apply to each attempt. */
 export interface PerAttempt {
@@ -17,6 +17,9 @@ export interface PerAttempt {
  * `idleTimeout` adds itself here, and `beginAttempts` applies them.
  */
 export const PER_ATTEMPT = scopeKey<PerAttempt[]>('layers for each attempt')
+
+/** A status that `recover` has found to mean a refusal of this request, so that `retry` does not wait it out. */
+export const REFUSING_STATUS = scopeKey<ErrorContent['status']>('status of a refusal')
 
 export interface Attempts {
   call(model: Stage, request: ModelRequest): Frames

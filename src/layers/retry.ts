@@ -6,7 +6,7 @@ import { aborted } from '../frames/errors.ts'
 import { error, reset } from '../frames/factories.ts'
 import type { ErrorContent } from '../frames/types.ts'
 import { sleep, systemClock, type Clock } from '../streams/clock.ts'
-import { beginAttempts } from './attempts.ts'
+import { beginAttempts, REFUSING_STATUS } from './attempts.ts'
 import { assertAtLeastOne, isFinal } from './shared.ts'
 
 export interface RetryOptions {
@@ -61,6 +61,7 @@ export function retry(options: RetryOptions = {}): Layer {
 
             const { usage, ...failure } = terminal.content
             if (run?.signal?.aborted) return yield aborted(run.signal, usage)
+            if (failure.status && failure.status === REFUSING_STATUS.get(run)) return yield terminal
             const isWanted = shouldRetry?.(failure, attempt) ?? failure.retryable
             if (!isWanted && !failure.retryable && attempt === 1) return yield terminal
             if (!isWanted || attempt >= maxAttempts) {

@@ -16,20 +16,11 @@ import { checkLayer, scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { outline, user } from '../sessions/support.ts'
 import { suite } from '../support/suite.ts'
+import { holds, image, imagesIn, refusal, says, shows } from './refusals.ts'
 
 const test = suite('recover')
 
 const session = 's'
-const refusal = (cause?: string, limit?: number, kind = 'invalid_request') => ({
-  error: { kind, status: 400, retryable: false, ...(cause && { refusal: { cause, limit } }) },
-})
-const says = (text: string, ...before: object[]) =>
-  ({ role: 'assistant', content: [...before, { type: 'text', text }] }) as Message
-const image = (name: string) => ({ type: 'image', mediaType: 'image/png', data: name }) as const
-const shows = (name: string): Message => ({ role: 'user', content: [{ type: 'text', text: 'See.' }, image(name)] })
-const imagesIn = (request: ModelRequest) =>
-  Array.from(JSON.stringify(request).matchAll(/"data":"(\w+)"/g), ([, name]) => name)
-const holds = (request: ModelRequest, text: string) => JSON.stringify(request.messages).includes(text)
 const alternates = ({ messages }: ModelRequest) =>
   messages
     .filter(({ role, content }) => role !== 'tool' && !content.some(({ type }) => type === 'tool_call'))

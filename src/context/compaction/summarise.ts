@@ -46,7 +46,7 @@ export async function* summarise(
   return summary
 }
 
-/** For the window, or for what the account may send in a minute. */
+/** For the window, for the size of a body, or for what the account may send in a minute. */
 export function isTooLong({ kind, refusal }: ErrorContent): boolean {
-  return kind === 'context_overflow' || refusal?.cause === 'allowance'
+  return kind === 'context_overflow' || refusal?.cause === 'allowance' || refusal?.cause === 'request_size'
 }

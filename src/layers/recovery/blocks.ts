@@ -14,11 +14,12 @@ export interface Part {
   key: string
   /** The index of its message. */
   at: number
+  block: Block
 }
 
-function kindOf({ type }: Block): Part['kind'] | undefined {
-  if (type === 'text' || type === 'tool_result') return 'words'
-  return type === 'tool_call' ? undefined : type === 'reasoning' ? 'reasoning' : 'attachment'
+function kindOf({ type }: Block): Part['kind'] {
+  if (type === 'text' || type === 'tool_result' || type === 'tool_call') return 'words'
+  return type === 'reasoning' ? 'reasoning' : 'attachment'
 }
 
 function innerBlocks(block: Block): Block[] {
@@ -30,8 +31,7 @@ const indexOf = perMessage((message) => {
   const keys = new Map<Block, string>()
   const words = message.content.map((block) => (block.type === 'text' ? block.text : ''))
   for (const block of message.content) {
-    const kind = kindOf(block)
-    if (kind) keys.set(block, digest(kind === 'attachment' ? [block, words] : block))
+    keys.set(block, digest(kindOf(block) === 'attachment' ? [block, words] : block))
     for (const inner of innerBlocks(block)) {
       if (kindOf(inner) === 'attachment') keys.set(inner, digest([inner, 'id' in block && block.id]))
     }
@@ -51,24 +51,25 @@ export function partsOf(messages: readonly Message[]): Part[] {
   const open = messages.at(-1)?.role === 'user' ? messages.slice(0, -1) : messages
   return open.flatMap((message, at) =>
     Array.from(indexOf(message).keys, ([block, key]) => ({
-      kind: kindOf(block)!,
+      kind: kindOf(block),
       key: keyIn(messages, at, block, key),
       at,
+      block,
     })),
   )
 }
 
-export function attachmentsIn(messages: readonly Message[]): Part[] {
+export function attachmentsIn(messages: readonly Message[], type = 'all'): Part[] {
   const latest = messages.at(-1)?.role === 'user' ? messages.at(-1)!.content : []
   // Those of the latest message count towards a limit, and have no key to be left out by.
   const kept = latest.filter((block) => kindOf(block) === 'attachment')
   return [
     ...partsOf(messages).filter(({ kind }) => kind === 'attachment'),
-    ...kept.map((): Part => ({ kind: 'attachment', key: '', at: messages.length - 1 })),
-  ]
+    ...kept.map((block): Part => ({ kind: 'attachment', key: '', at: messages.length - 1, block })),
+  ].filter(({ block }) => type === 'all' || type === block.type)
 }
 
-/** A notice takes the place of an attachment or a result. An unanswered message with nothing left goes. */
+/** A notice takes the place of an attachment or a result, and a call loses its input. An unanswered message with nothing left goes. */
 export function leaveOut(messages: Message[], unwanted: ReadonlySet<string>): Message[] {
   if (unwanted.size === 0) return messages
   return messages.flatMap((message, at) => {
@@ -90,6 +91,7 @@ function shorten(message: Message, gone: ReadonlyMap<Block, string>): Message | 
       return { ...block, output: block.output.flatMap(change) as ContentBlock[] }
     }
     if (!gone.has(block)) return block
+    if (block.type === 'tool_call') return { type: 'tool_call', id: block.id, name: block.name, input: {} }
     if (kindOf(block) !== 'attachment') return []
     return { type: 'text', text: `[The ${block.type} is left out: the provider refused it.]` }
   }
@@ -100,7 +102,7 @@ function shorten(message: Message, gone: ReadonlyMap<Block, string>): Message | 
 /** In bytes of text. */
 export const sizeOf = perMessage(({ content }) => sizeOfBlocks(content))
 
-function sizeOfBlocks(blocks: string | readonly Block[]): number {
+export function sizeOfBlocks(blocks: string | readonly Block[]): number {
   if (typeof blocks === 'string') return byteLength(blocks)
   let size = 0
   for (const block of blocks) {

@@ -1,30 +1,9 @@
 /** What to try after a refusal, beginning with what loses least. */
-import type { ModelInfo } from '../../core/model-info.ts'
-import type { ModelRequest } from '../../core/request.ts'
 import type { ErrorContent } from '../../frames/types.ts'
-import { partsOf, type Part } from './blocks.ts'
-import { capOf, promptTokens, type Lessons } from './lessons.ts'
-
-/** A change to try, and how an EVENT tells of it. */
-export interface Repair {
-  kind: 'turns' | 'output_cap' | 'reasoning' | 'attachments' | 'words'
-  message: string
-  lessons: Lessons
-}
-
-export interface Situation {
-  failure: ErrorContent
-  /** As the layer got it, and as it was refused. */
-  given: ModelRequest
-  sent: ModelRequest
-  info: ModelInfo | undefined
-  /** The indexes of the messages that an earlier run left without an answer. */
-  unanswered: ReadonlySet<number>
-  /** Keys that were left out already. */
-  gone: ReadonlySet<string>
-  /** A layer around will shorten a request that is too long. */
-  isCompacted: boolean
-}
+import { attachmentsIn, partsOf, sizeOfBlocks, type Part } from './blocks.ts'
+import { lowerCaps } from './caps.ts'
+import type { Lessons } from './lessons.ts'
+import type { Repair, Situation, Try } from './situation.ts'
 
 export function isRefusal({ kind, refusal }: ErrorContent): boolean {
   return refusal !== undefined || kind === 'invalid_request' || kind === 'context_overflow'
@@ -42,56 +21,96 @@ const NO_THINKING: Repair = {
   lessons: { stopsThinking: true },
 }
 
-/** Each try is made by itself, so that only what cured the refusal is kept. */
-export function repairsFor(situation: Situation): Repair[][] {
+const together = (...repairs: Repair[][]): Try => ({ repairs: repairs.flat() })
+const narrow = (...repairs: Repair[][]): Try => ({ repairs: repairs.flat(), isNarrow: true })
+
+/** Each try is made by itself, so that only what cured the refusal is kept. The last is the most thorough. */
+export function repairsFor(situation: Situation): Try[] {
   const { failure, given, unanswered, gone, isCompacted } = situation
   const { cause = failure.kind === 'context_overflow' ? 'context' : undefined, limit } = failure.refusal ?? {}
-  if (cause === 'output_cap' || cause === 'allowance') return lowerCaps(situation).map((repair) => [repair])
-  if (cause === 'context' && isCompacted) return []
-
-  const parts = partsOf(given.messages).filter(({ key }) => !gone.has(key))
-  const of = (kind: Part['kind']): Part[] => parts.filter((part) => part.kind === kind)
+  const all = partsOf(given.messages)
+  const of = (kind: Part['kind']): Part[] => all.filter((part) => part.kind === kind && !gone.has(part.key))
   const isUnanswered = ({ at }: Part): boolean => unanswered.has(at)
-  const turnStart = given.messages.findLastIndex(({ role }) => role === 'user')
   const [reasoning, attachments] = [of('reasoning'), of('attachment')]
   const older = attachments.filter(({ at }) => at < given.messages.length - 1)
-  const suspects = attachments.filter(isUnanswered)
-  const words = of('words').filter(isUnanswered)
-  const ofUser = ({ at }: Part): boolean => given.messages[at]!.role !== 'tool'
+  const suspects = leaveOut(attachments.filter(isUnanswered))
+  const words = of('words').filter((part) => isUnanswered(part) && !('reminder' in part.block))
+  const results = words.filter(({ block }) => block.type === 'tool_result')
+  const texts = words.filter(({ block }) => block.type === 'text')
+  const largest = results.toSorted((a, b) => sizeOfBlocks([b.block]) - sizeOfBlocks([a.block])).slice(0, 1)
 
-  const staleReasoning = [reasoning.filter(({ at }) => at < turnStart), reasoning].map(leaveOut)
-  const oldestFirst = [older.slice(0, Math.ceil(older.length / 2)), older].map(leaveOut)
+  const oldestFirst = [narrow(leaveOut(older.slice(0, Math.ceil(older.length / 2)))), narrow(leaveOut(older))]
   const anyAttachment = [
-    leaveOut(suspects),
+    together(suspects),
     ...oldestFirst,
-    leaveOut(attachments.slice(older.length)),
-    leaveOut(attachments),
+    narrow(leaveOut(attachments.slice(older.length))),
+    together(leaveOut(attachments)),
   ]
-  const lastResort = [
-    [...leaveOut(suspects), ...leaveOut(words.filter((part) => !ofUser(part)))],
-    [...leaveOut(suspects), ...leaveOut(words.filter(ofUser))],
-    [...leaveOut(cause === 'context' ? suspects : attachments), ...leaveOut(words)],
+  const someWords = [
+    ...[largest, results, texts.slice(-1), texts.slice(0, 1), texts].map((each) => narrow(leaveOut(each))),
+    together(suspects, leaveOut(words)),
   ]
+  const lastResort = [...someWords, together(leaveOut(attachments), leaveOut(words))]
+  const tooLong = isCompacted ? [] : [together(suspects), ...someWords]
 
   switch (cause) {
-    case undefined:
-      // With no status the refusal is not a service's, so no other shape would help.
-      return [...(failure.status ? [[TURNS], leaveOut(reasoning)] : []), ...anyAttachment, ...lastResort]
+    case 'output_cap':
+    case 'allowance': {
+      const isPromptAtFault = failure.kind === 'context_overflow' || cause === 'allowance'
+      return [...lowerCaps(situation).map((repair) => together([repair])), ...(isPromptAtFault ? tooLong : [])]
+    }
+    case 'context':
+      return tooLong
     case 'turn_order':
     case 'tool_pairing':
-    case 'template':
-      return [[TURNS], ...lastResort]
-    case 'reasoning':
-      return [...staleReasoning, [NO_THINKING], [NO_THINKING, ...leaveOut(reasoning)]]
+      return [together([TURNS]), ...lastResort]
+    case 'reasoning': {
+      const turnStart = given.messages.findLastIndex(({ role }) => role === 'user')
+      const earlier = reasoning.filter(({ at }) => at < turnStart)
+      const isAgain = all.some(({ kind, key }) => kind === 'reasoning' && gone.has(key))
+      const stale = (parts: Part[], dropsReasoning: Lessons['dropsReasoning']): Try =>
+        together(leaveOut(parts).map((each) => (isAgain ? { ...each, lessons: { dropsReasoning } } : each)))
+      const noThinking = [together([NO_THINKING]), together([NO_THINKING], leaveOut(reasoning))]
+      return [stale(earlier, 'earlier'), stale(reasoning, 'all'), ...noThinking]
+    }
     case 'attachment_count':
-      return [limit ? [atMost(limit)] : [], ...oldestFirst, ...lastResort]
-    case 'attachment':
-      return [...anyAttachment, ...lastResort]
+      return [together(limit ? [atMost(limit, situation)] : []), ...oldestFirst, ...lastResort]
     case 'request_size':
-      return [leaveOut(suspects), ...oldestFirst, ...(isCompacted ? [] : lastResort)]
+      return [together(suspects), ...oldestFirst, ...(isCompacted ? [] : lastResort)]
+    case 'attachment':
+      if (attachmentsIn(given.messages).length > 0) return [...anyAttachment, ...lastResort]
+      break // Its words were misread.
+    case 'setting':
+      return [together(leaveOut(reasoning)), together(suspects), ...lastResort]
+    case 'template':
+    case undefined:
+      break
     default:
-      return [leaveOut(suspects), ...lastResort]
+      return [together(suspects), ...lastResort]
   }
+
+  // The service has not yet taken the model's last reply as input, so that may be what an earlier run failed on.
+  const replyAt = unanswered.size > 0 ? given.messages.findLastIndex(({ role }) => role === 'assistant') : -1
+  const withReply = leaveOut([...new Set([...words, ...of('words').filter(({ at }) => at === replyAt)])])
+  const reply = leaveOut(of('words').filter(({ at }) => at === replyAt))
+  // With no status the refusal is not a service's, so no other shape would help.
+  const shapes = failure.status || cause ? [[TURNS], leaveOut(reasoning)] : []
+  return [
+    ...shapes.map((repairs) => together(repairs)),
+    ...anyAttachment,
+    narrow(...shapes, leaveOut(attachments)),
+    ...someWords,
+    narrow(reply),
+    narrow(leaveOut(attachments), leaveOut(words)),
+    together(...shapes, leaveOut(attachments), withReply),
+  ]
+}
+
+/** The first that leaves a call for each broad try after it. With too few for those, the last call is the most thorough. */
+export function chooseTry(tries: Try[], callsLeft: number): Try | undefined {
+  if (callsLeft <= 1) return callsLeft === 1 ? tries.at(-1) : undefined
+  const broad = tries.filter(({ isNarrow }) => !isNarrow)
+  return broad.length < callsLeft ? tries[0] : broad[0]
 }
 
 function leaveOut(parts: Part[]): Repair[] {
@@ -114,23 +133,10 @@ function leaveOut(parts: Part[]): Repair[] {
   }
 }
 
-function atMost(limit: number): Repair {
+/** A limit that the pictures alone exceed says nothing of documents. */
+function atMost(limit: number, { sent }: Situation): Repair {
+  const types = ['image', 'document', 'audio', 'video']
+  const limitedType = types.find((type) => attachmentsIn(sent.messages, type).length > limit) ?? 'all'
   const message = `The oldest attachments are left out, since the provider takes at most ${limit}`
-  return { kind: 'attachments', message, lessons: { maxAttachments: limit } }
-}
-
-function lowerCaps({ failure: { kind, refusal }, sent, info }: Situation): Repair[] {
-  const { cause, limit } = refusal!
-  const cap = Math.min(capOf(sent, info), info?.maxOutputTokens ?? Infinity)
-  const guesses = [cap / 4, cap / 16].map(Math.floor).filter((guess) => guess >= 256)
-  let tries: Lessons[]
-  if (kind === 'quota') tries = limit ? [{ affordableTokens: limit }] : []
-  else if (kind === 'context_overflow') tries = limit ? [{ totalTokens: limit + promptTokens(sent) }] : []
-  else if (cause === 'allowance' && limit) tries = promptTokens(sent) * 0.6 < limit ? [{ totalTokens: limit }] : []
-  else tries = (limit ? [limit] : guesses).map((maxTokens) => ({ maxTokens }))
-  return tries.map((lessons) => ({
-    kind: 'output_cap',
-    message: 'The cap on the output was lowered to what the provider allows',
-    lessons,
-  }))
+  return { kind: 'attachments', message, lessons: { maxAttachments: limit, limitedType } }
 }
