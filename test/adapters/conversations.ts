@@ -25,6 +25,8 @@ const SERVICES: [name: string, strict?: StrictOptions, options?: ResolveOptions]
   ['openai/gpt-5.6'],
   ['openai/gpt-4.1', {}, { protocol: 'chat' }],
   ['google/gemini-3-flash'],
+  ['gemini/gemini-3-flash'],
+  ['gemini/gemini-2.5-flash'],
   ['deepseek/deepseek-v4-pro'],
   ['openrouter/anthropic/claude-sonnet-5.6'],
   ['groq/llama-4'],
@@ -56,6 +58,7 @@ const reply = fc.record({
 
 const turn = fc.record({
   words: fc.constantFrom(...WORDS),
+  pictures: fc.constantFrom(0, 0, 1, 2),
   replies: fc.array(reply, { maxLength: 3 }),
   service: fc.option(fc.nat(SERVICES.length - 1), { freq: 2 }),
   restarts: fc.boolean(),
@@ -175,6 +178,8 @@ async function converse(plan: Plan<typeof conversation>, tally: Tally): Promise<
       const result = await handle
       said = [...said, ...input, ...result.messages]
       tally.runs++
+      // A picture for a model that reads none fails its own turn, by name. The turns after it must work.
+      if (turn.pictures > 0 && result.error?.message.startsWith('The image cannot be sent to deepseek')) return result
       assert.is(
         result.error?.message,
         undefined,
@@ -183,7 +188,8 @@ async function converse(plan: Plan<typeof conversation>, tally: Tally): Promise<
       return result
     }
 
-    const { pending } = await run([{ role: 'user', content: [{ type: 'text', text: words }] }])
+    const pictures = Array.from({ length: turn.pictures }, () => PICTURE)
+    const { pending } = await run([{ role: 'user', content: [{ type: 'text', text: words }, ...pictures] }])
     const decisions = awaitingApproval(pending).map((call) => approve(call))
     if (decisions.length > 0 && atFrame % 2 === 0) await run([], { decisions, ...(!has('session') && { pending }) })
   }
