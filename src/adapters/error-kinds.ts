@@ -24,7 +24,7 @@ const NO_MODEL = anyOf(
   'not.found.error|model.not.(found|exist)|(unknown|invalid|no such).model\\b|not a valid model',
   'model:?( \\S{1,100}){0,3} (does not exist|not found|decommissioned)',
 )
-const RATE_LIMIT = /rate.?limit|too.many.requests|resource.exhausted|throttl/i
+const RATE_LIMIT = /rate.?limit|too.many.requests|resource.exhausted|throttl|tokens per min/i
 const OVERLOADED = /overload|(at|over|insufficient|no) capacity|capacity.exceeded|high demand|server is busy/i
 /** The model wrote a call or JSON that the service could not use. The next sample may be good. */
 const BAD_SAMPLE = anyOf(

@@ -166,6 +166,7 @@ const REFUSALS: [number, string | object, string, string?, number?][] = [
   [404, 'The model image-2 does not exist or is not available', 'not_found'],
   [429, 'Limit reached on tokens per day (TPD). Try again in 9s', 'quota'],
   [429, perDay, 'quota'],
+  [413, 'Request too large on tokens per minute: Limit 6000, Requested 16500', 'rate_limit', 'allowance', 6000],
 ]
 
 test('a refusal that would repeat has its cause, whatever its status', async () => {

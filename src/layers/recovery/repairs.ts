@@ -37,6 +37,9 @@ export function repairsFor(situation: Situation): Try[] {
   const words = of('words').filter((part) => isUnanswered(part) && !('reminder' in part.block))
   const results = words.filter(({ block }) => block.type === 'tool_result')
   const texts = words.filter(({ block }) => block.type === 'text')
+  // An exchange that a request brought with it makes no sense in part.
+  const isExchange = texts.some(({ at }) => given.messages[at]!.role === 'assistant')
+  const oneText = isExchange ? [] : [texts.slice(-1), texts.slice(0, 1)]
   const largest = results.toSorted((a, b) => sizeOfBlocks([b.block]) - sizeOfBlocks([a.block])).slice(0, 1)
 
   const oldestFirst = [narrow(leaveOut(older.slice(0, Math.ceil(older.length / 2)))), narrow(leaveOut(older))]
@@ -47,7 +50,7 @@ export function repairsFor(situation: Situation): Try[] {
     together(leaveOut(attachments)),
   ]
   const someWords = [
-    ...[largest, results, texts.slice(-1), texts.slice(0, 1), texts].map((each) => narrow(leaveOut(each))),
+    ...[largest, results, ...oneText, texts].map((each) => narrow(leaveOut(each))),
     together(suspects, leaveOut(words)),
   ]
   const lastResort = [...someWords, together(leaveOut(attachments), leaveOut(words))]
