@@ -62,6 +62,8 @@ export interface AgentComposition<Context = any> extends Parts<Context> {
 }
 
 export interface Host extends Omit<Parts, 'hooks' | 'system' | 'tools'> {
+  /** Keeps the sessions of an agent that has no store of its own. */
+  store?: History & Locker
   /** Stands between the agent and its store. */
   sessions?(store: History & Locker): History & Locker
 }
@@ -71,7 +73,7 @@ export const RUN_TOOLS = scopeKey<readonly Tool[]>('tools of a run')
 
 /** In each list the host's parts come first, then the hooks, the agent's own, and those of its extensions. */
 export function composeAgent(options: AgentComposition, extensions: readonly Parts[] = [], host: Host = {}): Stage {
-  const { model, system, sessions, cache, approve, clock, timeoutMs = 600_000, idleTimeoutMs } = options
+  const { model, system, sessions = host.store, cache, approve, clock, timeoutMs = 600_000, idleTimeoutMs } = options
   const given = [options, ...extensions]
   const everyPart: Parts[] = [host, hookLayers(...given.flatMap(({ hooks }) => hooks ?? [])), ...given]
   const all = <Part>(pick: (parts: Parts) => readonly Part[] | undefined): Part[] =>

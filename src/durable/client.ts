@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { isCount } from '../core/checks.ts'
-import { promptFrames, type Prompt } from '../core/request.ts'
+import { promptFrames, type ModelRequest, type Prompt } from '../core/request.ts'
 import { describeError } from '../frames/errors.ts'
 import { collect, type Result } from '../frames/fold.ts'
 import type { Decision, Params } from '../frames/params.ts'
@@ -31,6 +31,8 @@ export interface DurableRun {
   /** All of the frames, folded. If the run waits, `pending` says for what. */
   result(options?: { signal?: AbortSignal }): Promise<Result>
   status(): Promise<RunState>
+  /** The messages and settings that it was started with. */
+  request(): Promise<ModelRequest>
   /** Adds words, a message or a PARAM before the next model call. False means that the run is ending or waiting. */
   steer(input: Prompt): Promise<boolean>
   /** Gives a waiting run decisions, or input such as tool results. False means that it was not waiting for them. */
@@ -103,6 +105,7 @@ export async function connectClient({ databaseUrl }: { databaseUrl: string }): P
         const { state, claim } = await readRun(pool, id).catch(explain)
         return state === 'running' && claim === 0 ? 'queued' : state
       },
+      request: async () => JSON.parse((await readRun(pool, id).catch(explain)).request) as ModelRequest,
       async steer(input) {
         const frames = promptFrames(input)
         toRequest(frames)

@@ -1,10 +1,12 @@
 /** One worker's attempt at one leg: the agent runs from the start, and the journal answers for finished steps. */
 import type { Pool } from 'pg'
 import { forward, requestFrames, type ModelRequest } from '../core/request.ts'
+import { withScope } from '../core/scope.ts'
 import { superviseRun } from '../core/supervise.ts'
 import type { Inbox, Run, Stage } from '../core/types.ts'
 import type { Parts } from '../parts/extension.ts'
 import { abort, error } from '../frames/factories.ts'
+import type { Params } from '../frames/params.ts'
 import type { Frame, FrameInput } from '../frames/types.ts'
 import type { History, Locker } from '../sessions/store.ts'
 import { abortable } from '../streams/abortable.ts'
@@ -22,10 +24,10 @@ const BATCH_MS = 20
 const MAX_FRUITLESS_CLAIMS = 10
 
 /** What `agent()` gives. */
-export interface DurableAgent {
+export interface DurableAgent<Context = any> {
   within(
     host: Pick<Parts, 'modelLayers' | 'toolLayers'> & { sessions(store: History & Locker): History & Locker },
-  ): Stage
+  ): Stage<Context>
 }
 
 export interface Execution extends Leg {
@@ -41,6 +43,7 @@ export interface WorkerContext {
   pool: Pool
   leaseMs: number
   agents: ReadonlyMap<string, DurableAgent>
+  context?(params: Params): unknown
   /** Fires when the worker is to hand its runs over. */
   stopping: AbortSignal
 }
@@ -101,7 +104,13 @@ function runAgent(worker: WorkerContext, { id, giveUp }: Execution, ownership: O
     toolLayers: [toolLayer, withRunId(id)],
     sessions: (store) => replayedSessions(store, journal, `run ${id}`),
   })
-  return stage(requestFrames(JSON.parse(row.leg_request ?? row.request) as ModelRequest), { ...run, inbox })
+  const request = JSON.parse(row.leg_request ?? row.request) as ModelRequest
+  const begin = (own: Run): FrameInput => stage(requestFrames(request), { ...own, inbox })
+  if (!worker.context) return begin(run)
+  return (async function* () {
+    const context = await worker.context!((JSON.parse(row.request) as ModelRequest).params)
+    yield* begin(withScope(run, () => ({ context })))
+  })()
 }
 
 /** A call's id is unique within its run. With the run's id it makes a key that is unique everywhere. */

@@ -2,6 +2,7 @@ import { AsyncResource } from 'node:async_hooks'
 import { randomUUID } from 'node:crypto'
 import { assertFunction } from '../core/checks.ts'
 import { describeError } from '../frames/errors.ts'
+import type { Params } from '../frames/params.ts'
 import { withSchemaLock } from '../postgres/migrations.ts'
 import { sleep } from '../streams/clock.ts'
 import { afterLeg } from './commands.ts'
@@ -17,10 +18,12 @@ import { createWarner, printWarning, type Warn } from './warnings.ts'
 const POLL_MS = 50
 const MAX_SETTING = 2 ** 31 - 1
 
-export interface WorkerOptions {
+export interface WorkerOptions<Context = any> {
   databaseUrl: string
   /** By the names that clients start them with. Every worker on a database needs all of them. */
-  agents: Record<string, DurableAgent>
+  agents: Record<string, DurableAgent<Context>>
+  /** Makes a run's `context` from the settings that it was started with, each time a worker takes the run. */
+  context?(params: Params): NoInfer<Context> | Promise<NoInfer<Context>>
   /** How many runs a worker has at once: 50 by default. The worker that started last sets it for all. */
   concurrency?: number
   /** How long a worker may be silent before its runs are taken over: 10 seconds by default. */
@@ -47,13 +50,14 @@ let hasWorker = false
  * const worker = await startWorker({ databaseUrl, agents: { support: agent({ model }) } })
  * process.once('SIGTERM', () => void worker.stop())
  */
-export async function startWorker(options: WorkerOptions): Promise<Worker> {
+export async function startWorker<Context = any>(options: WorkerOptions<Context>): Promise<Worker> {
   const { databaseUrl, concurrency = 50, leaseMs = 10_000, drainMs = 20_000, onWarning = printWarning } = options
   const agents = indexAgents(options.agents)
   assertSetting('concurrency', concurrency, 1)
   assertSetting('leaseMs', leaseMs, 1000)
   assertSetting('drainMs', drainMs, 0)
   assertFunction(onWarning, "The worker's onWarning")
+  if (options.context !== undefined) assertFunction(options.context, "The worker's context")
   await loadPeers()
   if (hasWorker || sdk.DBOS.isInitialized())
     throw new Error('This process already runs a worker, or DBOS for another use')
@@ -81,7 +85,12 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   try {
     const engine = await openEngine(databaseUrl, pool, warn)
     stopFailover = await startFailover(engine, { databaseUrl, workerId: id, leaseMs, executions, warn })
-    registerWorkflow(engine, { pool, leaseMs, agents, stopping: stopping.signal }, executions, warn)
+    registerWorkflow(
+      engine,
+      { pool, leaseMs, agents, context: options.context, stopping: stopping.signal },
+      executions,
+      warn,
+    )
     const queue = { workerConcurrency: concurrency, minPollingIntervalMs: POLL_MS }
     await engine.dbos.registerQueue(QUEUE, { ...queue, onConflict: 'always_update' })
     sdk.DBOS.setConfig({

@@ -1,5 +1,5 @@
 /** One chat on several web hosts, with its runs on a worker. */
-import { textOf } from 'it-harness'
+import { textOf, tool, toolCall, type Params } from 'it-harness'
 import { chatHandler } from 'it-harness/chat'
 import { connectClient, startWorker } from 'it-harness/durable'
 import { agent } from 'it-harness/harnesses'
@@ -17,9 +17,10 @@ async function setUp() {
   const databaseUrl = await createDatabase()
   const [state, refund] = [puppet(), refundTool()]
   const store = () => postgresSessions(openPool(databaseUrl))
-  const agents = { bot: agent({ model: state.model, tools: [refund.tool], sessions: store() }) }
-  const work = async () =>
-    later(await startWorker({ databaseUrl, agents, drainMs: 0, onWarning() {} }), (each) => each.stop())
+  const whoami = tool({ name: 'whoami', inputSchema: {}, needsApproval: true, execute: (_, { context }) => context })
+  const agents = { bot: agent({ model: state.model, tools: [refund.tool, whoami], sessions: store() }) }
+  const work = async (context?: (params: Params) => unknown) =>
+    later(await startWorker({ databaseUrl, agents, context, drainMs: 0, onWarning() {} }), (each) => each.stop())
   async function host() {
     const durable = later(await connectClient({ databaseUrl }), (each) => each.close())
     const identify = () => ({ user: 'ann', settings: { metadata: { plan: 'gold' } } })
@@ -87,6 +88,25 @@ test('an answer that ended with no host is found, and a question that was stoppe
   const { messages, resume } = await openPage(await host()).history()
   assert.equal([messages.map(shape), resume], [[['a'], [], ['b'], ['Both.']], false])
   assert.equal(state.requests[0].messages.map(textOf), ['ab'])
+})
+
+test('the worker makes the context from the user, and fails the run if it cannot', async () => {
+  const { state, work, host } = await setUp()
+  let isDown = false
+  await work(async ({ client, metadata }) => (isDown ? Promise.reject(new Error('down')) : { client, ...metadata }))
+  const page = openPage(await host())
+  state.finish(toolCall({ id: 'w', name: 'whoami', input: {} }))
+  await page.sendMessage({ text: 'a' })
+  state.finish('Done.')
+  await page.decide(true)
+  assert.equal(page.lastMessage.parts[1].output, { client: 'ann', plan: 'gold' })
+  isDown = true
+  await page.sendMessage({ text: 'b' })
+  assert.equal([page.lastMessage.metadata.status, state.calls], ['failed', 2])
+  isDown = false
+  state.finish('Back.')
+  await page.sendMessage()
+  assert.equal([page.shown(), state.requests[2].messages.map(textOf).at(-1)], [['Back.'], 'b'])
 })
 
 test.run()

@@ -14,6 +14,7 @@ import {
   text,
 } from 'it-harness'
 import { chatHandler, type ChatHandler, type ChatHandlerOptions } from 'it-harness/chat'
+import { guardInput } from 'it-harness/guards'
 import { agent, type AgentOptions } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
 import { fakeClock, scripted } from 'it-harness/testing'
@@ -207,7 +208,10 @@ for (const version of VERSIONS) {
     say(overloaded)
     finish('Whole', citation({ url: 'https://a.example' }))
     await sending
-    assert.is(page.status, version === 7 ? 'ready' : 'error')
+    assert.equal(
+      [page.status, page.lastMessage.metadata.status],
+      version === 7 ? ['ready', 'done'] : ['error', 'running'],
+    )
     if (version === 6) await page.resumeStream()
     assert.equal([page.shown(), page.status], [['data-note-1', 'Whole', 'source-url'], 'ready'])
     assert.equal(shape((await page.history()).messages[1]), page.shown())
@@ -334,6 +338,49 @@ test('what a layer hid stays hidden in history, and its call can be approved', a
   await page.decide(true)
   assert.not.match(JSON.stringify([page.messages, await page.history()]), '4242"')
   assert.equal(refund.inputs, [{ card: '4242' }])
+})
+
+const screening = guardInput((said) =>
+  said.includes('forbidden') ? { stop: 'No.' } : { rewrite: said.replace('4242', '####') },
+)
+
+for (const owner of ['agent', 'handler']) {
+  test(`what a guard took out of a question is in no session of the ${owner}'s store`, async () => {
+    const [model, sessions] = [scripted('A', 'B', 'C'), memorySessions()]
+    const parts = { model, layers: [screening], sessions: owner === 'agent' ? sessions : undefined }
+    const page = openPage(app(parts, { sessions }))
+    await page.sendMessage({ text: 'card 4242' })
+    await (await page.post({ messages: page.posted[0].messages })).text() // A repeat, which is no edit.
+    for (const text of ['forbidden', 'fine']) await page.sendMessage({ text })
+    const stored = await Promise.all((await sessions.list()).map(({ id }) => sessions.read(id)))
+    assert.not.match(JSON.stringify(stored), /card 4242|forbidden/)
+    assert.equal(model.requests.map(words), [['card ####'], ['card ####', 'A', 'fine']])
+
+    const later = await openPage(app(parts, { sessions })).reload()
+    const shown = [['card ####'], ['A'], ['[This message was not kept.]'], [], ['fine'], ['B']]
+    assert.equal(later.messages.map(shape), shown)
+    assert.match(await (await later.call('')).text(), '"title":"card ####"')
+    await later.regenerate({ messageId: later.messages[3].id })
+    assert.match(later.error!.message, 'not kept')
+    assert.equal([(await later.history()).messages.map(shape), model.requests.length], [shown, 2])
+  })
+}
+
+test('a question is on the page while a guard reads it, and is asked with the next if it was stopped there', async () => {
+  let checks = 0
+  const model = scripted('Both.')
+  const parts = { model, layers: [guardInput(() => (checks++ === 0 ? new Promise(() => {}) : undefined))] }
+  const handler = app(parts)
+  const page = openPage(handler)
+  const sending = page.sendMessage({ text: 'a' })
+  await until(() => checks === 1)
+  assert.equal((await page.history()).messages.map(shape), [['a'], []])
+  await page.call('/c/stop', 'POST')
+  await sending
+  await page.sendMessage({ text: 'b' })
+  const later = openPage(app({ ...parts, sessions: handler.bot.sessions }))
+  assert.equal((await later.history()).messages.map(shape), [['a'], [], ['b'], ['Both.']])
+  assert.equal(model.requests.map(words), [['ab']])
 })
 
 test('after a failure the page can go on, and no tool runs again', async () => {
@@ -478,6 +525,7 @@ test('a chat of version 1 opens, and a newer one is refused', async () => {
   assert.equal((await page.history()).messages.map(shape), [['Refund it'], ['output-available', 'Done.']])
   assert.is((await page.call('/d')).status, 500)
   assert.match(handler.errors[0]!, 'version 2')
+  assert.equal(await (await page.call('/d', 'DELETE')).json(), { deleted: true })
 })
 
 test.run()

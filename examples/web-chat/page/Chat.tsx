@@ -43,6 +43,8 @@ export function Chat({ history, onChange }: { history: History; onChange(): void
 
   const isBusy = status === 'submitted' || status === 'streaming'
   const last = messages.at(-1)
+  // Until the server has the message, there is nothing for it to stop.
+  const isRunning = last?.metadata?.status === 'running'
   const isUnanswered = !isBusy && !isOffline && (last?.role === 'user' || last?.metadata?.status === 'failed')
 
   return (
@@ -76,7 +78,7 @@ export function Chat({ history, onChange }: { history: History; onChange(): void
           {isUnanswered && <button onClick={() => chat.sendMessage()}>Try again</button>}
         </div>
       </div>
-      <Composer onSend={chat.sendMessage} onStop={isBusy ? stop : undefined} />
+      <Composer onSend={chat.sendMessage} isBusy={isBusy} onStop={isRunning ? stop : undefined} />
     </main>
   )
 }

@@ -3,18 +3,19 @@ import { useState, type SyntheticEvent } from 'react'
 
 interface Props {
   onSend(message: { text: string; files: FileUIPart[] }): unknown
-  /** Present while an answer is under way. */
+  isBusy: boolean
+  /** Present while there is a run to stop. */
   onStop?(): unknown
 }
 
-export function Composer({ onSend, onStop }: Props) {
+export function Composer({ onSend, isBusy, onStop }: Props) {
   const [text, setText] = useState('')
   const [files, setFiles] = useState<FileUIPart[]>([])
   const isEmpty = text.trim() === '' && files.length === 0
 
   function send(event: SyntheticEvent) {
     event.preventDefault()
-    if (isEmpty || onStop) return
+    if (isEmpty || isBusy) return
     onSend({ text, files })
     setText('')
     setFiles([])
@@ -40,8 +41,8 @@ export function Composer({ onSend, onStop }: Props) {
         onChange={({ target }) => setText(target.value)}
         onKeyDown={(event) => event.key === 'Enter' && !event.shiftKey && !event.nativeEvent.isComposing && send(event)}
       />
-      {onStop ? (
-        <button key="stop" type="button" onClick={onStop}>
+      {isBusy ? (
+        <button key="stop" type="button" disabled={!onStop} onClick={onStop}>
           Stop
         </button>
       ) : (

@@ -3,17 +3,21 @@ import { createHarnessErrorFrame } from '../../frames/errors.ts'
 import { error } from '../../frames/factories.ts'
 import type { Params } from '../../frames/params.ts'
 import type { ErrorContent, Frame } from '../../frames/types.ts'
+import { isDeepEqual } from '../../platform/equal.ts'
 import { readTranscript } from '../../sessions/read-session.ts'
 import { createTurns, inTurn } from '../../sessions/turns.ts'
+import { noop } from '../../streams/signals.ts'
 import { endsWithin } from '../slots.ts'
 import { refuse } from '../errors.ts'
 import { shownFrames } from '../ui/stream.ts'
 import { withoutWork } from '../views.ts'
 import { goLive, INTERRUPTED, type LiveRun, type RunSource } from './live.ts'
-import { addRun, framesEntry, lastRun, readLog, startEntry, terminalOf, type ChatLog, type RunStart } from './log.ts'
+import { addRun, askedEntry, framesEntry, lastRun, readLog, startEntry, terminalOf } from './log.ts'
+import type { ChatLog, RunStart } from './log.ts'
 import { sessionsOf } from './names.ts'
 import type { ChatSettings } from './options.ts'
 import { planRun, requestFor, type Plan, type Sent } from './plan.ts'
+import { blanked, fillBlanks, toQuestion } from './questions.ts'
 
 /** How long a request waits for a stopped run to settle. A durable one may have to be taken over first. */
 const STOP_WAIT_MS = 15_000
@@ -60,13 +64,19 @@ export function createChats(settings: ChatSettings): Chats {
 
     function follow({ id, pageTools = [] }: RunStart, source: RunSource): LiveRun {
       const tools = pageTools.map((name) => ({ name, inputSchema: {} }))
+      let isFirst = true
+      async function save(frames: Frame[]): Promise<void> {
+        // By now the agent has stored the question, if it ever will.
+        const asked = isFirst ? await fillBlanks(await readLog(store, logSession), session, settings) : []
+        isFirst = false
+        await store.append(logSession, [...asked.map(askedEntry), framesEntry(id, frames)])
+      }
       const live = goLive(id, source, {
         ...settings,
         report,
         show: (frames) =>
           settings.showWork ? shownFrames(frames, settings) : withoutWork(shownFrames(frames, settings), tools),
-        save: (frames: Frame[]) =>
-          inTurn(lockStore, logSession, () => store.append(logSession, [framesEntry(id, frames)])),
+        save: (frames) => inTurn(lockStore, logSession, () => save(frames)),
       })
       lives.set(logSession, live)
       void live.ended.then(() => lives.get(logSession) === live && lives.delete(logSession))
@@ -93,7 +103,20 @@ export function createChats(settings: ChatSettings): Chats {
       return { ...log, live }
     }
 
-    async function stop({ live }: OpenChat): Promise<void> {
+    async function withQuestions(chat: OpenChat): Promise<OpenChat> {
+      await fillBlanks(chat, session, settings)
+      return chat
+    }
+
+    /** The page's copy of a question that a guard has changed is no edit of it. */
+    async function planFor(log: ChatLog, sent: Sent): Promise<Plan | undefined> {
+      const plan = planRun(log, sent)
+      if (!plan?.replaces || sent.regenerates) return plan
+      const isRepeat = isDeepEqual(await runner.question(plan.replaces), toQuestion(plan.messages!))
+      return isRepeat ? planRun(log, { ...sent, messages: [] }) : plan
+    }
+
+    async function stop({ live }: Pick<OpenChat, 'live'>): Promise<void> {
       await live?.stop()
       if (!live || (await endsWithin(live.ended, STOP_WAIT_MS))) return
       refuse(503, 'overloaded', 'The answer has been told to stop, but has not yet.', { retryable: true })
@@ -106,12 +129,13 @@ export function createChats(settings: ChatSettings): Chats {
         refuse(409, 'conflict', 'Another request has just changed this chat.')
       const pageTools = page?.tools?.length ? { pageTools: page.tools.map(({ name }) => name) } : {}
       const start: RunStart = { id: crypto.randomUUID(), createdAt: Math.round(clock.now()), ...plan, ...pageTools }
+      await fillBlanks(log, session, settings)
       addRun(log, start)
       const { messages, params } = requestFor(log, await readTranscript(store, session))
       const all = { ...joinSettings(caller.settings, page), ...params, session, client: caller.client }
       const source = await runner.start(start.id, { messages, params: all }, caller.context, slots.stopping)
       try {
-        await store.append(logSession, [startEntry(start)])
+        await store.append(logSession, [startEntry({ ...start, messages: start.messages?.map(blanked) })])
       } catch (thrown) {
         if (source.isDurable) await source.cancel('The chat could not be saved')
         throw thrown
@@ -126,8 +150,8 @@ export function createChats(settings: ChatSettings): Chats {
     }
 
     async function send(sent: Sent): Promise<OpenChat & { isNew: boolean }> {
-      const before = await open()
-      const plan = planRun(before, sent)
+      const before = await withQuestions(await open())
+      const plan = await planFor(before, sent)
       if (!plan) return { ...before, isNew: false }
       await stop(before)
       const free = slots.take(caller.client)
@@ -146,15 +170,16 @@ export function createChats(settings: ChatSettings): Chats {
     }
 
     async function remove(): Promise<boolean> {
-      const before = await open()
-      await stop(before)
-      release(before)
+      const isWhole = await readLog(store, logSession).then(Boolean, noop) // A damaged chat can be deleted too.
+      const before = isWhole ? await open() : undefined
+      await stop(before ?? { live: lives.get(logSession) })
+      if (before) release(before)
       await store.delete(session)
       return store.delete(logSession)
     }
 
     return {
-      open: () => inTurn(turns, logSession, open),
+      open: () => inTurn(turns, logSession, async () => withQuestions(await open())),
       send: (sent) => inTurn(turns, logSession, () => send(sent)),
       async stop() {
         const now = await inTurn(turns, logSession, open)

@@ -123,9 +123,7 @@ export function chatRoutes(settings: ChatSettings): ChatRoutes {
         return follow(chat, opened, (following) => respond(following, opened.isNew))
       }
       case 'GET':
-        return json(
-          await listChats(settings.store, settings.name, caller.user, new URL(request.url).searchParams.get('after')),
-        )
+        return json(await listChats(settings, caller.user, new URL(request.url).searchParams.get('after')))
       case 'GET ID': {
         const chat = await chats(caller, id).open()
         return json({ id, messages: await protocol.history(chat.exchanges), resume: needsPage(chat) })

@@ -44,6 +44,10 @@ export function startEntry(start: RunStart): SessionEntry {
   return { type: 'note', name: 'chat.run', data: { version: VERSION, ...start } }
 }
 
+export function askedEntry({ id, messages }: Exchange): SessionEntry {
+  return { type: 'note', name: 'chat.asked', data: { version: VERSION, run: id, messages } }
+}
+
 export function framesEntry(run: string, frames: Frame[]): SessionEntry {
   return { type: 'note', name: 'chat.frames', data: { version: VERSION, run, frames } }
 }
@@ -77,7 +81,10 @@ export async function readLog(store: Pick<History, 'read'>, session: string): Pr
       throw new HarnessError({ message, source: 'chat', kind: 'storage', retryable: false })
     }
     if (entry.name === 'chat.run') runs.set(data.id, addRun(log, data))
-    else {
+    else if (entry.name === 'chat.asked') {
+      const exchange = log.exchanges.findLast(({ id }) => id === data.run)
+      if (exchange) exchange.messages = data.messages!
+    } else {
       const run = runs.get(data.run)
       // Each host that followed a durable run to its end has saved it.
       if (run && !terminalOf(run)) for (const frame of data.frames) run.frames.push(frame)

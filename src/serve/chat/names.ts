@@ -1,9 +1,10 @@
 /** Where a chat is in a store, and a user's list of them. */
 import { listSessions } from '../../sessions/list.ts'
-import type { SessionStore } from '../../sessions/store.ts'
 import { noop } from '../../streams/signals.ts'
 import { invalid, name as nonEmpty } from '../fields.ts'
 import { readLog } from './log.ts'
+import type { ChatSettings } from './options.ts'
+import { fillBlanks } from './questions.ts'
 
 const MAX_ID_LENGTH = 256
 const PAGE = 30
@@ -32,24 +33,27 @@ export function sessionsOf(name: string, user: string, chat: string): { session:
 
 /** The most recent first. `next` is the `after` of the following page. */
 export async function listChats(
-  store: SessionStore,
-  name: string,
+  settings: ChatSettings,
   user: string,
   cursor: string | null,
 ): Promise<{ chats: ChatInfo[]; next?: string }> {
+  const { store, name } = settings
   const prefix = sessionsOf(name, user, '').logSession
-  const [, time, chat] =
+  const [, time, previous] =
     cursor === null ? [] : (/^(\d+(?:\.\d+)?)\/(.+)$/s.exec(cursor) ?? invalid('after', 'is not the `next` of a page'))
-  const after = chat === undefined ? undefined : { id: prefix + chat, updatedAt: Number(time) }
+  const after = previous === undefined ? undefined : { id: prefix + previous, updatedAt: Number(time) }
   const page = await listSessions(store, { prefix, limit: PAGE, after })
   const chats = await Promise.all(
     page.map(async ({ id, updatedAt }) => {
+      const chat = decodeURIComponent(id.slice(prefix.length))
       const log = await readLog(store, id).catch(noop) // A damaged chat costs only its title.
+      const first = log && { ...log, exchanges: log.exchanges.slice(0, 1) }
+      if (first) await fillBlanks(first, sessionsOf(name, user, chat).session, settings).catch(noop)
       const words = log?.exchanges[0]?.messages[0]?.parts.find((part) => part.type === 'text')?.text ?? ''
       const title = Array.from(words.trim().slice(0, 2 * TITLE_LENGTH))
         .slice(0, TITLE_LENGTH)
         .join('')
-      return { id: decodeURIComponent(id.slice(prefix.length)), title, updatedAt }
+      return { id: chat, title, updatedAt }
     }),
   )
   const last = page[PAGE - 1]

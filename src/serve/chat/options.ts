@@ -13,7 +13,7 @@ import { durableRunner, localRunner, type Runner } from './runners.ts'
 
 /** Who a request is from. */
 export type ChatUser<Context = unknown> = WithContext<Context> & {
-  /** A lasting id. Chats are kept under it, and tools and layers find it in `request.params.client`. */
+  /** A lasting id. Chats are kept under it. It is `request.params.client`, except on a server, where that names the key. */
   user: string
   /** Settings for the run, such as `systemSuffix` and `metadata`. */
   settings?: Params
@@ -105,7 +105,7 @@ export function settleChats(
   for (const method of ['append', 'read', 'lock'] as const)
     assertFunction(store[method], `${where}: the store's ${method}`)
 
-  const runner = typeof agent === 'string' ? durableRunner(durable!, agent) : localRunner(agent, store)
+  const runner = typeof agent === 'string' ? durableRunner(durable!, agent) : localRunner(agent, store, clock)
   // A logger that fails must not fail the request.
   const report: ChatSettings['report'] = (error, context) =>
     void new Promise((resolve) => resolve(onError(error, context))).catch(noop)

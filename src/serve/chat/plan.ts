@@ -1,14 +1,13 @@
 /** From what a page sent to the run that it asks for. The page's copy of the conversation is never used. */
 import type { ModelRequest } from '../../core/request.ts'
-import type { Message } from '../../frames/messages.ts'
 import type { Params } from '../../frames/params.ts'
 import { isDeepEqual } from '../../platform/equal.ts'
 import type { Transcript } from '../../sessions/read-session.ts'
 import { refuse } from '../errors.ts'
 import { matchReplies, notWaiting, toResumption, type SentReplies } from '../replies.ts'
-import { readUserParts } from '../ui/read.ts'
 import type { UIMessage } from '../ui/types.ts'
-import { lastRun, terminalOf, type ChatLog, type Exchange, type RunStart } from './log.ts'
+import { lastRun, terminalOf, type ChatLog, type RunStart } from './log.ts'
+import { askedTogether, questionId, toQuestion, withoutBlanks } from './questions.ts'
 
 /** A page's request, whatever its protocol. */
 export interface Sent {
@@ -55,12 +54,13 @@ function planMessages({ exchanges }: ChatLog, { messages, regenerates }: Sent): 
   // There are several where the request that brought an earlier one never arrived.
   if (!exchange) return { messages: messages.slice(messages.findLastIndex(({ id }) => homes.has(id)) + 1) }
   const at = exchange.messages.findIndex(({ id }) => id === last.id)
-  if (!regenerates && isDeepEqual(exchange.messages[at]!.parts, last.parts)) return undefined
-  return { messages: [...exchange.messages.slice(0, at), last], replaces: exchange.id }
+  const known = exchange.messages[at]!
+  const isSame = isDeepEqual(withoutBlanks(known).parts, last.parts)
+  if (isSame && !regenerates) return undefined
+  // The notice that stands for lost words must not become a question.
+  const asked = isSame ? { ...last, parts: known.parts } : last
+  return { messages: [...exchange.messages.slice(0, at), asked], replaces: exchange.id }
 }
-
-/** The id, in the agent's session, of the user message that began an exchange. */
-const questionId = (exchange: string): string => `${exchange}-question`
 
 /**
  * The request for the log's last run. It goes by what the agent's session holds, which is behind the log if an
@@ -76,12 +76,9 @@ export function requestFor(log: ChatLog, { messages: stored, pending }: Transcri
   }
   const dropped = new Set([...log.dropped].map(questionId))
   const before = stored.find(({ id }) => dropped.has(id))?.id
-  // A question that was stopped before it was stored is still on the page. One that a guard refused must not follow.
-  const isUnheard = ({ id, runs }: Exchange): boolean =>
-    !ids.has(questionId(id)) && terminalOf(runs[0])?.type === 'ABORT'
-  const asked = log.exchanges.slice(log.exchanges.slice(0, -1).findLastIndex((each) => !isUnheard(each)) + 1)
-  const parts = asked.flatMap(({ messages }) => messages.flatMap((message) => message.parts))
-  const question: Message = { role: 'user', content: readUserParts(parts, 'parts') }
+  const asked = askedTogether(log.exchanges, log.exchanges.length - 1, ids)
+  const question = toQuestion(asked.flatMap(({ messages }) => messages))
+  if (question.content.length === 0) refuse(409, 'conflict', 'The message was not kept. Please send it again.')
   const sessionTurn = { messageId, replyId: exchange.id, ...(before && { rewind: { before } }) }
   return { messages: [question], params: { sessionTurn } }
 }

@@ -20,6 +20,7 @@ import type { OpenChat } from './chats.ts'
 import { terminalOf, type Exchange } from './log.ts'
 import { readId } from './names.ts'
 import type { Sent } from './plan.ts'
+import { withoutBlanks } from './questions.ts'
 
 /** The chat, and the frames of its last run, which a page follows. */
 export interface Following extends OpenChat {
@@ -62,7 +63,7 @@ function userMessage(id: unknown, parts: unknown, metadata: unknown, path: strin
 function followAnswer({ exchanges, frames, aiSdk }: Following, isContinued = false): AsyncIterable<object> {
   const { id: messageId, runs } = exchanges.at(-1)!
   const followed = [...runs.slice(0, -1), { ...runs.at(-1)!, frames }]
-  return uiChunks(followed, { aiSdk, messageId, createdAt: runs[0]!.createdAt, isContinued })
+  return uiChunks(followed, { aiSdk, messageId, createdAt: runs[0]!.createdAt, isContinued, canAttach: true })
 }
 
 const ui: ChatProtocol = {
@@ -97,7 +98,7 @@ const ui: ChatProtocol = {
 
   async history(exchanges) {
     const shown = allSettled(exchanges).map(async ({ id: messageId, messages, runs }) => [
-      ...messages,
+      ...messages.map(withoutBlanks),
       await foldChunks(uiChunks(runs, { aiSdk: 7, messageId, createdAt: runs[0]!.createdAt })),
     ])
     return (await Promise.all(shown)).flat()
@@ -141,7 +142,7 @@ const agUi: ChatProtocol = {
   async history(exchanges) {
     const shown = allSettled(exchanges).map(({ messages, runs }) =>
       agUiMessages(
-        messages,
+        messages.map(withoutBlanks),
         runs.map((run) => ({ ...run, frames: toFrames(run.frames) })),
       ),
     )

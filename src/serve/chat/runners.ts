@@ -7,28 +7,45 @@ import type { Stage } from '../../core/types.ts'
 import type { DurableClient, DurableRun } from '../../durable/client.ts'
 import { describeError } from '../../frames/errors.ts'
 import { error } from '../../frames/factories.ts'
+import type { UserMessage } from '../../frames/messages.ts'
 import type { Frame } from '../../frames/types.ts'
 import { CLIENT } from '../../parts/scope-keys.ts'
 import { history } from '../../sessions/history.ts'
 import type { History, Locker } from '../../sessions/store.ts'
+import type { Clock } from '../../streams/clock.ts'
 import { clientError } from '../errors.ts'
+import { createMemory } from '../memory.ts'
 import type { RunSource } from './live.ts'
 
 export interface Runner {
   /** `signal` ends this process's part in the run. */
   start(id: string, request: ModelRequest, context: unknown, signal: AbortSignal): Promise<RunSource>
+  /** The user's message that a run was started with, for as long as it is held. */
+  question(id: string): Promise<UserMessage | undefined>
   /** A run that another process began. */
   attach?(id: string, signal: AbortSignal): Promise<RunSource & { hasEnded: boolean }>
   /** Says that the chat has gone on from a run that waited. */
   release?(id: string): Promise<unknown>
 }
 
-/** An agent with no store of its own gets the conversation from one around it. */
-export function localRunner(agent: Stage & { sessions?: unknown }, store: History & Locker): Runner {
+type LocalAgent = Stage & { sessions?: unknown; within?(host: { store: History & Locker }): Stage }
+
+/** An agent takes the store inside its guards. Any other stage gets the conversation from a store around it. */
+function withStore(agent: LocalAgent, store: History & Locker): Stage {
   const withoutSession = mapRequest(({ messages, params: { session: _, ...params } }) => ({ messages, params }))
-  const stage = agent.sessions ? agent : wrap(agent, history(store), withoutSession)
+  return agent.sessions ? agent : (agent.within?.({ store }) ?? wrap(agent, history(store), withoutSession))
+}
+
+const questionIn = ({ messages }: ModelRequest): UserMessage | undefined =>
+  messages.find((message) => message.role === 'user')
+
+export function localRunner(agent: LocalAgent, store: History & Locker, clock: Clock): Runner {
+  const stage = withStore(agent, store)
+  const questions = createMemory(clock)
   return {
-    async start(_, request, context, signal) {
+    question: async (id) => (JSON.parse(questions.get(id) ?? 'null') as UserMessage | null) ?? undefined,
+    async start(id, request, context, signal) {
+      if (questionIn(request)) questions.set(id, JSON.stringify(questionIn(request)))
       const run = CLIENT.provide(childRun(undefined, { context, signal }), request.params.client as string | undefined)
       const frames = superviseRun((own) => stage(requestFrames(request), own), run, { catchErrors: true })
       return { frames, cancel: async (reason) => frames.cancel(reason) }
@@ -65,10 +82,11 @@ export function durableRunner(client: DurableClient, agent: string): Runner {
   return {
     async start(id, { messages, params }, context, signal) {
       if (context !== undefined) {
-        throw new TypeError('A context cannot reach a durable worker. Return plain data in settings.metadata instead.')
+        throw new TypeError('A context cannot be sent to a durable worker. Give the worker a `context` function.')
       }
       return sourceOf(await client.start(agent, messages, { id, settings: params }), signal)
     },
+    question: (id) => client.attach(id).request().then(questionIn, unlessMissing),
     async attach(id, signal) {
       const run = client.attach(id)
       const status = await run.status().catch(unlessMissing)

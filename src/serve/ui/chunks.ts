@@ -28,13 +28,15 @@ export interface ChunkOptions {
   createdAt?: number
   /** The client has the earlier runs, so only the last is sent. */
   isContinued?: boolean
+  /** A run outlives its stream, so a retry that the client cannot show leaves the message running. */
+  canAttach?: boolean
 }
 
 const FINISH_REASONS = { stop: 'stop', calls: 'tool-calls', limit: 'length', filter: 'content-filter' } as const
 const NO_RESULT = 'The run ended before this call had a result.'
 
 export async function* uiChunks(runs: readonly ShownRun[], options: ChunkOptions): AsyncGenerator<Chunk> {
-  const { aiSdk, messageId, createdAt, isContinued } = options
+  const { aiSdk, messageId, createdAt, isContinued, canAttach } = options
   const message = createMessageChunks(aiSdk)
   const metadata = (messageMetadata: ChatMetadata): object | undefined =>
     messageId === undefined ? undefined : { messageId, messageMetadata }
@@ -46,7 +48,10 @@ export async function* uiChunks(runs: readonly ShownRun[], options: ChunkOptions
     const answers = run.replies ? message.tools.answer(run.replies, isContinued ? undefined : aiSdk) : []
     if (isSent) yield* answers
     for await (let item of spans(run.frames, run.id ?? crypto.randomUUID())) {
-      if (item.type === 'RESET' && message.cannotRetract(item)) item = error(RETRACTED)
+      if (item.type === 'RESET' && message.cannotRetract(item)) {
+        if (canAttach) return yield { type: 'error', errorText: RETRACTED.message }
+        item = error(RETRACTED)
+      }
       const terminal = isTerminal(item as Frame) && (item as Terminal)
       const chunks = terminal ? message.end(terminal, run.id, isLast) : message.add(item)
       if (isSent) for (const chunk of chunks) yield chunk
