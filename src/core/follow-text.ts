@@ -18,11 +18,13 @@ export interface TextFollower {
 /**
  * A citation whose words are not where they were waits for the end of its reply, and is then moved to them.
  * Log probabilities spell out the old text, so a reply that has changed loses them.
+ * With no `read`, as at the edge of a run, a citation needs its exact words, and log probabilities stay.
  */
 export function followText(change?: (text: string) => string): TextFollower {
   let before = createTranscript()
   let after = createTranscript()
   let hasEnded = false
+  let hasRead = false
   const held = new Map<Transcript, Citation[]>()
 
   function release(): Frame[] {
@@ -35,7 +37,7 @@ export function followText(change?: (text: string) => string): TextFollower {
     if (frame.type === 'RESET') held.clear()
     const frames = release()
     let last = frame
-    if (frame.type === 'STEP' && frame.content?.logprobs) {
+    if (hasRead && frame.type === 'STEP' && frame.content?.logprobs) {
       const { logprobs: _, ...content } = frame.content
       const isSame = after.length === after.text().length && before.text() === after.text()
       if (!isSame) last = { type: 'STEP', content }
@@ -46,6 +48,7 @@ export function followText(change?: (text: string) => string): TextFollower {
 
   return {
     read(frame) {
+      hasRead = true
       if (frame.type !== 'TEXT') return void (hasEnded ||= endsOutput(frame))
       if (hasEnded) before = createTranscript()
       hasEnded = false

@@ -1,6 +1,7 @@
 import { step } from '../frames/factories.ts'
 import { isProvisional, isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
+import { followText } from './follow-text.ts'
 import { promptFrames, readSteering, type Prompt } from './request.ts'
 import { superviseRun, type Supervised, type SuperviseOptions } from './supervise.ts'
 import type { Inbox, Run, ScopedRun } from './types.ts'
@@ -13,14 +14,16 @@ export interface Steerable extends Supervised {
 /**
  * Supervises a stage under a signal and an inbox of its own. Those of the outer run still reach it.
  * Steering that the stage never takes goes out as MESSAGE frames before the terminal, so that the result holds it.
+ * No citation leaves with words that the reply lacks, whichever stage has changed them.
  */
 export function steerable<Context = unknown>(
   open: (run: ScopedRun<Context>) => FrameInput,
   outer: Partial<Run<Context>> | undefined,
-  options: Omit<SuperviseOptions, 'signal' | 'ending'> = {},
+  options: Omit<SuperviseOptions, 'signal' | 'ending' | 'replace'> = {},
 ): Steerable {
   const waiting: Frame[] = []
   const watchers = new Set<() => void>()
+  const words = followText()
   let accepting = true
   let over = false
   let hasDraft = false
@@ -42,6 +45,7 @@ export function steerable<Context = unknown>(
 
   const frames = superviseRun((run) => ((ownSignal = run.signal), open({ ...run, inbox })), outer, {
     ...options,
+    replace: words.write,
     onFrame(frame) {
       over ||= isTerminal(frame)
       hasDraft = isProvisional(frame) || (hasDraft && frame.type !== 'STEP' && frame.type !== 'RESET')
@@ -49,7 +53,7 @@ export function steerable<Context = unknown>(
     },
     ending(terminal) {
       over = true
-      return withUntaken(waiting.splice(0), terminal, hasDraft)
+      return [...words.end(), ...withUntaken(waiting.splice(0), terminal, hasDraft)]
     },
     onClose() {
       over = true

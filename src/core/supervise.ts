@@ -21,6 +21,8 @@ export interface SuperviseOptions {
   catchErrors?: boolean
   /** The frames are those of many exchanges, so a terminal is not their end. */
   manyExchanges?: boolean
+  /** Gives the frames that go out in place of one, or nothing if it goes out as it is. */
+  replace?(frame: Frame): Frame[] | undefined
   /** Sees each frame when it is produced, which after a cancel can be before it is read. */
   onFrame?(frame: Frame): void
   /** The last frames to give in place of the terminal, itself among them. There is none after a throw or a cut. */
@@ -87,6 +89,12 @@ export function superviseRun<Context = unknown>(
   let settlingFrames = 0
 
   function emit(frame: Frame): void {
+    const replacement = options.replace?.(frame)
+    if (replacement) replacement.forEach(give)
+    else give(frame)
+  }
+
+  function give(frame: Frame): void {
     if (calls && isTerminal(frame) && !terminated) finish(frame)
     else deliver(frame)
   }

@@ -1,4 +1,5 @@
 /** A run as a client sees it. */
+import { followText } from '../core/follow-text.ts'
 import type { Supervised } from '../core/supervise.ts'
 import { isEvent, isPrivateEvent } from '../frames/events.ts'
 import { forward } from '../core/request.ts'
@@ -42,10 +43,15 @@ export function limitNotice({ content }: Frame<'END'>): string | undefined {
   return LIMIT_NOTICES.get(content?.reason)
 }
 
-/** Leaves out private events, and puts the server's words in place of each error's. It ends with one terminal. */
+/**
+ * Leaves out private events and the cited words that a stage took out of the text, and puts the server's words in place
+ * of each error's. It ends with one terminal.
+ */
 export async function* withoutInternals(frames: FrameInput): AsyncGenerator<Frame> {
+  const words = followText()
   for await (const frame of terminated(frames)) {
-    if (isPrivateEvent(frame)) yield* usageAlone(frame)
+    const shown = isPrivateEvent(frame) ? usageAlone(frame) : words.write(frame)
+    if (shown) yield* shown.map(censor)
     else yield censor(frame)
   }
 }

@@ -12,7 +12,8 @@ import {
   loop,
 } from 'it-harness'
 import { message, redact, reset, stage, step, text, thinkTags, wrap, type Frame, type Stage } from 'it-harness'
-import { race, responseCache } from 'it-harness'
+import { race, responseCache, start } from 'it-harness'
+import { toAgUiEvents } from 'it-harness/chat'
 import { guardOutput, mask, redaction } from 'it-harness/guards'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
@@ -124,6 +125,31 @@ test('behind a generator, the fold finds the words or drops them', async () => {
   }
   const { sources } = await collect(chain(citing('One. Two.', 'One', 'Two'), editing)([text('hi')]))
   assert.equal(sources, [{ url }, { url, text: 'Two', start: 7, end: 10 }])
+})
+
+test('a generator’s old words leave no run, even if it holds its text back', async () => {
+  const censoring: Stage = async function* (frames) {
+    let held = ''
+    for await (const frame of frames) {
+      if (frame.type === 'STEP') yield text(held.replace('Secret', '*'))
+      if (frame.type === 'TEXT') held += frame.content.text
+      else yield frame
+    }
+  }
+  const model = () => citing(['Sec', 'ret. Two.'], 'Secret', 'Two')
+  const harnesses: Stage[] = [
+    agent({ model: model(), stages: [censoring] }),
+    agent({ model: model(), layers: [(inner) => chain(inner, censoring)] }),
+    (input) => start(chain(model(), censoring), input),
+  ]
+  for (const harness of harnesses) {
+    const { words, all } = await cited(harness)
+    assert.equal(words, [undefined, 'Two'])
+    assert.not.match(all, 'Secret')
+  }
+  const served: unknown[] = []
+  for await (const { value } of toAgUiEvents(chain(model(), censoring)([text('hi')]))) if (value) served.push(value)
+  assert.equal(served, [{ url }, { url, text: 'Two', start: 3, end: 6 }])
 })
 
 test('no part of a redacted secret lives on in a citation, wherever its edges and the pieces fall', async () => {
