@@ -113,7 +113,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     ...(approve ? [withApprover(approve)] : []),
     ...all((parts) => parts.layers),
     ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock, pauses: options.timeoutMs === undefined })]),
-    sessions ? history(host.sessions?.(sessions) ?? sessions) : refuseSessions,
+    sessions ? history(host.sessions?.(sessions) ?? sessions, { recover: options.recover }) : refuseSessions,
     ...all((parts) => parts.loopLayers),
     mapRequest(({ messages, params }) => ({
       messages: closeAbandonedCalls(messages, 'The call was not run.'),

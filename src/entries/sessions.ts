@@ -1,7 +1,7 @@
 export { forkSession, rewindSession, type ForkOptions } from '../sessions/branches.ts'
 export type { Session } from '../sessions/conversation.ts'
 export { fileSessions } from '../sessions/file-sessions.ts'
-export { history } from '../sessions/history.ts'
+export { history, type HistoryOptions } from '../sessions/history.ts'
 export { listSessions } from '../sessions/list.ts'
 export { memorySessions } from '../sessions/memory-sessions.ts'
 export { readSession, readTranscript, type StoredMessage, type Transcript } from '../sessions/read-session.ts'

@@ -9,6 +9,7 @@ import { abort, error } from '../frames/factories.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { Message } from '../frames/messages.ts'
 import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
+import { createRecovery, type RecoverOptions } from '../layers/recovery/recover.ts'
 import { SESSION_NOTES, type SessionNotes } from '../parts/scope-keys.ts'
 import { warn } from '../platform/warn.ts'
 import { raceSignal } from '../streams/signals.ts'
@@ -26,6 +27,11 @@ import { loadSession } from './load.ts'
 import { readAheadWhile } from './read-ahead.ts'
 import type { History, Locker, SessionEntry } from './store.ts'
 import { awaitTurn } from './turns.ts'
+
+export interface HistoryOptions {
+  /** How to repair a run's first request if it is refused and no `recover` layer inside has seen it, or not at all. On by default. */
+  recover?: RecoverOptions | false
+}
 
 /** A session that is locked and read, with the request taken in but not yet stored. */
 interface Turn {
@@ -48,13 +54,15 @@ interface Turn {
  * const harness = wrap(loop(wrap(model, recover(), retry())), history(memorySessions()))
  * await collect(harness([param('session', 'thread-1'), text('Hello')]))
  */
-export function history(store: History & Locker): Layer {
+export function history(store: History & Locker, { recover = {} }: HistoryOptions = {}): Layer {
   assertCalled(store, 'history')
   for (const method of ['append', 'read', 'lock'] as const) {
     assertFunction(store?.[method], `The session store's ${method}`)
   }
-  return (inner) =>
-    answer(async function* (request, run) {
+  const recovery = recover && createRecovery(recover, 'loop')
+  return (inner) => {
+    const recovering = recovery ? recovery(inner) : inner
+    return answer(async function* (request, run) {
       if (request.params.session === undefined) return yield* inner(requestFrames(request), run)
       let turn: Turn
       try {
@@ -62,8 +70,9 @@ export function history(store: History & Locker): Layer {
       } catch (thrown) {
         return yield run?.signal?.aborted ? aborted(run.signal) : error(storeFailure('opened', thrown))
       }
-      yield* takeTurn(inner, turn, request, run)
+      yield* takeTurn(recovering, turn, request, run)
     })
+  }
 }
 
 async function beginTurn(store: History & Locker, request: ModelRequest, run: Run | undefined): Promise<Turn> {

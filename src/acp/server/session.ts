@@ -72,7 +72,7 @@ export async function openSession(served: ServedStage | AgentPerSession, options
     agent,
     (inner) => (input, run) => inner(input, APPROVER.provide(run, approve)),
     settlePending(view.ask, () => servers?.tools ?? []),
-    ...(isStored ? [] : [history(memorySessions()), unnamed]),
+    ...(isStored ? [] : [history(memorySessions(), { recover: false }), unnamed]),
   )
   const runs = new Set<RunHandle>()
   let latest: Promise<unknown> = Promise.resolve()

@@ -10,8 +10,12 @@ import { createPrefixes, type Prefix } from '../prefixes.ts'
 import { leaveOut } from './blocks.ts'
 import type { ConversationLessons, Lessons, ModelLessons } from './lessons.ts'
 
-const NOTE = 'recovery'
+/** Lessons are applied at the place where they were learnt, so each place has its own note. */
+const NOTES = { model: 'recovery', loop: 'recovery.loop' }
 const VERSION = 1
+
+/** What the layer stands around. */
+export type Place = keyof typeof NOTES
 
 interface Note extends ModelLessons, ConversationLessons {
   version: number
@@ -38,11 +42,14 @@ export function mergeLessons(...all: (Lessons | undefined)[]): Lessons {
 
 /** A stored conversation without what its provider has refused. */
 export function withoutRefused(messages: Message[], notes: Record<string, unknown>): Message[] {
-  const { blocks = [], words = [] } = (notes[NOTE] ?? {}) as Partial<Note>
+  const { blocks = [], words = [] } = mergeLessons(
+    ...Object.values(NOTES).map((name) => notes[name] as Note | undefined),
+  )
   return leaveOut(messages, new Set([...blocks, ...words]))
 }
 
-export function createMemory(info: ModelInfo | undefined): Memory {
+export function createMemory(info: ModelInfo | undefined, place: Place): Memory {
+  const name = NOTES[place]
   const model = info ? `${info.provider}/${info.model}` : ''
   const ofRuns = scopeKey<{ lessons?: Lessons }>('lessons of refusals')
   const ofConversations = createPrefixes<Prefix & { lessons: ConversationLessons }>(digestOf)
@@ -60,7 +67,7 @@ export function createMemory(info: ModelInfo | undefined): Memory {
   return {
     async recall(request, run) {
       const notes = notesFor(request, run)
-      const stored = notes ? readNote(notes.get(NOTE)) : (await ofConversations.find(request.messages))?.lessons
+      const stored = notes ? readNote(notes.get(name)) : (await ofConversations.find(request.messages))?.lessons
       const own = ofRun(run).lessons
       return (ofModel ?? stored ?? own) ? mergeLessons(ofModel, stored, own) : {}
     },
@@ -74,7 +81,7 @@ export function createMemory(info: ModelInfo | undefined): Memory {
       const { blocks, words, dropsReasoning, room } = lessons
       const own = { blocks, words, dropsReasoning, room }
       const notes = notesFor(request, run)
-      if (notes) notes.set(NOTE, { version: VERSION, model, ...mergeLessons(readNote(notes.get(NOTE)), ofModel, own) })
+      if (notes) notes.set(name, { version: VERSION, model, ...mergeLessons(readNote(notes.get(name)), ofModel, own) })
       else if (blocks?.length || words?.length || dropsReasoning || room) {
         const { length } = request.messages
         ofConversations.keep({ length, digest: await ofConversations.digestOf(request.messages, length), lessons: own })
@@ -84,8 +91,8 @@ export function createMemory(info: ModelInfo | undefined): Memory {
 
     doubtCaps(request, run) {
       const notes = notesFor(request, run)
-      const { maxTokens, totalTokens, room, ...rest } = (notes?.get(NOTE) ?? {}) as Partial<Note>
-      if (maxTokens ?? totalTokens ?? room) notes!.set(NOTE, rest)
+      const { maxTokens, totalTokens, room, ...rest } = (notes?.get(name) ?? {}) as Partial<Note>
+      if (maxTokens ?? totalTokens ?? room) notes!.set(name, rest)
     },
   }
 }

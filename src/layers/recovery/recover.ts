@@ -1,17 +1,18 @@
 import { assertCalled } from '../../core/checks.ts'
 import { passingThrough, passUntil } from '../../core/pass-through.ts'
 import { answer, requestFrames, type ModelRequest } from '../../core/request.ts'
+import { scopeKey } from '../../core/scope.ts'
 import type { Layer, Run } from '../../core/types.ts'
 import { aborted, createHarnessErrorFrame } from '../../frames/errors.ts'
 import { error, event, reset } from '../../frames/factories.ts'
 import { isProvisional } from '../../frames/guards.ts'
 import type { ErrorContent, Frame } from '../../frames/types.ts'
-import { COMPACTS } from '../../parts/scope-keys.ts'
+import { COMPACTS, notesFor } from '../../parts/scope-keys.ts'
 import { isDeepEqual } from '../../platform/equal.ts'
 import { REFUSING_STATUS } from '../attempts.ts'
 import { assertAtLeastOne, isFinal } from '../shared.ts'
 import { applyLessons, type Lessons } from './lessons.ts'
-import { createMemory, mergeLessons } from './memory.ts'
+import { createMemory, mergeLessons, type Place } from './memory.ts'
 import { chooseTry, isRefusal, repairsFor } from './repairs.ts'
 import type { Repair, Try } from './situation.ts'
 import { holdTrial, mayBeRefusal } from './trial.ts'
@@ -24,6 +25,9 @@ export interface RecoverOptions {
 
 const LOSSLESS = new Set<Repair['kind']>(['turns', 'output_cap', 'reasoning'])
 
+/** Provided around a loop. A `recover` around the model marks it, so that the two never both spend calls on one refusal. */
+const RECOVERED = scopeKey<{ isHandled: boolean }>('recovery further in')
+
 /**
  * When a provider refuses a request, changes it and asks again: first its shape, its output cap or its stale reasoning,
  * then attachments from the oldest on, and last the words that an earlier run left unanswered. The user's latest
@@ -35,12 +39,20 @@ const LOSSLESS = new Set<Repair['kind']>(['turns', 'output_cap', 'reasoning'])
  */
 export function recover(options: RecoverOptions = {}): Layer {
   assertCalled(options, 'recover')
-  const { maxAttempts = 8 } = options
+  return createRecovery(options, 'model')
+}
+
+/**
+ * Around a loop it repairs only the first model call, and holds no trial, since that would take the run's steering.
+ * It leaves a refusal alone that a `recover` further in has seen.
+ */
+export function createRecovery({ maxAttempts = 8 }: RecoverOptions, place: Place): Layer {
+  const isAroundLoop = place === 'loop'
   assertAtLeastOne(maxAttempts, 'recover: maxAttempts')
 
   return (inner) => {
     const { info } = inner
-    const memory = createMemory(info)
+    const memory = createMemory(info, place)
     const unanswered = createUnanswered()
 
     return answer(
@@ -56,7 +68,10 @@ export function recover(options: RecoverOptions = {}): Layer {
         let refusal: { cause: string; source: string; untried: Try[] } | undefined
         /** The status that this request got while a barer form of it was answered. */
         let suspected: number | undefined
-        let own: Run | undefined = run
+        const furtherIn = { isHandled: false }
+        let own = isAroundLoop ? RECOVERED.provide(run, furtherIn) : run
+        const furtherOut = RECOVERED.get(run)
+        if (furtherOut && notesFor(given, run)) furtherOut.isHandled = true
 
         const lessonsOf = (repairs: Repair[]): Lessons => mergeLessons(...repairs.map(({ lessons }) => lessons))
         const requestFor = ({ repairs }: Try): ModelRequest =>
@@ -99,7 +114,7 @@ export function recover(options: RecoverOptions = {}): Layer {
               failed = frame
               continue
             }
-            if (trying.length > 0 && (isProvisional(frame) || frame.type === 'STEP' || frame.type === 'END')) {
+            if (trying.length > 0 && showsAnswer(frame)) {
               known = await memory.learn(known, lessonsOf(trying), refusal!.source, given, run)
               for (const { kind, message } of trying.splice(0)) yield event('repair', { kind, message })
             }
@@ -111,7 +126,7 @@ export function recover(options: RecoverOptions = {}): Layer {
           const isRefused = isRefusal(last) || (suspected !== undefined && last.status === suspected)
           const failure = isRefused ? last : (passedOver ?? last)
           const isUnclear = !isRefused && !passedOver
-          if (isUnclear && !mayBeRefusal(last)) return yield failed
+          if (furtherIn.isHandled || (isUnclear && (isAroundLoop || !mayBeRefusal(last)))) return yield failed
           if (run?.signal?.aborted) return yield aborted(run.signal, usage)
           const retract = (billed = usage): Frame =>
             reset({ reason: 'repair', error: failure, attempt: tried.length, ...(billed && { usage: billed }) })
@@ -155,4 +170,10 @@ export function recover(options: RecoverOptions = {}): Layer {
 
 function refusalBeforeFallback({ content }: Frame<'RESET'>): ErrorContent | undefined {
   return content?.reason === 'fallback' && content.error && isRefusal(content.error) ? content.error : undefined
+}
+
+/** A loop that is at its cap ends without asking the model. */
+function showsAnswer(frame: Frame): boolean {
+  if (frame.type === 'END') return frame.content?.reason !== 'max_iterations'
+  return isProvisional(frame) || frame.type === 'STEP'
 }
