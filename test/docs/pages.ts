@@ -26,11 +26,12 @@ export function blocksOf(page: string) {
   }))
 }
 
-/** Each `sh` block that runs the page's own files, and the output that a `text` block after it promises. */
+/** Each `sh` block that runs the page's own files or an installed example, and the output that a `text` block after it promises. */
 export function commandsOf(page: string) {
   const blocks = blocksOf(page)
+  const programs = ['node_modules/it-harness/docs/examples', ...blocks.flatMap(({ file }) => (file ? ` ${file}` : []))]
   return blocks.flatMap(({ language, code }, index) => {
-    if (language !== 'sh' || !blocks.some(({ file }) => file && code.includes(` ${file}`))) return []
+    if (language !== 'sh' || !programs.some((program) => code.includes(program))) return []
     const next = blocks[index + 1]
     return [{ command: code, output: next?.language === 'text' ? next.code : undefined }]
   })

@@ -48,7 +48,7 @@ const installed = join(app, 'node_modules/it-harness')
 test('no link of the installed manual is dead', () => assert.equal(deadLinks(installed), []))
 
 test(
-  'the tutorial and the guides run as they are printed, and so does an example in its place',
+  'the tutorial and the guides run as they are printed',
   () => {
     run(app, 'npm', 'install', '--prefer-offline', 'tsx')
     const pages = pagesIn(installed).filter((page) => commandsOf(page).length > 0)
@@ -60,9 +60,6 @@ test(
         if (output !== undefined) assert.fixture(printed, output, `${basename(page)}: ${command}`)
       }
     }
-    const example = join(installed, 'docs/examples/careful-coder.ts')
-    const [, promised] = readFileSync(example, 'utf8').split('// Output:\n')
-    assert.fixture(run(app, 'npx', 'tsx', example), promised!.replace(/^\/\/ ?/gm, ''))
   },
   limit,
 )
