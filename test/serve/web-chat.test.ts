@@ -186,6 +186,32 @@ for (const version of VERSIONS) {
     )
   })
 
+  test(`ai ${version}: a hosted call that waits for the next reply does not hold up an approval`, async () => {
+    const [{ model, finish }, refund] = [puppet(), refundTool()]
+    const page = openPage(app({ model, tools: [refund.tool] }), { version })
+    finish(hostedCall({ id: 'h', name: 'search', input: { q: 1 } }), toolCall({ id: 'r', name: 'refund', input: {} }))
+    finish(hostedResult({ id: 'h', name: 'search', output: [1] }), 'Done.')
+    await page.sendMessage({ text: 'Hi' })
+    await page.decide(true)
+    const { input, output } = page.lastMessage.parts[1]
+    assert.equal([page.shown(), input, output], [['output-available', 'output-available', 'Done.'], { q: 1 }, [1]])
+    assert.equal((await page.history()).messages, plain(page.messages))
+  })
+
+  test(`ai ${version}: JSON that the client would refuse arrives as text`, async () => {
+    const values = ['{"a":[{"__proto__":1}]}', '{"constructor":{"prototype":1}}', '{"constructor":"prototype"}']
+    const parse = tool({ name: 'parse', inputSchema: {}, execute: ({ json }: any) => JSON.parse(json) })
+    const model = scripted({ calls: values.map((json) => ({ name: 'parse', input: { json } })) }, 'Done.')
+    const page = openPage(app({ model, tools: [parse] }), { version })
+    await page.sendMessage({ text: 'Hi' })
+    const outputs = page.lastMessage.parts.flatMap(({ output }: any) => output ?? [])
+    assert.equal(
+      [page.status, JSON.stringify(outputs)],
+      ['ready', JSON.stringify(values.with(2, JSON.parse(values[2]!)))],
+    )
+    assert.is(page.shown().at(-1), 'Done.')
+  })
+
   test(`ai ${version}: edit and regenerate change what the model sees`, async () => {
     const model = scripted('A', 'B', 'B2', 'A2', 'C')
     const page = openPage(app({ model }), { version })

@@ -9,6 +9,7 @@ import { spans, type SpanEvent } from '../protocols/spans.ts'
 import type { Replies } from '../replies.ts'
 import { failureOf, finishOf, limitNotice, RETRACTED } from '../views.ts'
 import { toFilePart, toSourcePart } from './parts.ts'
+import { readable } from './readable.ts'
 import { createToolChunks } from './tool-chunks.ts'
 import type { ChatMetadata, UIMessageChunk7 as Chunk } from './types.ts'
 
@@ -46,7 +47,7 @@ export async function* uiChunks(runs: readonly ShownRun[], options: ChunkOptions
     const isLast = run === runs.at(-1)
     const isSent = isLast || !isContinued
     const answers = run.replies ? message.tools.answer(run.replies, isContinued ? undefined : aiSdk) : []
-    if (isSent) yield* answers
+    if (isSent) yield* answers.map(readable)
     for await (let item of spans(run.frames, run.id ?? crypto.randomUUID())) {
       if (item.type === 'RESET' && message.cannotRetract(item)) {
         if (canAttach) return yield { type: 'error', errorText: RETRACTED.message }
@@ -54,7 +55,7 @@ export async function* uiChunks(runs: readonly ShownRun[], options: ChunkOptions
       }
       const terminal = isTerminal(item as Frame) && (item as Terminal)
       const chunks = terminal ? message.end(terminal, run.id, isLast) : message.add(item)
-      if (isSent) for (const chunk of chunks) yield chunk
+      if (isSent) for (const chunk of chunks) yield readable(chunk)
       if (!terminal) continue
       if (isLast) yield* ending(terminal, messageId === undefined ? undefined : message.usage())
       break

@@ -65,6 +65,14 @@ export function createToolChunks(): ToolChunks {
     }
   }
 
+  /** A hosted call's result may come only after the wait, and `useChat` sends no approval while a call has none. */
+  function standIns(pending: readonly PendingCall[]): Chunk[] {
+    if (!pending.some(({ awaiting }) => awaiting === 'approval')) return []
+    const waiting = new Set(pending.map(({ id }) => id))
+    const others = [...open.keys()].filter((id) => !waiting.has(id))
+    return others.map((toolCallId) => ({ type: 'tool-output-available', toolCallId, output: null }))
+  }
+
   return {
     add(content) {
       if (content.phase === 'result') return finish(content)
@@ -83,14 +91,16 @@ export function createToolChunks(): ToolChunks {
     },
     retract: () => fail(['writing', 'draft'], NEVER_MADE),
     close: (errorText) => fail(['made', 'denied'], errorText),
-    wait: (pending, runId, isAsking) =>
-      pending.flatMap((call, at) => {
+    wait: (pending, runId, isAsking) => [
+      ...standIns(pending),
+      ...pending.flatMap((call, at) => {
         const chunks = [announce(call, 'made', !isAsking || call.awaiting !== 'result')]
         open.get(call.id)!.descriptor = callsInside(call)
         if (isAsking && call.awaiting === 'approval')
           chunks.push(ask(call.id, runId ? approvalIdOf(runId, at) : call.id))
         return chunks
       }),
+    ],
     answer: ({ approvals, results }, aiSdk) => [
       ...approvals.flatMap(({ id, ...approval }): Chunk[] => {
         const call = open.get(id)
