@@ -47,6 +47,7 @@ export type Fact =
   | ({ type: 'frame' } & Seen)
   | ({ type: 'part' } & Part)
   | ({ type: 'request' } & Sent)
+  | { type: 'reply'; frames: Seen[] }
   | { type: 'rewrite'; by: string; before: Seen[]; after: Seen[] }
   | { type: 'wait'; what: string }
   | { type: 'resume' | 'cancel' }
@@ -71,6 +72,8 @@ export interface Span extends Opening, Closing {
   frames: Sighting[]
   /** `index` is the place among the trace's requests. */
   requests: (Moment & { index: number })[]
+  /** The model's own, one for each request, where layers made `frames` differ from them. */
+  replies?: Seen[][]
   rewrites: (Moment & { by: string; before: Sighting[]; after: Sighting[] })[]
   /** A wait begins at an entry with `what`, and ends at one without. */
   waits: { at: number; what?: string }[]
@@ -110,6 +113,8 @@ function hasFields(entry: Entry): boolean {
       return PART_KINDS.includes(entry.kind) && typeof entry.value === 'object' && entry.value !== null
     case 'request':
       return [entry.added, entry.tools, entry.cachePoints ?? []].every(Array.isArray) && Number.isInteger(entry.kept)
+    case 'reply':
+      return Array.isArray(entry.frames) && entry.frames.every(isSeen)
     case 'rewrite':
       return areStrings(entry.by) && [entry.before, entry.after].every((all) => Array.isArray(all) && all.every(isSeen))
     case 'wait':
@@ -146,6 +151,7 @@ export function readTrace(path: string): TraceContents {
       spans.set(entry.span, { ...entry, id: entry.span, opened: moment, ...lists })
     } else if (!span) throw new Error(`span ${entry.span} was never opened`)
     else if (entry.type === 'frame') span.frames.push(sight(entry))
+    else if (entry.type === 'reply') (span.replies ??= []).push(entry.frames)
     else if (entry.type === 'part') parts.push(entry)
     else if (entry.type === 'request') {
       assertWhole(entry)

@@ -12,6 +12,7 @@ import { toPath } from '../storage/line-files.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { toPlainOutput } from '../tools/output.ts'
 import { failure, follow } from './follow.ts'
+import { withOwnReplies, type OwnReplies } from './own-replies.ts'
 import type { Opening } from './trace-file.ts'
 import { createSpanWriter, type OpenSpan } from './write-spans.ts'
 
@@ -49,7 +50,7 @@ interface Place {
   traced: Traced
   /** The outer tap has begun the run, so the next `runLayer` has nothing to do. */
   isBegun?: boolean
-  model?: { span: OpenSpan; send(request: ModelRequest): void }
+  model?: { span: OpenSpan; send(request: ModelRequest): void; keep?: OwnReplies['keep'] }
   /** `runs` are those inside the call that have no `runLayer`, by their scope. */
   tool?: { span: OpenSpan; call: ToolCall; runs: Map<string | undefined, Traced> }
 }
@@ -119,11 +120,12 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
       const { traced, model: outer } = placeOf(run)
       const { model: name, provider } = inner.info ?? {}
       const side = run?.scope?.id !== traced.scopeId || undefined
-      const span = open(
+      const opened = open(
         { lane: 'model', kind: 'model', name, provider, side, within: outer?.span.id },
         traced,
         run?.signal,
       )
+      const { span, keep } = capture ? withOwnReplies(opened) : { span: opened }
       let isSent = false
       function send(sent: ModelRequest): void {
         isSent = true
@@ -134,7 +136,7 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
       // The inner tap tells what the model got, unless a layer answers before that.
       if (!traced.hasTaps || outer) send(request)
       // In a bare pipe there is no run to hand on, and to begin one would change how the stages inside behave.
-      const own = run?.scope ? PLACE.provide(run, { traced, model: { span, send } }) : run
+      const own = run?.scope ? PLACE.provide(run, { traced, model: { span, send, keep } }) : run
       yield* follow(span, () => inner(requestFrames(request), own), capture, { onNews: () => isSent || send(request) })
     })
 
@@ -163,8 +165,10 @@ export function traceTo(file: string | URL, { capture = false, clock = systemClo
     run: (inner) => (input, run) => traceRun(inner, input, run, true),
     attempt: (inner) =>
       answer((request, run) => {
-        PLACE.get(run)?.model?.send(request)
-        return inner(requestFrames(request), run)
+        const model = PLACE.get(run)?.model
+        model?.send(request)
+        const reply = inner(requestFrames(request), run)
+        return model?.keep?.(reply) ?? reply
       }),
     tool: (next) => (call, context) => {
       const tool = PLACE.get(context.run)?.tool

@@ -10,6 +10,7 @@ import type { Clock } from '../streams/clock.ts'
 import { onAbort } from '../streams/signals.ts'
 import { createDigester, keptFrame } from './outlines.ts'
 import { TRACE, type Closing, type Fact, type Opening, type Seen } from './trace-file.ts'
+import { toWritable } from './writable.ts'
 import { createRequestWriter, type Words } from './write-requests.ts'
 
 /** No method throws. One that cannot write ends the trace. */
@@ -17,6 +18,8 @@ export interface OpenSpan {
   id: number
   add(frame: Frame, isWhole: boolean): void
   request(request: ModelRequest, run: Run | undefined, words: Words): void
+  /** The model's own reply to the span's next request. */
+  reply(frames: Frame[]): void
   rewrite(rewrite: Rewrite, isWhole: boolean): void
   /** Gives the function that ends the wait. */
   wait(what: string): () => void
@@ -61,7 +64,8 @@ export function createSpanWriter(path: string, clock: Clock): SpanWriter {
       const digestAt = createDigester(key)
       return (frame, isWhole) => {
         if (!ids.has(frame)) ids.set(frame, ++counts.frames)
-        return { id: ids.get(frame)!, ...keptFrame(frame, isWhole), digest: digestAt(frame) }
+        const written = toWritable(frame)
+        return { id: ids.get(frame)!, ...keptFrame(written, isWhole), digest: digestAt(written) }
       }
     }
 
@@ -83,6 +87,7 @@ export function createSpanWriter(path: string, clock: Clock): SpanWriter {
       id: span,
       add: (frame, isWhole) => write(() => ({ type: 'frame', ...see(frame, isWhole) })),
       request: (...request) => write(() => describeRequest(...request)),
+      reply: (frames) => write(() => ({ type: 'reply', frames: seeAll(frames, true) })),
       rewrite: ({ by, before, after }, isWhole) =>
         write(() => ({ type: 'rewrite', by, before: seeAll(before, isWhole), after: seeAll(after, isWhole) })),
       wait(what) {

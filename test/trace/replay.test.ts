@@ -1,4 +1,4 @@
-import { stage, subAgent, wrap } from 'it-harness'
+import { chain, stage, subAgent, text, wrap } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
 import { recording, replayTrace, saveRecording, scripted } from 'it-harness/testing'
@@ -90,6 +90,21 @@ test('what cannot be replayed is refused with the reason', async () => {
   for (const liveFrom of [0, 4, 1.5])
     assert.throws(() => replayTrace(file, { liveFrom }), /no model call .*Its last is 3/)
   assert.throws(() => replayTrace(file, { run: 9 }), /no run 9/)
+})
+
+test('a reply that tool search or an extension changed replays as the model gave it', async () => {
+  const exclaim = stage({ TEXT: ({ content }) => text(`${content.text}!`) })
+  const options = {
+    tools: [define('pay', () => 'Paid', { deferLoading: true })],
+    extensions: [{ name: 'exclaim', attemptLayers: [(model) => chain(model, exclaim)] }],
+  }
+  const script = [calling('find_tools', { query: 'pay' }), calling('call_tool', { name: 'pay', input: {} }), 'Done']
+  const file = await traced({ model: scripted(...script), ...options }, undefined, CAPTURE)
+  assert.is((await over(replayTrace(file), [], options).helper.run('Hi')).text, 'Done!')
+  assert.is((await over(replayTrace(file, { liveFrom: 3 }), ['Live'], options).helper.run('Hi')).text, 'Live!')
+
+  assert.not.match(readFileSync(await purchase(), 'utf8'), '"type":"reply"')
+  assert.not.match(readFileSync(await traced({ model: scripted(...script), ...options }), 'utf8'), '"type":"reply"')
 })
 
 test.run()

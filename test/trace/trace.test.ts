@@ -159,10 +159,24 @@ test('a run that is under way, or whose process died, reads as unfinished', asyn
   assert.match(timelineOf(file), /wait {2}\[cancelled\]/)
 })
 
+test('a bigint or a cycle in an event is put in words, and the trace goes on', async () => {
+  const twice = { id: 1n }
+  const data = { twice: [twice, twice], self: {} }
+  data.self = data
+  const tools = [define('count', (_, { emit }) => emit({ type: 'EVENT', content: { name: 'rows', data } }))]
+  for (const capture of [false, true]) {
+    const model = scripted({ calls: [{ name: 'count' }] }, 'Done.')
+    const file = await traced({ model, tools }, undefined, { capture })
+    assert.match(readFileSync(file, 'utf8'), '{"twice":[{"id":"1n"},{"id":"1n"}],"self":"[Circular]"}')
+    assert.match(timelineOf(file), 'END · end')
+  }
+})
+
 test('a frame that cannot be written ends the trace, and not the run', async () => {
   const { tap } = traceTo(newFile())
   const warned = once(process, 'warning')
-  const result = await collect(tap('a')([{ type: 'EVENT', content: { name: 'big', data: 1n } }, text('Hi'), end()]))
+  const data = { toJSON: () => assert.unreachable('No') }
+  const result = await collect(tap('a')([{ type: 'EVENT', content: { name: 'odd', data } }, text('Hi'), end()]))
   assert.is(result.text, 'Hi')
   assert.match((await warned)[0].message, 'the run goes on')
 })

@@ -8,7 +8,7 @@ import type { Params } from '../../frames/params.ts'
 import type { Frame } from '../../frames/types.ts'
 import { headerOf } from '../../storage/json-lines.ts'
 import { messagesOf, type Sent } from '../../trace/sent.ts'
-import { modelCalls, readTrace, TRACE, type Span } from '../../trace/trace-file.ts'
+import { modelCalls, readTrace, TRACE, type Seen, type Span } from '../../trace/trace-file.ts'
 import type { Keeper } from './keeper.ts'
 import type { Exchange } from './tape.ts'
 
@@ -53,15 +53,16 @@ export function exchangesOf(
     return { began: span.id, ...(cut && { side: isLive ? 'live' : span.run === cut.run ? 'needed' : 'earlier' }) }
   }
 
-  function modelExchange(span: Span): Exchange[] {
-    const sent = requests[span.requests[0]?.index ?? -1]
-    if (!sent) return []
-    const tools = sent.tools.length > 0 ? sent.tools.map(valueOf) : undefined
-    const params = { ...valueOf(sent.settings), ...valueOf(sent.system), tools } as Params
+  function modelExchanges(span: Span): Exchange[] {
     const info = span.name === undefined ? undefined : { model: span.name, provider: span.provider! }
-    return [
-      { ...keeper.modelCall({ messages: messagesIn(sent), params }, info), ...placeOf(span), frames: replyOf(span) },
-    ]
+    return (span.replies ?? [span.frames]).flatMap((reply, at) => {
+      const sent = requests[span.requests[at]?.index ?? -1]
+      if (!sent) return []
+      const tools = sent.tools.length > 0 ? sent.tools.map(valueOf) : undefined
+      const params = { ...valueOf(sent.settings), ...valueOf(sent.system), tools } as Params
+      const question = keeper.modelCall({ messages: messagesIn(sent), params }, info)
+      return { ...question, ...placeOf(span), frames: replyOf(span, reply) }
+    })
   }
 
   function toolExchange(span: Span): Exchange[] {
@@ -77,12 +78,12 @@ export function exchangesOf(
   const tools = spans.filter(({ kind }) => kind === 'tool')
   const first = calls.find((span) => isChosen(span) && !span.side && span.requests.length > 0)
   return {
-    exchanges: [...calls.filter(isChosen).flatMap(modelExchange), ...tools.filter(isChosen).flatMap(toolExchange)],
+    exchanges: [...calls.filter(isChosen).flatMap(modelExchanges), ...tools.filter(isChosen).flatMap(toolExchange)],
     messages: first ? messagesIn(requests[first.requests[0]!.index]!) : [],
   }
 }
 
-function replyOf({ frames: seen, cancelled, status, error }: Span): Frame[] {
+function replyOf({ cancelled, status, error }: Span, seen: Seen[]): Frame[] {
   const frames = seen.flatMap(({ frame, withheld }) =>
     withheld !== undefined || (cancelled && frame.type === 'ABORT') ? [] : frame,
   )
