@@ -104,6 +104,10 @@ function toHttp(entry: Entry, read: Reader, secrets: Secrets): HttpEndpoint {
 }
 
 async function toStdio(entry: Entry, read: Reader, variables: Variables, secrets: Secrets): Promise<StdioEndpoint> {
+  // Older settings of Zed have `command: { path, args, env }`.
+  if (isObject(entry.command) && typeof entry.command.path === 'string') {
+    return toStdio({ ...entry, ...entry.command, command: entry.command.path }, read, variables, secrets)
+  }
   const { args = [], cwd, envFile } = entry
   if (!Array.isArray(args)) throw new TypeError('args must be an array')
   const path = (value: unknown, what: string): string => read.text(value, what).replace(/^~(?=$|[\\/])/, homedir)

@@ -7,6 +7,7 @@ import * as assert from 'uvu/assert'
 import { built } from '../../support/built.ts'
 import { deferred } from '../../support/streams.ts'
 import { suite } from '../../support/suite.ts'
+import { guarded } from '../../toolbox/mcp/guarded.ts'
 import { closeAll, httpServer, says } from '../../toolbox/mcp/support.ts'
 import { scratch as folder, until } from '../../tools/support/helpers.ts'
 import { command, scratch, withProvider } from './command.ts'
@@ -132,5 +133,26 @@ test("an MCP server's form is asked field by field, until each reply fits", () =
     for (const [question, reply] of steps) await shows(question).then(() => keys(reply, 'Enter'))
     await shows(/<- {"seats":2}\nDone\.\nExit 0/)
   }))
+
+test('chat signs in to an MCP server at a printed address, and the next start needs no sign-in', () => {
+  const turn = [{ calls: [{ name: 's__a', input: {} }] }, 'Done.']
+  return withProvider([...turn, ...turn], async (model) => {
+    const { state, consent, expire, config } = await guarded()
+    const flags = [...model, '--mcp', join(folder({ 'mcp.json': JSON.stringify(config) }), 'mcp.json')]
+    const { shows, keys, screen } = open('chat', ...flags)
+    const invitation = /To sign in to the MCP server s, open (\S+)/
+    await shows(invitation)
+    assert.match(await (await fetch(consent(new URL(invitation.exec(screen())![1]!)))).text(), 'close this page')
+    await shows(/>$/)
+    keys('Go', 'Enter')
+    await shows(/<- a\nDone\./)
+    assert.not.match(screen(), 'secret')
+    tmux('kill-server')
+
+    expire()
+    await open('run', 'Go', ...flags).shows(/<- a\nDone\.\nExit 0/)
+    assert.equal(state.grants, ['authorization_code', 'refresh_token'])
+  })
+})
 
 test.run()

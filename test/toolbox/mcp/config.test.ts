@@ -26,6 +26,7 @@ test("each editor's layout loads, with comments and trailing commas", async () =
     `{ "inputs": [], "servers": { "s": ${entry} } }`,
     `{ "editor.tabSize": 2, "mcp": { "servers": { "s": ${entry} } } }`,
     `{ "theme": "dark", "context_servers": { "s": ${entry} } }`,
+    '{ "context_servers": { "s": { "command": { "path": "run", "args": ["//x"], "env": null }, "settings": {} } } }',
     '{ "mcp": { "s": { "type": "local", "command": ["run", "//x"] }, "off": { "enabled": false } } }',
     `{ "mcp": ${entry} }`,
   ]
