@@ -17,12 +17,16 @@ export interface Passage {
 /** A generator for `passingThrough`. Yielding a passage gives its next wanted frame, or nothing at its end. */
 export type Passing<Outcome = unknown> = AsyncGenerator<Frame | Passage, Outcome, Frame | undefined>
 
-/** `isWanted` sees every frame, once. Read a passage to its end before you yield another. */
+/**
+ * For a generator inside `passingThrough` to yield. Frames of `reply` then go straight to the reader, and the `yield`
+ * gives the next one for which `isWanted` holds, or nothing at the end. `isWanted` sees every frame once. Read one
+ * reply to its end before you begin another.
+ */
 export function passUntil(reply: FrameInput, isWanted: (frame: Frame) => boolean): Passage {
   return { source: iteratorOf(reply), isWanted }
 }
 
-/** What `forward` does, inside `passingThrough`. */
+/** As `forward`, inside `passingThrough`: passes on a reply except for its terminal, which it returns. */
 export async function* passReply(reply: FrameInput, onFrame?: (frame: Frame) => void): Passing<Terminal> {
   const rest = passUntil(reply, (frame) => isTerminal(frame) || (onFrame?.(frame), false))
   let terminal: Terminal | undefined
@@ -31,7 +35,8 @@ export async function* passReply(reply: FrameInput, onFrame?: (frame: Frame) => 
 }
 
 /**
- * Lets a generator yield passages as well as frames. A passage is closed when the reader leaves or the generator ends.
+ * Makes a layer's generator cheaper for each frame. With `passReply` or `passUntil`, frames that it has no use for go to
+ * the reader without resuming it. The inner reply is closed when the reader leaves or the generator ends.
  *
  * @example
  * const layer: Layer = (inner) =>

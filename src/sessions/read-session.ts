@@ -24,7 +24,10 @@ export interface Transcript {
   notes: Record<string, unknown>
 }
 
-/** A session's conversation, less what its provider has refused. It takes no lock, so it can be read during a run. */
+/**
+ * A session's messages and pending calls, without what its provider has refused. It takes no lock, so it can be read
+ * during a run.
+ */
 export async function readSession(store: Pick<History, 'read'>, session: string): Promise<Session> {
   const { messages, pending, notes } = await replayInSlices(await store.read(session))
   return { messages: withoutRefused(messages, notes), pending }

@@ -17,6 +17,7 @@ export interface OpenAIOptions extends ModelOptions {
 
 /**
  * A model behind OpenAI's Chat Completions API, or behind any server that is compatible with it.
+ * By default the key is `OPENAI_API_KEY`. With a `baseURL`, only an `apiKey` that you give is sent.
  *
  * @example
  * const local = openaiChat({ model: 'qwen3', baseURL: 'http://127.0.0.1:8080/v1' })
@@ -27,6 +28,7 @@ export function openaiChat(options: OpenAIOptions): Stage {
 
 /**
  * A model behind OpenAI's Responses API. Nothing is stored there: reasoning travels encrypted, in the conversation.
+ * By default the key is `OPENAI_API_KEY`.
  *
  * @example
  * const gpt = openaiResponses({ model: 'gpt-6-luna' }) // It reads OPENAI_API_KEY.
