@@ -41,7 +41,11 @@ export interface DuplexOptions<Context = unknown> {
  * conversation.sink.write(end())
  * const reply = await collect(nextExchange(conversation))
  */
-export function duplex<Context = unknown>(stage: Stage<Context>, options: DuplexOptions<Context> = {}): Duplex {
+export function duplex<Context = unknown>(stage: Stage<Context>, options?: DuplexOptions<Context>): Duplex
+/** As the callback of `map`. */
+export function duplex(stage: Stage, index: number): Duplex
+export function duplex<Context>(stage: Stage<Context>, given: DuplexOptions<Context> | number = {}): Duplex {
+  const options = typeof given === 'object' ? given : {}
   assertFunction(stage, 'duplex: the stage')
   const closed = new AbortController()
   let first: Exchange | undefined

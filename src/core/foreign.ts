@@ -5,6 +5,8 @@ import { createBoundedPushable } from '../streams/bounded-pushable.ts'
 import { isStreamSink, toPushSink, type AnySink, type NodeSink, type PushSink } from '../streams/push-sink.ts'
 import { isNodeSource, isWebSource, readStream, type NodeSource } from '../streams/stream-source.ts'
 import { READ_AHEAD_FRAMES, type Port, type Sink } from './ports.ts'
+import { isPushed, readPushed } from './relay.ts'
+import type { Run } from './types.ts'
 
 /** A source that is only piped. */
 export interface PushSource {
@@ -36,12 +38,7 @@ export function toDuplexLike(value: unknown, what: string): DuplexLike {
 /** The frames of anyone's source, be it one that can only be piped. */
 export function framesOf({ source }: DuplexLike): FrameInput {
   if (isWebSource<Frame>(source) || isNodeSource<Frame>(source)) return readStream(source)
-  if (Symbol.asyncIterator in source || Symbol.iterator in source) return source
-  const queue = createBoundedPushable({ maxBufferedFrames: null })
-  // A source that asks to be told of room puts its own callback in place of this one.
-  queue.onDrain(() => source.resume?.())
-  source.pipe(queue)
-  return queue
+  return isPushed(source) ? readPushed(source) : (source as FrameInput)
 }
 
 /**
@@ -80,4 +77,17 @@ export function connect({ sink: given }: DuplexLike, onFailure: (thrown: unknown
       return queue.getBufferedFrameCount() >= READ_AHEAD_FRAMES
     },
   }
+}
+
+/**
+ * Where the stage behind a port is at hand, makes each exchange a part of its caller's run, as if that stage were called
+ * directly. The duplex keeps its own signal and inbox, and its own context if it has one.
+ */
+export function joinCaller(port: Port, caller: () => Run | undefined): void {
+  port.use?.((stage) => (input, own) => {
+    const outer = caller()
+    if (!outer?.scope || !own?.scope) return stage(input, own)
+    const { stop, context = outer.scope.context } = own.scope
+    return stage(input, { ...outer, signal: own.signal, inbox: own.inbox, scope: { ...outer.scope, stop, context } })
+  })
 }

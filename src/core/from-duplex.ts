@@ -5,7 +5,7 @@ import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
 import { abortable } from '../streams/abortable.ts'
 import { onAbort } from '../streams/signals.ts'
-import { connect, framesOf, toDuplexLike, type AnyDuplex } from './foreign.ts'
+import { connect, framesOf, joinCaller, toDuplexLike, type AnyDuplex } from './foreign.ts'
 import { createPeerSteering } from './peer-steering.ts'
 import { createSink, type Sink } from './ports.ts'
 import { sharedDuplex, type SharedDuplexOptions } from './shared-duplex.ts'
@@ -43,8 +43,11 @@ export function fromDuplex<Context = any>(
   options: FromDuplexOptions & { keepOpen: true },
 ): DuplexStage<Context>
 export function fromDuplex(duplex: AnyDuplex, options?: SharedDuplexOptions): DuplexStage
+/** As the callback of `map`. */
+export function fromDuplex(open: DuplexOpener<unknown>, index: number): Stage
 export function fromDuplex<Context = any>(open: DuplexOpener<Context>, options?: FromDuplexOptions): Stage<Context>
-export function fromDuplex(given: DuplexOpener<unknown> | AnyDuplex, options: FromDuplexOptions = {}): Stage {
+export function fromDuplex(given: DuplexOpener<unknown> | AnyDuplex, second: FromDuplexOptions | number = {}): Stage {
+  const options = typeof second === 'object' ? second : {}
   if (typeof given === 'function')
     return options.keepOpen ? sharedDuplex(given, options) : oneForEachCall(given, options)
   const unused = [toDuplexLike(given, 'fromDuplex: its argument, unless it is a function,')]
@@ -86,6 +89,7 @@ function oneForEachCall(open: DuplexOpener<unknown>, options: FromDuplexOptions)
       }
 
       const port = connect(opened, report)
+      joinCaller(port, () => run)
       const takesSteering = (stage.takesSteering = options.steering ?? port.takesSteering ?? false)
       createSink(port, over.signal)(request())
       const stopListening = onAbort(run.signal, () => port.write(cancel()))

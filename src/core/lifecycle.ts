@@ -43,10 +43,8 @@ export interface Lifecycle extends Duplex {
  * @example
  * const { source, sink } = createLifecycleWrapper(loop(model), { maxIterations: 5 })
  */
-export function createLifecycleWrapper<Context = unknown>(
-  inner: AnyDuplex | Stage<Context>,
-  options: LifecycleOptions<Context> = {},
-): Lifecycle {
+export function createLifecycleWrapper(inner: AnyDuplex | Stage, options: LifecycleOptions = {}): Lifecycle {
+  // It has no type parameter, or a callback that names the lifecycle, as to abort it, would make its type circular.
   const { maxIterations = 10, name, context } = options
   const owner = createOwner({ ...options, maxIterations }, { onChange: show, onFailure: fail })
   const target = toDuplexLike(
@@ -145,6 +143,7 @@ export function createLifecycleWrapper<Context = unknown>(
     write,
     end: (error?: Error): void => (error && !port.use ? fail(error) : port.end(error)),
     takesSteering: port.takesSteering,
+    use: port.use,
     onDrain: port.onDrain,
     get paused(): boolean {
       return port.paused

@@ -1,10 +1,13 @@
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame, Frames } from '../frames/types.ts'
 import { iteratorOf } from '../streams/abortable.ts'
-import { isNodeSource, isWebSource } from '../streams/stream-source.ts'
+import { isNodeSource, isWebSource, type NodeSource } from '../streams/stream-source.ts'
 
 /** The frames of a duplex's next exchange, terminal included. The duplex stays open. */
-export async function* nextExchange({ source }: { source: Frames | ReadableStream<Frame> }): AsyncGenerator<Frame> {
+export async function* nextExchange(
+  duplex: { source: Frames | ReadableStream<Frame> } | { readable: ReadableStream<Frame> } | NodeSource<Frame>,
+): AsyncGenerator<Frame> {
+  const source = isNodeSource<Frame>(duplex) ? duplex : 'source' in duplex ? duplex.source : duplex.readable
   for await (const frame of keptOpen(source)) {
     yield frame
     if (isTerminal(frame)) return

@@ -1,5 +1,6 @@
 /** A source that is written to drops frames when its reader is slow, and to read by promises is slower than a burst. */
 import type { Frame, Frames } from '../frames/types.ts'
+import { DONE } from '../streams/abortable.ts'
 import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-pushable.ts'
 import type { DuplexLike, PushSource } from './foreign.ts'
 import type { Reader, Supervised } from './supervise.ts'
@@ -52,4 +53,36 @@ export function relay(source: Pushed, output: Supervised, pass: (frame: Frame) =
     },
     close: () => source.abort?.(),
   }
+}
+
+/**
+ * The frames of a source that is written to. A reader that has taken everything is ready for a whole burst, which is
+ * all that is written before any promise can settle. Then the source is paused until that has been read.
+ */
+export function readPushed(source: Pushed): Frames {
+  const queue = createBoundedPushable({ maxBufferedFrames: null })
+  let isInBurst = false
+  let resume = (): void => source.resume?.()
+  queue.onDrain(() => resume())
+
+  source.pipe({
+    write(frame) {
+      if (!isInBurst) queueMicrotask(() => (isInBurst = false))
+      isInBurst = true
+      queue.write(frame)
+    },
+    end: queue.end,
+    abort: queue.abort,
+    onDrain: (callback) => void (resume = callback),
+    get paused() {
+      return !isInBurst && queue.getBufferedFrameCount() > 0
+    },
+  })
+
+  const frames: AsyncIterableIterator<Frame> = {
+    next: queue.next,
+    return: () => (source.abort?.(), queue.abort(), Promise.resolve(DONE)),
+    [Symbol.asyncIterator]: () => frames,
+  }
+  return frames
 }

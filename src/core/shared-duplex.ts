@@ -9,7 +9,7 @@ import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-
 import { sleep, systemClock, type Clock } from '../streams/clock.ts'
 import { noop, onAbort, raceSignal } from '../streams/signals.ts'
 import { assertPositive } from './checks.ts'
-import { connect, framesOf, toDuplexLike, type AnyDuplex } from './foreign.ts'
+import { connect, framesOf, joinCaller, toDuplexLike, type AnyDuplex } from './foreign.ts'
 import { createPeerSteering, type PeerSteering } from './peer-steering.ts'
 import type { Port } from './ports.ts'
 import { withUntaken } from './steerable.ts'
@@ -48,6 +48,8 @@ export function sharedDuplex(
   /** Fires, with the failure as its reason, when the present line is given up. */
   let dropped = new AbortController()
   let isClosed = false
+  /** The run whose turn it is. */
+  let caller: Run | undefined
 
   async function dial(life: AbortController): Promise<Line> {
     const given = isClosed ? undefined : await open({ signal: life.signal })
@@ -55,6 +57,7 @@ export function sharedDuplex(
     const opened = toDuplexLike(given, 'fromDuplex: what open returns')
     const frames = iteratorOf(framesOf(opened))
     const port = connect(opened, (thrown) => life.abort(thrown))
+    joinCaller(port, () => caller)
     onAbort(life.signal, () => {
       port.write(abort())
       port.end()
@@ -67,6 +70,7 @@ export function sharedDuplex(
   async function converse(request: Frame[], run: Run, outlet: BoundedPushable, steering: PeerSteering): Promise<Frame> {
     if (dropped.signal.aborted) [line, dropped] = [undefined, new AbortController()]
     const life = dropped
+    caller = run
     let callOff = noop
     let isCancelSent = false
     let port: Port | undefined
@@ -109,6 +113,7 @@ export function sharedDuplex(
       life.abort(thrown)
       return createHarnessErrorFrame(thrown, 'duplex')
     } finally {
+      caller = undefined
       stopListening()
       callOff()
     }

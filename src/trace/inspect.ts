@@ -22,7 +22,11 @@ export interface Inspection {
  * @example
  * console.log(inspectTrace('run.jsonl').timeline())
  */
-export function inspectTrace(file: string | URL, { prices }: InspectOptions = {}): Inspection {
+export function inspectTrace(file: string | URL, options?: InspectOptions): Inspection
+/** As the callback of `map`. */
+export function inspectTrace(file: string | URL, index: number): Inspection
+export function inspectTrace(file: string | URL, options?: InspectOptions | number): Inspection {
+  const prices = typeof options === 'object' ? options.prices : undefined
   const view = readView(toPath(file, 'inspectTrace'), prices && toPricing(prices))
   return { timeline: () => renderTimeline(view), html: () => renderPage(view) }
 }

@@ -262,6 +262,45 @@ test('nextExchange leaves any source open', async () => {
   }
 })
 
+test('nextExchange takes a Node Duplex and a web pair as they are', async () => {
+  const node = new PassThrough({ objectMode: true })
+  const web = new TransformStream<Frame, Frame>()
+  const writer = web.writable.getWriter()
+  for (const words of 'ab') {
+    for (const frame of reply(words)) (node.write(frame), void writer.write(frame))
+    for (const each of [node, web]) assert.is((await collect(nextExchange(each))).text, words)
+  }
+})
+
+test('a burst on a default pushable reaches a run whole, and a writer that waits is still held back', async () => {
+  const burst = [...Array.from({ length: 300 }, () => text('x')), step('end'), end()]
+  for (const keepOpen of [false, true]) {
+    for (const when of [(write: () => void) => write(), setImmediate]) {
+      const model = fromDuplex(
+        () => {
+          const source = createBoundedPushable()
+          const write = ({ type }: Frame) => void (type === 'END' && when(() => burst.forEach(source.write)))
+          return { source, sink: { write, end() {} } }
+        },
+        { keepOpen },
+      )
+      assert.is((await start(model, 'Hi')).text.length, 300)
+    }
+  }
+
+  const source = createBoundedPushable({ maxBufferedFrames: 5 })
+  let pushed = 0
+  const writing = (async () => {
+    while (await source.push(text('x'))) pushed++
+  })()
+  const reader = fromDuplex(() => ({ source, sink() {} }))([text('Hi')])[Symbol.asyncIterator]()
+  await reader.next()
+  await settle()
+  assert.ok(pushed <= 12, `${pushed} frames were taken for one read`)
+  await reader.return!()
+  await writing
+})
+
 test('what is no duplex is refused by name', async () => {
   for (const given of [{}, null, { source: [] }, { sink() {} }, { source: [], sink: {} }]) {
     assert.throws(() => fromDuplex(given as never), /fromDuplex: its argument.* must be a duplex/)

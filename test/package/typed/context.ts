@@ -4,6 +4,7 @@ import {
   chain,
   createLifecycleWrapper,
   duplex,
+  type LifecycleOptions,
   loop,
   mapInput,
   requestFrames,
@@ -78,4 +79,4 @@ void start(byStage, 'Hi', { context: { user: 1 } })
 // @ts-expect-error The context has another type.
 duplex(helper, { context: { user: 1 } })
 // @ts-expect-error The context has another type.
-createLifecycleWrapper(helper, { context: { user: 1 } })
+createLifecycleWrapper(helper, { context: { user: 1 } } satisfies LifecycleOptions<Shop>)
