@@ -8,6 +8,8 @@ export function assertFunction(value: unknown, what: string): void {
 function describeMistake(value: unknown): string {
   if (value instanceof Promise) return 'a promise (await it first)'
   if ('doStream' in Object(value)) return 'an AI SDK model (give it to fromAiSdk first)'
+  if (Array.isArray(value)) return 'an array (spread it)'
+  if ('name' in Object(value)) return "an object (if it is an extension, it belongs in an agent's extensions)"
   return typeof value
 }
 

@@ -1,6 +1,6 @@
 import { pipe } from 'it-pipe'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
-import { iteratorOf } from '../streams/abortable.ts'
+import { iteratorOf, LAYER_AS_STAGE } from '../streams/abortable.ts'
 import { assertFunction, UNCALLED_LAYER } from './checks.ts'
 import { notingOffer, offerIn, openExchange, underOffer } from './exchange.ts'
 import type { ModelInfo } from './model-info.ts'
@@ -26,10 +26,7 @@ export function chain<Context = any>(...stages: Stage<Context>[]): Stage<Context
 
 function refuseLayer(output: Frames): Frames {
   if (typeof output !== 'function') return output
-  throw new TypeError(
-    "A layer was used as a stage. It belongs in wrap, or in one of an agent's lists of layers. " +
-      'If this is a function that makes a stage, it was not called',
-  )
+  throw new TypeError(LAYER_AS_STAGE)
 }
 
 /**

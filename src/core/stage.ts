@@ -50,6 +50,7 @@ export function stage<Context = any>(
       const returned = table[frame.type]?.(frame, run)
       const replacement = returned instanceof Promise ? await returned : returned
       if (replacement === undefined || isFrame(replacement)) {
+        if (replacement && replacement !== frame) assertWellMade(replacement, frame.type)
         const given = dropped.give(replacement ?? frame)
         if (isOpen && isTerminal(given)) {
           last = endEarly(given, calls)
@@ -106,9 +107,23 @@ async function* framesFrom(replacement: Replacement, type: string): AsyncGenerat
     typeof replacement === 'object' && (Symbol.iterator in replacement || Symbol.asyncIterator in replacement)
   for await (const given of isMany ? replacement : [replacement]) {
     // A terminal or a CANCEL may be written with no content.
-    if (typeof (given as Frame | undefined)?.type === 'string' && (isFrame(given) || !('text' in given))) yield given
-    else throw new TypeError(`The ${type} handler must return frames, not ${describeMistake(given)}`)
+    if (typeof (given as Frame | undefined)?.type !== 'string' || (!isFrame(given) && 'text' in given)) {
+      throw new TypeError(`The ${type} handler must return frames, not ${describeMistake(given)}`)
+    }
+    assertWellMade(given, type)
+    yield given
   }
+}
+
+/** Refuses a frame whose words would be lost or garbled without a sign. */
+function assertWellMade(given: Frame, handled: string): void {
+  const { type, content, text: beside } = given as { type: string; content?: { text?: unknown }; text?: unknown }
+  let mistake: string | undefined
+  if (type === 'text') mistake = 'a frame of the type "text", which is spelt TEXT'
+  else if (type !== 'TEXT') return
+  else if (typeof content?.text !== 'string') mistake = 'a TEXT frame whose content.text is not a string'
+  else if (beside !== undefined && beside !== content.text) mistake = 'a frame with { text } beside its content'
+  if (mistake) throw new TypeError(`The ${handled} handler returned ${mistake}. Write text(words)`)
 }
 
 function describeMistake(given: unknown): string {

@@ -141,6 +141,7 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
         interrupt()
         break
       default:
+        if (typeof frame === 'string') throw new TypeError('A stage gave a bare string. Write text(words)')
     }
     usage = addUsage(usage, usageOf(frame))
   }

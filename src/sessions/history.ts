@@ -1,4 +1,4 @@
-import { assertCalled, assertFunction } from '../core/checks.ts'
+import { assertFunction } from '../core/checks.ts'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
 import { settle } from '../core/settle.ts'
 import { superviseRun } from '../core/supervise.ts'
@@ -55,7 +55,11 @@ interface Turn {
  * await collect(harness([param('session', 'thread-1'), text('Hello')]))
  */
 export function history(store: History & Locker, { recover = {} }: HistoryOptions = {}): Layer {
-  assertCalled(store, 'history')
+  if (typeof store === 'function') {
+    throw new TypeError(
+      'history, or the function that makes its store, was not called. Write history(memorySessions())',
+    )
+  }
   for (const method of ['append', 'read', 'lock'] as const) {
     assertFunction(store?.[method], `The session store's ${method}`)
   }

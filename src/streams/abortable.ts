@@ -4,11 +4,23 @@ type AnyIterable<T> = AsyncIterable<T> | Iterable<T>
 
 export const DONE: IteratorReturnResult<undefined> = Object.freeze({ done: true, value: undefined })
 
+/** What it means when a function comes in place of frames. */
+export const LAYER_AS_STAGE =
+  "A layer was used as a stage. It belongs in wrap, or in one of an agent's lists of layers. " +
+  'If this is a function that makes a stage, it was not called'
+
 export function iteratorOf<T>(source: AnyIterable<T>): AsyncIterator<T> {
   if (Symbol.asyncIterator in source) return source[Symbol.asyncIterator]()
+  if (!(Symbol.iterator in source)) throw new TypeError(describeNonStream(source))
   return (async function* () {
     yield* source
   })()
+}
+
+function describeNonStream(value: unknown): string {
+  if (typeof value === 'function') return LAYER_AS_STAGE
+  if (value instanceof Promise) return 'A stage gave a promise, and not frames. Write it as an async function*'
+  return 'A stream must be iterable. For a single frame, give [frame]'
 }
 
 /** Closes an iterator. It never rejects: a failure to clean up has no reader left to hear it. */

@@ -28,6 +28,8 @@ import {
 import { stage, start, step, text, textOf, tool, toolCall, withTools, wrap, type Frame, type Stage } from 'it-harness'
 import { mask } from 'it-harness/guards'
 import { agent } from 'it-harness/harnesses'
+import { compaction, memorySessions } from 'it-harness/sessions'
+import { replayResults } from 'it-harness/tools'
 import { assertFrames, scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { all, rejection, settle, typesOf } from '../support/streams.ts'
@@ -218,6 +220,18 @@ test('the usual mistakes are named', async () => {
     [returning(Promise.resolve('a')), /a bare string/],
     [returning({ text: 'a' }), /\{ text \}/],
     [returning({ type: 'TEXT', text: 'a' }), /\{ text \}/],
+    [returning({ ...text('a'), text: 'b' }), /\{ text \} beside its content/],
+    [returning({ type: 'TEXT', content: 'a' }), /content\.text is not a string/],
+    [returning([text({ text: 'a' } as never)]), /content\.text is not a string/],
+    [returning({ type: 'text', content: { text: 'a' } }), /spelt TEXT/],
+    [() => answer(() => ['Hi'] as never), /a bare string/],
+    [() => retry() as never, /A layer was used as a stage/],
+    [() => loop(withTools([]) as never), /A layer was used as a stage/],
+    [() => (async () => [text('a')]) as never, /async function\*/],
+    [() => wrap(model, [retry()] as never), /spread it/],
+    [() => wrap(model, compaction() as never), /an agent's extensions/],
+    [() => agent({ model, sessions: memorySessions as never }), /makes its store, was not called/],
+    [() => agent({ model, toolLayers: [replayResults as never] }), /replayResults was not called/],
     [returning(1), /not number\. A frame has/],
     [returning([null]), /not null\. A frame has/],
     [() => answer(() => 'Hi' as never), /a reply is frames/],

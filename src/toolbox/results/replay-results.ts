@@ -1,3 +1,4 @@
+import { assertCalled } from '../../core/checks.ts'
 import { describeError } from '../../frames/errors.ts'
 import { privateEvent } from '../../frames/events.ts'
 import { event } from '../../frames/factories.ts'
@@ -22,6 +23,7 @@ interface Recorded {
 
 /** Records each result that is no error, and gives it again, in place of running the tool, for the same input. */
 export function replayResults(options: ReplayResultsOptions): ToolLayer {
+  assertCalled(options, 'replayResults')
   if (!Array.isArray(options?.tools)) throw new TypeError('replayResults: tools must be an array of tool names')
   const { tools, scope = whoAsks } = options
   const shelf = createShelf(options)
