@@ -34,7 +34,10 @@ const BAD_SAMPLE = anyOf(
 /** llama-server's requests share one cache. A request that is too long by itself gets other words. */
 const CACHE_FULL = /context size has been exceeded|(space|slot) in the KV cache/i
 /** The first period that is named is the one whose allowance is spent. */
-const PERIOD = /(?<day>per.?day|\b(daily|[rt]pd)\b)|per.?(min|hour|sec)|\b[rt]pm\b/i
+const PERIOD = anyOf(
+  '(?<long>(per|by|(calls|requests|tokens) ?/).?(day|week|month)|\\b(daily|[rt]pd)\\b|(week|month)ly (limit|quota))',
+  'per.?(min|hour|sec)|\\b[rt]pm\\b',
+)
 
 interface Verdict {
   kind: ErrorKind
@@ -49,7 +52,7 @@ export function classify(status: number | undefined, words: string): Verdict {
   if (BAD_SAMPLE.test(words)) return { kind: 'server' }
   if (status === 402 || QUOTA.test(words)) return { kind: 'quota', refusal: capRefusal(words) }
   if (status === 429 || (RATE_LIMIT.test(words) && (status ?? 400) < 500 && status !== 403)) {
-    if (PERIOD.exec(words)?.groups?.day) return { kind: 'quota' }
+    if (PERIOD.exec(words)?.groups?.long) return { kind: 'quota' }
     return { kind: 'rate_limit', refusal: allowanceRefusal(status, words) }
   }
   if (status === 529 || CACHE_FULL.test(words)) return { kind: 'overloaded' }

@@ -52,6 +52,13 @@ const CAUSES: [RefusalCause, RegExp][] = [
   ['tools', anyOf(`(?:tool|function).calling.{0,8}${NOT_TAKEN}|not support tools|support tool use|requires --jinja`)],
   ['tools', anyOf('built-in tools.{0,60}function calling')],
   ['output_schema', anyOf('both json_schema and grammar|response.mime.type')],
+  [
+    'system_prompt',
+    anyOf(
+      `(?:system|developer).(?:role|message|prompt|instruction)s?.{0,8}${NOT_TAKEN}`,
+      'support .?(?:system|developer)\\b',
+    ),
+  ],
   ['template', anyOf('jinja|template.?error|chat.template|parser for this template')],
 ]
 
@@ -68,7 +75,7 @@ const HINTS: [RefusalCause, RegExp][] = [
     ),
   ],
   ['setting', /temperature|effort|thinking|unsupported.(?:parameter|value)|logprobs|penalty/i],
-  ['output_cap', /max_?\w{0,12}tokens/i],
+  ['output_cap', /max(?:imum)?[_ ]?(?:\w{0,12}|(?:output|completion|new) )tokens/i],
 ]
 
 const N = '(\\d[\\d,]*)'
@@ -81,12 +88,17 @@ const PROMPT = anyOf(
   `${N} (?:tokens )?(?:in|for|from) the (?:input )?(?:messages|prompt)|${N} (?:of text input|input tokens|.inputs. tokens)`,
   `${N} \\+ [\\d,]+ >`,
 )
+const CAP_NAME = 'max(?:_\\w*|(?:imum)? (?:output |completion |new )?)tokens'
 /** The cap on the output is too high whatever the prompt, though the words may mention the context window. */
 const CAP = anyOf(
-  '(?<!\\+ `?)max_\\w*tokens\\W{0,2} (?:must be (?:at most|less|<)|is too (?:large|high)|exceeds|value|\\d+ >)',
+  `(?<!\\+ \`?)${CAP_NAME}(?:=\\d+)?\\W{0,2} (?:(?:must|should) be (?:at most|less|<)|is too (?:large|high)|exceeds|value|\\d+ >)`,
+  `${CAP_NAME}\\S{0,12} (?:cannot|must not) (?:be (?:greater|larger|more)|exceed)`,
   'maximum allowed number of output tokens|range of max_tokens|can only afford|maxOutputTokens value of',
 )
-const CAP_LIMIT = anyOf(`(?:at most|equal to|<=|>|afford|\\[1,) \\W?${N}`)
+const CAP_LIMIT = anyOf(
+  `(?:at most|equal to|<=|>|afford|\\[1,|limit of) \\W?${N}`,
+  `(?:greater|larger|more|lower) than [\\w=]{0,40}?\\b${N}`,
+)
 const COUNT_LIMIT = anyOf(`(?:>|at most|up to|maximum of|limit(?: is| of|:)?|max(?:imum)?(?: is|:)) ${N}`)
 
 function numberIn(words: string, pattern: RegExp): number | undefined {

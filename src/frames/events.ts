@@ -21,7 +21,7 @@ export interface EventData extends ReplyEventData {
   }
   attachment_omitted: { message: string }
   /** `recover` changed a request that was refused, and the provider took it. */
-  repair: { kind: 'turns' | 'output_cap' | 'reasoning' | 'attachments' | 'words'; message: string }
+  repair: { kind: 'turns' | 'system_prompt' | 'output_cap' | 'reasoning' | 'attachments' | 'words'; message: string }
   /** The settings of a request that the model does not take. */
   setting_omitted: { settings: string[]; message: string }
   result_replayed: { id: string; name: string }

@@ -50,6 +50,7 @@ export type RefusalCause =
   | 'turn_order'
   | 'tool_pairing'
   | 'template'
+  | 'system_prompt'
   | 'reasoning'
   | 'attachment'
   | 'attachment_count'

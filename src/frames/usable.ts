@@ -14,12 +14,12 @@ export function followsUser(messages: readonly Message[]): boolean {
   return messages.at(-1)?.role === 'user' && messages.findLast(({ role }) => role !== 'user')?.role !== 'tool'
 }
 
-/** Whether a frame gives its reader something: words, sound, a call, a structured answer, or a provider's own block. */
+/** Whether a frame gives its reader something: words, sound, a call or a structured answer. Reasoning is no answer, signed or not. */
 export function isSubstance(frame: Frame): boolean {
   const { type, content } = frame
   if (type === 'EVENT') return isReplyEvent(frame)
   if (type === 'TEXT') return /\S/.test(content.text)
-  if (type === 'REASONING') return content.opaque !== undefined && content.text === ''
+  if (type === 'REASONING') return false
   if (type === 'TOOL') return content.phase !== 'input'
   if (type === 'MESSAGE') return content.role !== 'user'
   if (type === 'END') return content?.output !== undefined

@@ -1,5 +1,5 @@
 /** The ways out of a refusal that is hard to read, and what they must not cost. */
-import { fallback, tool, wrap, type Message, type ModelRequest } from 'it-harness'
+import { fallback, textOf, tool, wrap, type Message, type ModelRequest } from 'it-harness'
 import { mask } from 'it-harness/guards'
 import { agent } from 'it-harness/harnesses'
 import { compaction, memorySessions, readTranscript } from 'it-harness/sessions'
@@ -208,6 +208,39 @@ test("a spare model's failure does not hide the first one's refusal, and its out
     await bot.run(shows('BAD'), { session })
     assert.is((await bot.run('Well?', { session })).reason, reason)
   }
+})
+
+test("a model that takes no system prompt gets it in the user's first message, and refuses only once", async () => {
+  const model = scripted(({ params }) => (params.system ? refusal('system_prompt') : 'Fine.'))
+  const sessions = memorySessions()
+  for (const words of ['One.', 'Two.']) {
+    assert.is((await agent({ model, sessions, system: 'Be brief.' }).run(words, { session })).text, 'Fine.')
+  }
+  assert.equal([model.requests.length, textOf(model.requests[2]!.messages[0]!)], [3, 'Be brief.\n\nOne.'])
+  assert.not.match(JSON.stringify(await readTranscript(sessions, session)), 'Be brief.')
+})
+
+test('where a service names only its window, the cap is lowered for a short prompt and not for a long one', async () => {
+  for (const [words, reason, calls] of [
+    ['Hi', 'end', 2],
+    ['word '.repeat(4000), 'error', 1],
+  ] as const) {
+    const model = scripted(({ params: { maxTokens = Infinity } }) =>
+      words.length / 4 + maxTokens > 4096 ? refusal('context', 4096, 'context_overflow') : 'Fine.',
+    )
+    assert.equal([(await agent({ model }).run(words)).reason, model.requests.length], [reason, calls])
+  }
+})
+
+test('a named cap that is refused too is lowered further', async () => {
+  const model = scripted(({ params }) =>
+    (params.maxTokens ?? Infinity) > 4000 ? refusal('output_cap', 4096) : 'Fine.',
+  )
+  assert.is((await agent({ model }).run('Hi')).text, 'Fine.')
+  assert.equal(
+    model.requests.map(({ params }) => params.maxTokens),
+    [undefined, 4096, 1024],
+  )
 })
 
 test.run()

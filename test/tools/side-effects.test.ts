@@ -29,7 +29,8 @@ import {
 import type { Frame, Layer, Message, Stage } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { history, memorySessions, readSession } from 'it-harness/sessions'
-import { scripted } from 'it-harness/testing'
+import { resolveModel } from 'it-harness/models'
+import { mockProvider, scripted } from 'it-harness/testing'
 import { pipe } from 'it-pipe'
 import * as assert from 'uvu/assert'
 import { all, never, settle } from '../support/streams.ts'
@@ -295,6 +296,18 @@ test('an empty reply, or a stop for a call that is not there, is no success', as
     const again = await start(build(scripted({ usage }, { text: 'I will.', reason: 'tool_use', usage }, 'Ok')), 'Hi')
     assert.equal([again.text, again.messages.length, again.usage.inputTokens], ['Ok', 1, 2])
     assert.is((await start(build(scripted(() => '')), 'Hi')).error?.kind, 'empty_reply')
+  }
+})
+
+test('a first reply with only reasoning is asked for again, though the provider signed it', async () => {
+  for (const name of [
+    'anthropic/claude-sonnet-5-6',
+    'openai/gpt-5.6',
+    'deepseek/deepseek-v4-pro',
+    'gemini/gemini-3-flash',
+  ]) {
+    const { fetch } = mockProvider({ reasoning: 'Hm.' }, 'Yes.').strict()
+    assert.is((await agent({ model: resolveModel(name, { apiKey: 'any', fetch }) }).run('Hi')).text, 'Yes.', name)
   }
 })
 

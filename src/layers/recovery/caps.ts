@@ -10,7 +10,7 @@ export function lowerCaps(situation: Situation): Repair[] {
 }
 
 function lessonsFor({ failure: { kind, refusal }, given, sent, info }: Situation): Lessons[] {
-  const { cause, limit } = refusal!
+  const { cause, limit } = refusal ?? {}
   const cap = Math.min(capOf(sent, info), info?.maxOutputTokens ?? Infinity)
   const prompt = promptTokens(sent)
   const { length } = given.messages
@@ -21,6 +21,8 @@ function lessonsFor({ failure: { kind, refusal }, given, sent, info }: Situation
   if (kind === 'quota') return limit ? [{ affordableTokens: limit }] : []
   if (kind === 'context_overflow') {
     if (!limit) return []
+    // The service named only its window. A prompt that is sure to fit leaves the cap to blame.
+    if (cause === 'context') return prompt < limit / 2 && prompt + cap > limit ? [{ totalTokens: limit }] : []
     const { window = limit + prompt } = refusal!
     const isSmall = cap > window / 2
     return [
@@ -28,7 +30,11 @@ function lessonsFor({ failure: { kind, refusal }, given, sent, info }: Situation
     ]
   }
   if (cause === 'allowance' && limit) return prompt * 0.6 < limit ? [{ totalTokens: limit }] : []
-  if (limit) return [{ maxTokens: limit }]
-  const guesses = [cap / 4, cap / 16].map(Math.floor).filter((guess) => guess >= LEAST_GUESS)
-  return guesses.map((guess) => (prompt < guess ? { maxTokens: guess } : roomFor(guess, guess)))
+  // A limit that is refused too may be the whole window.
+  const top = Math.min(cap, limit ?? cap)
+  const guesses = [top / 4, top / 16].map(Math.floor).filter((guess) => guess >= LEAST_GUESS)
+  return [
+    ...(limit ? [{ maxTokens: limit }] : []),
+    ...guesses.map((guess) => (prompt < guess ? { maxTokens: guess } : roomFor(guess, guess))),
+  ]
 }

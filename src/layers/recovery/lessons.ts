@@ -6,7 +6,7 @@ import type { Message } from '../../frames/messages.ts'
 import { DEFAULT_MAX_TOKENS } from '../../frames/params.ts'
 import { byteLength } from '../../platform/bytes.ts'
 import { attachmentsIn, leaveOut, partsOf, sizeOf } from './blocks.ts'
-import { takeTurns } from './turns.ts'
+import { systemAsUser, takeTurns } from './turns.ts'
 
 /** Fewer than most text has, so that a size is too high rather than too low. */
 const BYTES_PER_TOKEN = 3
@@ -16,6 +16,8 @@ const USEFUL_CAP = 1024
 export interface ModelLessons {
   /** The user and the assistant must take turns. */
   alternates?: boolean
+  /** It takes no system prompt. */
+  hasNoSystem?: boolean
   maxTokens?: number
   /** For the prompt and the output cap together. */
   totalTokens?: number
@@ -77,6 +79,7 @@ export function applyLessons(given: ModelRequest, lessons: Lessons, info: ModelI
   if (unwanted.length > 0) messages = leaveOut(messages, new Set(unwanted))
   if (maxAttachments) messages = leaveOut(messages, new Set(overLimit(messages, maxAttachments, lessons.limitedType)))
   if (alternates) messages = takeTurns(messages)
+  if (lessons.hasNoSystem) ({ messages, params } = systemAsUser({ messages, params }))
   if (stopsThinking) params = { ...params, reasoning: false }
   const isSameStart = room && room.digest === endsOf(given.messages, room.length)
   const maxTokens = highestCap({ messages, params }, lessons, isSameStart ? room : undefined)

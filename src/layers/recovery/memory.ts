@@ -74,9 +74,16 @@ export function createMemory(info: ModelInfo | undefined, place: Place): Memory 
 
     async learn(known, news, source, request, run) {
       const lessons = (ofRun(run).lessons = mergeLessons(known, news))
-      const { alternates, maxTokens, totalTokens, maxAttachments, limitedType } = news
+      const { alternates, hasNoSystem, maxTokens, totalTokens, maxAttachments, limitedType } = news
       if (!info || source === info.provider) {
-        ofModel = mergeLessons(ofModel, { alternates, maxTokens, totalTokens, maxAttachments, limitedType })
+        ofModel = mergeLessons(ofModel, {
+          alternates,
+          hasNoSystem,
+          maxTokens,
+          totalTokens,
+          maxAttachments,
+          limitedType,
+        })
       }
       const { blocks, words, dropsReasoning, room } = lessons
       const own = { blocks, words, dropsReasoning, room }

@@ -23,7 +23,7 @@ export interface RecoverOptions {
   maxAttempts?: number
 }
 
-const LOSSLESS = new Set<Repair['kind']>(['turns', 'output_cap', 'reasoning'])
+const LOSSLESS = new Set<Repair['kind']>(['turns', 'system_prompt', 'output_cap', 'reasoning'])
 
 /** Provided around a loop. A `recover` around the model marks it, so that the two never both spend calls on one refusal. */
 const RECOVERED = scopeKey<{ isHandled: boolean }>('recovery further in')

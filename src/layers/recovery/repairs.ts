@@ -15,6 +15,12 @@ const TURNS: Repair = {
   lessons: { alternates: true },
 }
 
+const NO_SYSTEM: Repair = {
+  kind: 'system_prompt',
+  message: "The system prompt is sent in the user's first message, since the model takes none",
+  lessons: { hasNoSystem: true },
+}
+
 const NO_THINKING: Repair = {
   kind: 'reasoning',
   message: 'Thinking is off for the rest of the run, since the provider wants reasoning back that it cannot be given',
@@ -59,11 +65,13 @@ export function repairsFor(situation: Situation): Try[] {
   switch (cause) {
     case 'output_cap':
     case 'allowance': {
-      const isPromptAtFault = failure.kind === 'context_overflow' || cause === 'allowance'
-      return [...lowerCaps(situation).map((repair) => together([repair])), ...(isPromptAtFault ? tooLong : [])]
+      const mayBePrompt = failure.kind === 'context_overflow' || cause === 'allowance' || !limit
+      return [...lowerCaps(situation).map((repair) => together([repair])), ...(mayBePrompt ? tooLong : [])]
     }
     case 'context':
-      return tooLong
+      return [...lowerCaps(situation).map((repair) => together([repair])), ...tooLong]
+    case 'system_prompt':
+      return [together([NO_SYSTEM])]
     case 'turn_order':
     case 'tool_pairing':
       return [together([TURNS]), ...lastResort]

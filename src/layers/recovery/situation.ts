@@ -6,7 +6,7 @@ import type { Lessons } from './lessons.ts'
 
 /** A change to try, and how an EVENT tells of it. */
 export interface Repair {
-  kind: 'turns' | 'output_cap' | 'reasoning' | 'attachments' | 'words'
+  kind: 'turns' | 'system_prompt' | 'output_cap' | 'reasoning' | 'attachments' | 'words'
   message: string
   lessons: Lessons
 }

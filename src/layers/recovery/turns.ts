@@ -1,5 +1,7 @@
 /** The same conversation in the shape that the strictest chat templates take. No word of it is lost. */
+import type { ModelRequest } from '../../core/request.ts'
 import { callsOf, closeAbandonedCalls, textOf, type ContentBlock, type Message } from '../../frames/messages.ts'
+import { systemBlocks } from '../../frames/params.ts'
 
 const says = (role: 'user' | 'assistant', text: string): Message => ({ role, content: [{ type: 'text', text }] })
 
@@ -21,6 +23,17 @@ export function takeTurns(messages: readonly Message[]): Message[] {
   }
   const last = turns.at(-1)
   return last?.role === 'assistant' && callsOf(last).length === 0 ? [...turns, USER_BRIDGE] : turns
+}
+
+/** The system prompt at the start of the user's first message, for a model that has no other place for it. */
+export function systemAsUser(request: ModelRequest): ModelRequest {
+  const { system, ...params } = request.params
+  const content: ContentBlock[] = systemBlocks(system).map(({ text }) => ({ type: 'text', text: `${text}\n\n` }))
+  if (content.length === 0) return request
+  const [first, ...later] = request.messages
+  return first?.role === 'user'
+    ? { messages: [{ ...first, content: [...content, ...first.content] }, ...later], params }
+    : { messages: [{ role: 'user', content }, ...request.messages], params }
 }
 
 function sent(message: Message): Message['content'][number][] {
