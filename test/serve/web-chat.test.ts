@@ -409,6 +409,15 @@ test('a question is on the page while a guard reads it, and is asked with the ne
   assert.equal(model.requests.map(words), [['ab']])
 })
 
+test('a question with a file of no known type can be asked again from history', async () => {
+  const page = openPage(app({ model: scripted('A', 'B') }))
+  const url = 'data:application/octet-stream;base64,aGk='
+  await page.sendMessage({ text: 'a', files: [{ type: 'file', mediaType: '', url }] })
+  const later = await page.reload()
+  await later.regenerate()
+  assert.equal([later.messages[0].parts[0].url, later.shown()], [url, ['B']])
+})
+
 test('after a failure the page can go on, and no tool runs again', async () => {
   const refund = refundTool()
   const model = scripted({ calls: [{ name: 'refund' }] }, { error: { message: 'secret cause', kind: 'auth' } }, 'Done.')

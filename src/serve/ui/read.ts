@@ -24,7 +24,9 @@ export function readUserParts(parts: unknown, path: string): ContentBlock[] {
     if (part.type !== 'file') return []
     const mediaType = string(part.mediaType, `${at}.mediaType`)
     const named = typeof part.filename === 'string' && { name: part.filename }
-    return [{ ...readMedia(mediaKind(mediaType), part.url, `${at}.url`), mediaType, ...named }]
+    // A browser gives no type for a file that it does not know, but its data URL has one.
+    const media = readMedia(mediaKind(mediaType), part.url, `${at}.url`)
+    return [{ ...media, mediaType: mediaType || (media.mediaType ?? ''), ...named }]
   }).flat()
 }
 
