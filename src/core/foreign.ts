@@ -6,6 +6,7 @@ import { isStreamSink, toPushSink, type AnySink, type NodeSink, type PushSink } 
 import { isNodeSource, isWebSource, readStream, type NodeSource } from '../streams/stream-source.ts'
 import { READ_AHEAD_FRAMES, type Port, type Sink } from './ports.ts'
 import { isPushed, readPushed } from './relay.ts'
+import { eitherStop } from './stop.ts'
 import type { Run } from './types.ts'
 
 /** A source that is only piped. */
@@ -87,7 +88,9 @@ export function joinCaller(port: Port, caller: () => Run | undefined): void {
   port.use?.((stage) => (input, own) => {
     const outer = caller()
     if (!outer?.scope || !own?.scope) return stage(input, own)
-    const { stop, context = outer.scope.context } = own.scope
+    const { context = outer.scope.context } = own.scope
+    // Any stop reaches the duplex as a CANCEL, so only the caller knows whether anyone reads on.
+    const stop = eitherStop(outer.scope.stop, own.scope.stop)
     return stage(input, { ...outer, signal: own.signal, inbox: own.inbox, scope: { ...outer.scope, stop, context } })
   })
 }

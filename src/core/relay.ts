@@ -21,20 +21,38 @@ export function isPushed(source: DuplexLike['source']): source is Pushed {
   return 'getBufferedFrameCount' in source || !(Symbol.asyncIterator in source || Symbol.iterator in source)
 }
 
-/** Gives `pass` each frame in the tick in which it is written, while the reader of `output` is waiting for one. */
+/** A burst is all that is written before any promise can settle. A loop that waits for a frame is ready for all of it. */
+function followBurst(): { begin(): void; isUnderWay: boolean } {
+  const burst = {
+    isUnderWay: false,
+    begin(): void {
+      if (!burst.isUnderWay) queueMicrotask(() => (burst.isUnderWay = false))
+      burst.isUnderWay = true
+    },
+  }
+  return burst
+}
+
+/** Gives `pass` each frame in the tick in which it is written, while the reader of `output` is ready for it. */
 export function relay(source: Pushed, output: Supervised, pass: (frame: Frame) => unknown): Relay {
   const rest = createBoundedPushable({ maxBufferedFrames: null })
+  const burst = followBurst()
   let waitingReads = 0
+  let isReadByPromises = false
   let isReleased = false
   let resume = (): void => source.resume?.()
 
   source.pipe({
-    write: (frame) => void (isReleased ? rest.write(frame) : pass(frame)),
+    write(frame) {
+      if (isReadByPromises) burst.begin()
+      if (isReleased) rest.write(frame)
+      else pass(frame)
+    },
     end: rest.end,
     abort: rest.abort,
     onDrain: (callback) => void (resume = callback),
     get paused() {
-      return waitingReads === 0 && !isReleased
+      return waitingReads === 0 && !isReleased && !burst.isUnderWay
     },
   })
 
@@ -44,8 +62,13 @@ export function relay(source: Pushed, output: Supervised, pass: (frame: Frame) =
     if (waitingReads > 0) resume()
   }
 
+  function next(): Promise<IteratorResult<Frame>> {
+    isReadByPromises = true
+    return new Promise((resolve, reject) => pull({ resolve, reject }))
+  }
+
   return {
-    output: { pull, next: () => new Promise((resolve, reject) => pull({ resolve, reject })), return: output.return },
+    output: { pull, next, return: output.return },
     rest,
     release() {
       isReleased = true
@@ -55,27 +78,23 @@ export function relay(source: Pushed, output: Supervised, pass: (frame: Frame) =
   }
 }
 
-/**
- * The frames of a source that is written to. A reader that has taken everything is ready for a whole burst, which is
- * all that is written before any promise can settle. Then the source is paused until that has been read.
- */
+/** The frames of a source that is written to. After each burst it is paused until that has been read. */
 export function readPushed(source: Pushed): Frames {
   const queue = createBoundedPushable({ maxBufferedFrames: null })
-  let isInBurst = false
+  const burst = followBurst()
   let resume = (): void => source.resume?.()
   queue.onDrain(() => resume())
 
   source.pipe({
     write(frame) {
-      if (!isInBurst) queueMicrotask(() => (isInBurst = false))
-      isInBurst = true
+      burst.begin()
       queue.write(frame)
     },
     end: queue.end,
     abort: queue.abort,
     onDrain: (callback) => void (resume = callback),
     get paused() {
-      return !isInBurst && queue.getBufferedFrameCount() > 0
+      return !burst.isUnderWay && queue.getBufferedFrameCount() > 0
     },
   })
 

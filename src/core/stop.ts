@@ -77,3 +77,19 @@ export function createStop(outer?: Stop): OwnStop {
   }
   return stop
 }
+
+/** The stop of what either of two owners may stop. An abort by one outweighs a cancel by the other. */
+export function eitherStop(first: Stop, second: Stop): Stop {
+  return {
+    get how() {
+      return second.how === 'abort' ? second.how : (first.how ?? second.how)
+    },
+    get deadline() {
+      return first.deadline ?? second.deadline
+    },
+    hold() {
+      const releases = [first.hold(), second.hold()]
+      return () => releases.forEach((release) => release())
+    },
+  }
+}

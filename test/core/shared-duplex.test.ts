@@ -301,6 +301,16 @@ test('a burst on a default pushable reaches a run whole, and a writer that waits
   await writing
 })
 
+test('a loop that waits on a lifecycle, or on two, gets a whole burst from a default pushable', async () => {
+  for (const around of [createLifecycleWrapper, (inner) => createLifecycleWrapper(createLifecycleWrapper(inner))]) {
+    const source = createBoundedPushable()
+    const reading = collect(nextExchange(around({ source, sink: peer().sink })))
+    await settle()
+    for (const frame of [...Array.from({ length: 300 }, () => text('x')), end()]) source.write(frame)
+    assert.is((await reading).text.length, 300)
+  }
+})
+
 test('what is no duplex is refused by name', async () => {
   for (const given of [{}, null, { source: [] }, { sink() {} }, { source: [], sink: {} }]) {
     assert.throws(() => fromDuplex(given as never), /fromDuplex: its argument.* must be a duplex/)

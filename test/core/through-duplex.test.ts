@@ -1,5 +1,7 @@
 import { answer, createLifecycleWrapper, delegate, duplex, end, fromDuplex, loop, scopeKey, start } from 'it-harness'
-import { tool, withTools, wrap, type Layer, type Stage } from 'it-harness'
+import { sleep, step, text, textOf, tool, withTools, wrap, type Layer, type Stage } from 'it-harness'
+import { agent } from 'it-harness/harnesses'
+import { memorySessions, readSession } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
 import { replayResults } from 'it-harness/tools'
 import * as assert from 'uvu/assert'
@@ -53,6 +55,18 @@ for (const [name, behind] of Object.entries(PLAIN)) {
         assert.equal([model.requests.length, run.getState().iteration], [3, 3])
       }
     }
+  })
+}
+
+for (const name of ['one for each call', 'a lifecycle']) {
+  test(`${name}: a session keeps only what was shown when the reader leaves`, async () => {
+    const sessions = memorySessions()
+    const model = answer(() => [text('Shown.'), text(' Never shown.'), step('end'), end()])
+    const run = agent({ model, sessions, layers: [WAYS[name]] }).run('Hi', { session: 's' })
+    for await (const frame of run) if (frame.type === 'TEXT') break
+    const stored = async () => (await readSession(sessions, 's')).messages.map(textOf)
+    while ((await stored()).length < 2) await sleep(1)
+    assert.equal(await stored(), ['Hi', 'Shown.'])
   })
 }
 
