@@ -32,13 +32,20 @@ export function listFields(value: unknown, fields: unknown[]): unknown[] {
 
 /** The place in `fields` after those of `value`, or -1 if they differ. */
 export function matchFields(value: unknown, fields: unknown[], start: number): number {
-  if (start < 0 || !Object.is(value, fields[start])) return -1
-  let at = start + 1
-  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return at
-  if (Array.isArray(value)) for (const item of value) at = matchFields(item, fields, at)
-  else {
+  if (start < 0 || value !== fields[start]) return -1
+  return typeof value === 'object' && value !== null ? matchParts(value, fields, start + 1) : start + 1
+}
+
+/** It runs over the whole history in each round, so a plain value costs no call. */
+function matchParts(value: object, fields: unknown[], start: number): number {
+  let at = start
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) at = matchFields(value[index], fields, at)
+  } else if (!ArrayBuffer.isView(value)) {
     for (const key in value) {
-      at = fields[at] === key ? matchFields((value as Record<string, unknown>)[key], fields, at + 1) : -1
+      const part = (value as Record<string, unknown>)[key]
+      if (fields[at++] !== key || fields[at++] !== part) return -1
+      if (typeof part === 'object' && part !== null && (at = matchParts(part, fields, at)) < 0) return -1
     }
   }
   return at

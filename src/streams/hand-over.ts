@@ -42,7 +42,12 @@ export function whenRead<T>(open: () => AsyncIterable<T> | Iterable<T>): AsyncIt
       const begin = opening
       opening = undefined
       try {
-        return begin ? (source = iteratorOf(begin())).next() : Promise.resolve(DONE)
+        if (!begin) return Promise.resolve(DONE)
+        source = iteratorOf(begin())
+        const first = source.next()
+        // In a row of these, later reads go straight to the last source.
+        iterator.next = source.next.bind(source)
+        return first
       } catch (thrown) {
         return Promise.reject(thrown as Error)
       }

@@ -1,4 +1,5 @@
 import type { ModelFacts } from '../../core/model-info.ts'
+import { perMessage } from '../../frames/derived.ts'
 import type { JsonSchema, Params, ToolSpec } from '../../frames/params.ts'
 import { failure } from '../errors.ts'
 import { factsOver } from '../facts/known.ts'
@@ -78,9 +79,18 @@ export function offerTools(params: Params, taker: ToolTaker, facts: ModelFacts, 
   return { params: { ...params, tools }, omitted, unmet }
 }
 
+/** The form of a schema in each dialect. The same tools go out in every round. */
+const formsOf = perMessage<WeakMap<Dialect, JsonSchema | undefined>, JsonSchema>(() => new WeakMap())
+
+function toDialect(schema: JsonSchema, dialect: Dialect): JsonSchema | undefined {
+  const forms = formsOf(schema)
+  if (!forms.has(dialect)) forms.set(dialect, toObjectRoot(toPortable(schema, dialect).schema))
+  return forms.get(dialect)
+}
+
 function express(tool: ToolSpec, dialect: Dialect): ToolSpec | string {
   const given = tool.inputSchema ?? {}
-  const inputSchema = isFields(given) ? toObjectRoot(toPortable(given, dialect).schema) : undefined
+  const inputSchema = isFields(given) ? toDialect(given, dialect) : undefined
   if (!inputSchema) return 'its input is not an object'
   const refused = Object.keys(propertiesOf(inputSchema)).find((name) => dialect.parameterNames?.test(name) === false)
   return refused === undefined ? { ...tool, inputSchema } : `it takes no parameter named ${JSON.stringify(refused)}`
