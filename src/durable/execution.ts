@@ -1,9 +1,8 @@
 /** One worker's attempt at one leg: the agent runs from the start, and the journal answers for finished steps. */
 import type { Pool } from 'pg'
 import { forward, requestFrames, type ModelRequest } from '../core/request.ts'
-import { withScope } from '../core/scope.ts'
 import { superviseRun } from '../core/supervise.ts'
-import type { Inbox, Run, Stage } from '../core/types.ts'
+import type { Inbox, Run, ScopedRun, Stage } from '../core/types.ts'
 import type { Parts } from '../parts/extension.ts'
 import { abort, error } from '../frames/factories.ts'
 import type { Params } from '../frames/params.ts'
@@ -83,7 +82,7 @@ async function* newFrames(
   yield yield* forward(unpublished(abortable(reply, execution.giveUp.signal), published))
 }
 
-function runAgent(worker: WorkerContext, { id, giveUp }: Execution, ownership: Ownership, run: Run): FrameInput {
+function runAgent(worker: WorkerContext, { id, giveUp }: Execution, ownership: Ownership, run: ScopedRun): FrameInput {
   const { row, journal } = ownership
   const agent = worker.agents.get(JSON.parse(row.agent) as string)
   if (!agent) {
@@ -109,7 +108,7 @@ function runAgent(worker: WorkerContext, { id, giveUp }: Execution, ownership: O
   if (!worker.context) return begin(run)
   return (async function* () {
     const context = await worker.context!((JSON.parse(row.request) as ModelRequest).params)
-    yield* begin(withScope(run, () => ({ context })))
+    yield* begin({ ...run, scope: { ...run.scope, context } })
   })()
 }
 

@@ -9,7 +9,7 @@ import { abort, error } from '../frames/factories.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { Message } from '../frames/messages.ts'
 import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
-import { createRecovery, type RecoverOptions } from '../layers/recovery/recover.ts'
+import { recover, type RecoverOptions } from '../layers/recovery/recover.ts'
 import { SESSION_NOTES, type SessionNotes } from '../parts/scope-keys.ts'
 import { warn } from '../platform/warn.ts'
 import { raceSignal } from '../streams/signals.ts'
@@ -30,7 +30,7 @@ import { awaitTurn } from './turns.ts'
 
 export interface HistoryOptions {
   /** How to repair a run's first request if it is refused and no `recover` layer inside has seen it, or not at all. On by default. */
-  recover?: RecoverOptions | false
+  recover?: Omit<RecoverOptions, 'around'> | false
 }
 
 /** A session that is locked and read, with the request taken in but not yet stored. */
@@ -54,7 +54,7 @@ interface Turn {
  * const harness = wrap(loop(wrap(model, recover(), retry())), history(memorySessions()))
  * await collect(harness([param('session', 'thread-1'), text('Hello')]))
  */
-export function history(store: History & Locker, { recover = {} }: HistoryOptions = {}): Layer {
+export function history(store: History & Locker, options: HistoryOptions = {}): Layer {
   if (typeof store === 'function') {
     throw new TypeError(
       'history, or the function that makes its store, was not called. Write history(memorySessions())',
@@ -63,7 +63,7 @@ export function history(store: History & Locker, { recover = {} }: HistoryOption
   for (const method of ['append', 'read', 'lock'] as const) {
     assertFunction(store?.[method], `The session store's ${method}`)
   }
-  const recovery = recover && createRecovery(recover, 'loop')
+  const recovery = options.recover !== false && recover({ ...options.recover, around: 'loop' })
   return (inner) => {
     const recovering = recovery ? recovery(inner) : inner
     return answer(async function* (request, run) {

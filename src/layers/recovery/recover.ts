@@ -12,7 +12,7 @@ import { isDeepEqual } from '../../platform/equal.ts'
 import { REFUSING_STATUS } from '../attempts.ts'
 import { assertAtLeastOne, isFinal } from '../shared.ts'
 import { applyLessons, type Lessons } from './lessons.ts'
-import { createMemory, mergeLessons, type Place } from './memory.ts'
+import { createMemory, mergeLessons } from './memory.ts'
 import { chooseTry, isRefusal, repairsFor } from './repairs.ts'
 import type { Repair, Try } from './situation.ts'
 import { holdTrial, mayBeRefusal } from './trial.ts'
@@ -21,6 +21,11 @@ import { createUnanswered } from './unanswered.ts'
 export interface RecoverOptions {
   /** The most calls to make for one request, the first included: 8 by default. Telling a refusal from an outage adds two. */
   maxAttempts?: number
+  /**
+   * `'model'` by default. Around a `'loop'` it repairs only the first model call, and holds no trial, since that would
+   * take the run's steering. It then leaves a refusal alone that a `recover` further in has seen.
+   */
+  around?: 'model' | 'loop'
 }
 
 const LOSSLESS = new Set<Repair['kind']>(['turns', 'system_prompt', 'output_cap', 'reasoning'])
@@ -39,20 +44,14 @@ const RECOVERED = scopeKey<{ isHandled: boolean }>('recovery further in')
  */
 export function recover(options: RecoverOptions = {}): Layer {
   assertCalled(options, 'recover')
-  return createRecovery(options, 'model')
-}
-
-/**
- * Around a loop it repairs only the first model call, and holds no trial, since that would take the run's steering.
- * It leaves a refusal alone that a `recover` further in has seen.
- */
-export function createRecovery({ maxAttempts = 8 }: RecoverOptions, place: Place): Layer {
-  const isAroundLoop = place === 'loop'
+  const { maxAttempts = 8, around = 'model' } = options
+  const isAroundLoop = around === 'loop'
+  if (!isAroundLoop && around !== 'model') throw new TypeError("recover: around must be 'model' or 'loop'")
   assertAtLeastOne(maxAttempts, 'recover: maxAttempts')
 
   return (inner) => {
     const { info } = inner
-    const memory = createMemory(info, place)
+    const memory = createMemory(info, around)
     const unanswered = createUnanswered()
 
     return answer(
