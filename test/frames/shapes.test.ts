@@ -88,12 +88,13 @@ test('calls that a conversation moved on from are closed, and those at its end s
 test('a reply must speak after a user, unless tool results came before', () => {
   const conversations = [[user], [answered, assistant, user], [answered, user, user], [user, assistant], []]
   assert.equal(conversations.map(followsUser), [true, true, false, false, false])
-  const full = [text('a'), toolCall(call), reasoning('', { opaque: 1 }), message(assistant), end('end', { output: 0 })]
+  const full = [text('a'), toolCall(call), message(assistant), end('end', { output: 0 })]
   const empty = [
     text(' '),
     toolInput(call, '{'),
     reasoning('a', { opaque: 1 }),
     reasoning(''),
+    reasoning('', { opaque: 1 }),
     message(user),
     end(),
     step('end'),
