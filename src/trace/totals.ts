@@ -71,6 +71,7 @@ export function totalsOf(
   const steps = runs.flatMap((run) => run.steps)
   const number = (kind: Step['kind']): string => count(steps.filter((step) => step.kind === kind).length)
   const firstToken = steps.reduce((earliest, step) => Math.min(earliest, step.firstToken ?? Infinity), Infinity)
+  const hosted = steps.filter(({ kind, title }) => kind === 'event' && title === 'reply.hosted_call').length
   const failed = runs.filter(({ status }) => status === 'failed').length
   return {
     ...(runs.length > 1 && { Runs: count(runs.length) + (failed > 0 ? ` (${count(failed)} failed)` : '') }),
@@ -81,6 +82,7 @@ export function totalsOf(
     ...(lost && { 'Tokens not counted': tokens(lost) }),
     'Model calls': number('model'),
     'Tool calls': count(runs.reduce((sum, run) => sum + countCalls(run.steps), 0)),
+    ...(hosted > 0 && { 'Hosted calls': count(hosted) }),
     Retries: number('retry'),
     Frames: count(runs.flatMap(({ lanes }) => lanes).reduce((sum, { times }) => sum + times.length, 0)),
   }

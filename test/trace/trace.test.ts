@@ -3,6 +3,7 @@ import {
   chain,
   collect,
   end,
+  event,
   keyPatterns,
   param,
   redact,
@@ -268,6 +269,12 @@ test('its parts obey the laws', async () => {
   await assertLaws(checkLayer(trace.modelLayer))
   await assertLaws(checkStage(agent({ model: scripted('Hello'), extensions: [trace] })))
   trace.close()
+})
+
+test("the calls that ran on the model's side are counted apart", async () => {
+  const hosted = (id: string) => event('reply.hosted_call', { id, name: 'execute', input: {} })
+  const file = await traced({ model: answer(() => [hosted('a'), hosted('b'), text('Done.'), end()]) })
+  assert.match(timelineOf(file), 'Tool calls: 0\nHosted calls: 2\n')
 })
 
 test.run()
