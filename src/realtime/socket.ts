@@ -18,6 +18,8 @@ export interface Socket {
   readonly unsentBytes: number
   /** Does nothing once the socket has closed. */
   send(event: ClientEvent): void
+  /** Pings the peer. The function says whether it has answered, and so has received all that was sent before. */
+  askForReceipt(): () => boolean
   setPaused(isPaused: boolean): void
   close(): void
 }
@@ -38,6 +40,7 @@ export function openSocket(config: Config, delayMs: number, listener: SocketList
   let unsentBytes = 0
   let ws: WebSocket | undefined
   let quietBeats = 0
+  const receipts = { asked: 0, given: 0 }
   let callOff: (() => void) | undefined
   if (delayMs > 0) callOff = config.clock.after(delayMs, () => attempt(dial))
   else queueMicrotask(() => attempt(dial))
@@ -115,8 +118,13 @@ export function openSocket(config: Config, delayMs: number, listener: SocketList
       beat()
       attempt(listener.onOpen)
       waiting.splice(0).forEach(write)
+      if (receipts.asked > 0) ws!.ping(String(receipts.asked))
     })
-    ws.on('pong', () => (quietBeats = 0))
+    ws.on('pong', (data) => {
+      quietBeats = 0
+      receipts.given = Number(data.toString()) || receipts.given
+      listener.onSent()
+    })
     ws.on('message', (data: Buffer) => attempt(() => read(data)))
     ws.on('unexpected-response', (_request, response) => void refuse(response))
     ws.on('error', (thrown) => failWith('network', `The connection failed: ${thrown.message}`))
@@ -141,6 +149,11 @@ export function openSocket(config: Config, delayMs: number, listener: SocketList
       unsentBytes += text.length
       if (state === 'open') write(text)
       else waiting.push(text)
+    },
+    askForReceipt() {
+      const number = ++receipts.asked
+      if (state === 'open') ws!.ping(String(number))
+      return () => receipts.given >= number
     },
     setPaused(isPaused) {
       if (state === 'open' && isPaused !== ws!.isPaused) ws![isPaused ? 'pause' : 'resume']()

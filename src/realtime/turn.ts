@@ -6,8 +6,10 @@ import { respond } from './respond.ts'
 import { isSettled, type Utterance } from './speech.ts'
 import { newId } from './wire.ts'
 
-/** How long the server has to answer a commit, once it is sent. */
-const COMMIT_MS = 1000
+/** How long a commit may be on its way, once it is sent. The system's buffers may hold much sound before it. */
+const TRANSIT_MS = 10_000
+/** How long the server has to answer a commit, once it has it. */
+const COMMIT_MS = 2000
 const LAYERED_TRANSCRIPT_MS = 10_000
 
 export interface Turn {
@@ -28,7 +30,10 @@ export function modelOn(line: Line): Stage {
 /** Waits until the server has gone through the sound that was committed, and says whether it answered. */
 export async function awaitCommits(line: Line, signal: AbortSignal): Promise<boolean> {
   const { speech, changes } = line
+  if (speech.commits === 0) return true
+  const isReceived = line.socket?.askForReceipt()
   await changes.until(() => speech.commits === 0 || !line.socket?.unsentBytes, { signal })
+  await changes.until(() => speech.commits === 0 || isReceived?.(), { signal, ms: TRANSIT_MS })
   const isAnswered = await changes.until(() => speech.commits === 0, { signal, ms: COMMIT_MS })
   speech.commits = 0
   return isAnswered

@@ -14,6 +14,8 @@ import {
 import { openaiRealtime } from 'it-harness/realtime'
 import { fakeClock } from 'it-harness/testing'
 import { pipe } from 'it-pipe'
+import { once } from 'node:events'
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
 import { ask, held, lines, listen, next, say, sent, silence, speech, until, withCall, write } from './support.ts'
@@ -128,23 +130,19 @@ for (const ending of [undefined, 'hang'] as const) {
 
 test(
   'a transcript that runs ahead of its sound is kept only as far as it was heard',
-  withCall(
-    { replies: [{ ending: 'hang' }] },
-    async (voice, server) => {
-      write(voice, text('Count'), end())
-      const first = listen(voice, 1)
-      await until(() => sent(server, 'response.create').length)
-      const { send } = server.connections[0]!
-      send({ type: 'response.output_audio_transcript.delta', item_id: 'a', delta: LONG })
-      for (let count = 0; count < 8; count++)
-        send({ type: 'response.output_audio.delta', item_id: 'a', delta: speech(100).content.data })
-      send({ type: 'input_audio_buffer.speech_started', item_id: 'b' })
-      const heard = await first
-      await until(() => sent(server, 'conversation.item.truncate').length)
-      assert.is((await collect([...heard, ...(await listen(voice))])).text, 'one')
-    },
-    { clock: fakeClock() },
-  ),
+  withCall({ replies: [{ ending: 'hang' }] }, async (voice, server) => {
+    write(voice, text('Count'), end())
+    const first = listen(voice, 1)
+    await until(() => sent(server, 'response.create').length)
+    const { send } = server.connections[0]!
+    send({ type: 'response.output_audio_transcript.delta', item_id: 'a', delta: LONG })
+    for (let count = 0; count < 8; count++)
+      send({ type: 'response.output_audio.delta', item_id: 'a', delta: speech(100).content.data })
+    send({ type: 'input_audio_buffer.speech_started', item_id: 'b' })
+    const heard = await first
+    await until(() => sent(server, 'conversation.item.truncate').length)
+    assert.is((await collect([...heard, ...(await listen(voice))])).text, 'one')
+  }),
 )
 
 test(
@@ -362,6 +360,40 @@ test(
     },
     { format: 'audio/pcmu' },
   ),
+)
+
+test(
+  'the last speech is not lost when it is seconds on its way',
+  withCall({ transcripts: ['Hi', 'Bye'], replies: () => 'Hello.' }, async (_voice, { url }) => {
+    let uplink!: Socket
+    const relay = createServer((socket) => {
+      const onward = connect(Number(new URL(url).port), '127.0.0.1').on('error', () => {})
+      uplink = socket.on('error', () => {}).on('close', () => onward.destroy())
+      socket.on('data', (data) => onward.write(data))
+      onward.pipe(socket)
+    })
+    await once(relay.listen(0, '127.0.0.1'), 'listening')
+    const clock = fakeClock()
+    const voice = openaiRealtime({
+      model: 'm',
+      baseURL: `ws://127.0.0.1:${(relay.address() as AddressInfo).port}`,
+      clock,
+    })
+    try {
+      await say(voice)
+      uplink.pause()
+      voice.sink([speech()])
+      const rest = collect(voice.source)
+      await until(() => uplink.readableLength > 0)
+      for (let second = 0; second < 8; second++) await clock.advance(1000)
+      uplink.resume()
+      assert.equal(lines((await rest).messages), ['user: Bye', 'assistant: Hello.'])
+    } finally {
+      voice.sink.abort()
+      uplink.destroy()
+      await new Promise((resolve) => relay.close(resolve))
+    }
+  }),
 )
 
 test.run()

@@ -20,7 +20,7 @@ import { budget, guardInput, guardOutput } from 'it-harness/guards'
 import { agent } from 'it-harness/harnesses'
 import { openaiRealtime } from 'it-harness/realtime'
 import { memorySessions, readSession } from 'it-harness/sessions'
-import { traceTo } from 'it-harness/testing'
+import { fakeClock, traceTo } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
 import { ask, held, lines, listen, next, say, sent, silence, speech, until, withCall, write } from './support.ts'
@@ -85,7 +85,7 @@ test(
   'a session holds what was heard, and seeds the next call',
   withCall({ transcripts: ['Count', 'Stop', 'Again'], replies: [LONG, 'Sure.', 'No.'] }, async (voice, server) => {
     const sessions = memorySessions()
-    const second = openaiRealtime({ model: 'm', baseURL: server.url })
+    const second = openaiRealtime({ model: 'm', baseURL: server.url, clock: fakeClock() })
     for (const each of [voice, second]) {
       each.sink.use((model) => agent({ model, sessions }))
       write(each, param('session', 'call'))

@@ -1,11 +1,11 @@
 import { audio, collect, end, isTerminal, nextExchange, text, textOf, type Frame, type Message } from 'it-harness'
 import { openaiRealtime, type RealtimeDuplex, type RealtimeOptions } from 'it-harness/realtime'
-import { mockRealtime, type MockRealtime, type MockRealtimeOptions } from 'it-harness/testing'
+import { fakeClock, mockRealtime, type MockRealtime, type MockRealtimeOptions } from 'it-harness/testing'
 
 export const speech = (ms = 200) => audio(Buffer.alloc(ms * 48, 1))
 export const silence = (ms = 200) => audio(Buffer.alloc(ms * 48))
 
-/** A test with a server and a client, which are closed after it. */
+/** A test with a server and a client, which are closed after it. Its clock stands still, so no wait runs out on a busy machine. */
 export function withCall(
   script: MockRealtimeOptions,
   run: (voice: RealtimeDuplex, server: MockRealtime) => Promise<void>,
@@ -13,7 +13,7 @@ export function withCall(
 ) {
   return async () => {
     const server = await mockRealtime(script)
-    const voice = openaiRealtime({ model: 'gpt-realtime', baseURL: server.url, ...options })
+    const voice = openaiRealtime({ model: 'gpt-realtime', baseURL: server.url, clock: fakeClock(), ...options })
     try {
       await run(voice, server)
     } finally {
