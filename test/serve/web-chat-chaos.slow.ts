@@ -14,6 +14,8 @@ import { until } from './support.ts'
 
 const test = suite('web chat chaos')
 
+const NOT_KEPT = '[This message was not kept.]'
+
 const step = fc.record({
   action: fc.constantFrom('send', 'send', 'approve', 'approve', 'deny', 'edit', 'regenerate', 'retry'),
   topic: fc.constantFrom('talk', 'refund', 'both', 'flaky', 'broken', 'rude'),
@@ -74,7 +76,8 @@ test('the page, its history and the model agree, and no approval runs twice', as
         if (action === 'approve') approvals++
         await page.decide(action === 'approve')
       } else if (action === 'edit' && chosen) await page.sendMessage({ text, messageId: chosen.id })
-      else if (action === 'regenerate' && chosen) await page.regenerate({ messageId: chosen.id })
+      else if (action === 'regenerate' && chosen && shape(chosen)[0] !== NOT_KEPT)
+        await page.regenerate({ messageId: chosen.id })
       else if (action === 'retry' && page.lastMessage?.metadata.status === 'failed') await page.sendMessage()
       else await page.sendMessage({ text })
       onRead = () => {}
@@ -96,7 +99,7 @@ test('the page, its history and the model agree, and no approval runs twice', as
       const onPage = messages
         .filter(({ role }) => role === 'user')
         .flatMap(shape)
-        .filter((words) => !words.includes('rude'))
+        .filter((words) => words !== NOT_KEPT)
       for (const request of provider.requests.slice(before)) {
         assert.equal(request.refusals, undefined)
         assert.equal(JSON.stringify(request.messages).match(/q\d \w+/g), onPage)
