@@ -17,7 +17,7 @@ export interface OpenAIOptions extends ModelOptions {
 
 /**
  * A model behind OpenAI's Chat Completions API, or behind any server that is compatible with it.
- * By default the key is `OPENAI_API_KEY`. With a `baseURL`, only an `apiKey` that you give is sent.
+ * By default the key is `OPENAI_API_KEY`. For another server that needs a key, pass `apiKey`.
  *
  * @example
  * const local = openaiChat({ model: 'qwen3', baseURL: 'http://127.0.0.1:8080/v1' })
