@@ -23,10 +23,11 @@ function* takeAfterSpace(cursor: Cursor, ...words: string[]): Parser<string | un
   return yield* take(cursor, ...words)
 }
 
-/** `<tool_call>` around JSON or around a `<function=`. A whole call may lack the closing tag. */
+/** `<tool_call>` around JSON, a `<function=` or a name. A whole call may lack the closing tag. */
 function* readHermes(cursor: Cursor, tools: Offered): ReturnType<Reader> {
   const isXml = yield* takeAfterSpace(cursor, '<function=')
-  const calls = yield* isXml ? readFunction(cursor, tools) : readJsonCalls(cursor, tools)
+  const read = isXml ? readFunction : /\w/.test(yield* peek(cursor)) ? readGlm : readJsonCalls
+  const calls = yield* read(cursor, tools)
   if (calls) yield* takeAfterSpace(cursor, '</tool_call>')
   return calls
 }
@@ -46,7 +47,26 @@ function* readFunction(cursor: Cursor, tools: Offered): ReturnType<Reader> {
   return [call]
 }
 
-function* readParameters(cursor: Cursor, { name, inputSchema }: ToolSpec): Parser<WrittenCall | undefined> {
+/** A name, then `<arg_key>key</arg_key><arg_value>value</arg_value>` for each argument, then `</tool_call>`. */
+function* readGlm(cursor: Cursor, tools: Offered): ReturnType<Reader> {
+  const isNameStart = (start: string): boolean => [...tools.keys()].some((each) => each.startsWith(start))
+  let name = ''
+  for (let char; (char = yield* peek(cursor)) && isNameStart(name + char);) name += advance(cursor, 1)
+  const tool = tools.get(name)
+  if (!tool) return undefined
+  const entries: [string, string][] = []
+  while (yield* takeAfterSpace(cursor, '<arg_key>')) {
+    const key = yield* takeBefore(cursor, /[<\n]/)
+    if (!(yield* take(cursor, '</arg_key>')) || !(yield* takeAfterSpace(cursor, '<arg_value>'))) return undefined
+    let value = ''
+    if (!(yield* seek(cursor, ['</arg_value>'], (piece) => (value += piece)))) return undefined
+    yield* take(cursor, '</arg_value>')
+    entries.push([key, value])
+  }
+  return (yield* take(cursor, '</tool_call>')) ? [fromTexts(tool, entries)] : undefined
+}
+
+function* readParameters(cursor: Cursor, tool: ToolSpec): Parser<WrittenCall | undefined> {
   const following = ['<parameter=', '</function>', '</tool_call>']
   const entries: [string, string][] = []
   let next = yield* take(cursor, ...following)
@@ -62,8 +82,11 @@ function* readParameters(cursor: Cursor, { name, inputSchema }: ToolSpec): Parse
     }
     entries.push([key, value.replace(/^\r?\n|\r?\n$/g, '')])
   }
-  if (!next) return undefined
-  // Every value is text in this form, so only the schema can say which are numbers or lists.
+  return next ? fromTexts(tool, entries) : undefined
+}
+
+/** Every value is text in the XML forms, so only the schema can say which are numbers or lists. */
+function fromTexts({ name, inputSchema }: ToolSpec, entries: [string, string][]): WrittenCall {
   const written = Object.fromEntries(entries)
   const coerced = coerceJson(written, inputSchema)
   return { name, input: coerced.problems ? written : coerced.value }

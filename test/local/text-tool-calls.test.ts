@@ -34,6 +34,10 @@ const layer = textToolCalls()
 test('reads each form, however the text is split', async () => {
   for (const [reply, count, said = ''] of [
     [`\n${HERMES}\n${HERMES}\n`, 2],
+    [
+      `<tool_call>say\n<arg_key>text</arg_key>\n<arg_value>${INPUT.text}</arg_value><arg_key>times</arg_key><arg_value>2</arg_value>\n</tool_call>`,
+      1,
+    ],
     [`I'll use \`say\`. ${HERMES} Wait.`, 1, "I'll use `say`.  Wait."],
     [`<tool_call>${CALL}`, 1],
     [`<tool_call>${JSON.stringify({ arguments: ARGS, name: 'say' })}</tool_call>`, 1],
@@ -108,6 +112,14 @@ test('other text and other JSON stream', async () => {
     const frames = await framesOf(layer, [start, tick], params)
     assert.equal([frames.pop(), (await collect(frames)).text], [tick, start])
   }
+})
+
+test("in GLM's form, a name that starts with another is read whole", async () => {
+  const { toolCalls } = await collect(await framesOf(layer, [...'<tool_call>say_more</tool_call>', ...ENDED], params))
+  assert.equal(
+    toolCalls.map(({ name }) => name),
+    ['say_more'],
+  )
 })
 
 test('an id is the same after a RESET, and new in the next turn', async () => {
