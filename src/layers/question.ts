@@ -1,4 +1,4 @@
-/** What `reask` and a catalogue's model share, so that a rejected reply counts as a failed attempt of that model. */
+/** What `reask`, `requireReply` and a catalogue's model share, so that a rejected reply counts as a failed attempt of that model. */
 import { scopeKey } from '../core/scope.ts'
 import type { Run } from '../core/types.ts'
 
@@ -15,6 +15,9 @@ export interface Progress {
   at: number
   failed: number
 }
+
+/** The attempts at a usable reply that a model with no fallback gets. */
+export const USUAL_ATTEMPTS = 3
 
 const QUESTION = scopeKey<Question>('question')
 

@@ -11,10 +11,8 @@ import { addUsage, type Usage } from '../frames/usage.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { diagnostic, isDiagnostic, isModelsOwn, whyEmpty } from './diagnostic.ts'
 import { hasContent, ranOutOfRoom, withMoreRoom } from './escalation.ts'
-import { countRejection, withQuestion } from './question.ts'
+import { countRejection, USUAL_ATTEMPTS, withQuestion } from './question.ts'
 import { assertAtLeastOne } from './shared.ts'
-
-export const USUAL_ATTEMPTS = 3
 
 export interface ReaskOptions {
   /** The first attempt included: 3 by default, after those that a catalogue's models get before their fallback. */

@@ -9,10 +9,11 @@ import { isToolCall, usageOf } from '../frames/guards.ts'
 import type { ErrorContent, Frame, Frames } from '../frames/types.ts'
 import { followsUser, isSubstance, UNUSABLE } from '../frames/usable.ts'
 import { addUsage, type Usage } from '../frames/usage.ts'
+import { countRejection, USUAL_ATTEMPTS, withQuestion } from './question.ts'
 import { assertAtLeastOne, isFinal } from './shared.ts'
 
 export interface RequireReplyOptions {
-  /** The first attempt included: 3 by default. */
+  /** The first attempt included. By default it is 3, plus the attempts of each catalogue model that has a fallback. */
   maxAttempts?: number
 }
 
@@ -27,20 +28,24 @@ interface Unusable {
  */
 export function requireReply(options: RequireReplyOptions = {}): Layer {
   assertCalled(options, 'requireReply')
-  const { maxAttempts = 3 } = options
-  assertAtLeastOne(maxAttempts, 'requireReply: maxAttempts')
+  const { maxAttempts } = options
+  if (maxAttempts !== undefined) assertAtLeastOne(maxAttempts, 'requireReply: maxAttempts')
 
   return (inner) =>
     answer(
-      passingThrough(async function* (request, run) {
+      passingThrough(async function* (request, outer) {
+        const { question, run } = withQuestion(outer)
+        let limit = maxAttempts ?? USUAL_ATTEMPTS
         for (let attempt = 1; ; attempt++) {
+          question.reject = undefined
           const unusable = yield* judge(inner(requestFrames(request), run), followsUser(request.messages))
           if (!unusable) return
           const failure = { ...unusable.problem, source: inner.info?.provider ?? 'model' }
           const billed = unusable.usage && { usage: unusable.usage }
-          if (run?.signal?.aborted) return yield aborted(run.signal, unusable.usage)
+          if (run.signal.aborted) return yield aborted(run.signal, unusable.usage)
           yield reset({ reason: 'retry', error: failure, attempt, ...billed })
-          if (attempt >= maxAttempts) return yield error({ ...failure, attempts: attempt })
+          if (countRejection(question) && maxAttempts === undefined) limit++
+          if (attempt >= limit) return yield error({ ...failure, attempts: attempt })
         }
       }),
     )

@@ -15,7 +15,7 @@ export interface Candidate {
 
 const START: Progress = { at: 0, failed: 0 }
 
-/** Asks each of several models until its attempts have failed, by an error or by a reply that `reask` rejects. */
+/** Asks each of several models until its attempts have failed, by an error or by a reply that a layer rejects. */
 export function inTurn(candidates: Candidate[]): Stage {
   const key = JSON.stringify(candidates.map(({ alias }) => alias))
 

@@ -3,7 +3,8 @@ import { withInfo } from '../core/compose.ts'
 import { mapRequest } from '../core/request.ts'
 import type { Layer } from '../core/types.ts'
 import { DEFAULT_MAX_TOKENS, type Params } from '../frames/params.ts'
-import { escalate, USUAL_ATTEMPTS } from '../layers/reask.ts'
+import { USUAL_ATTEMPTS } from '../layers/question.ts'
+import { escalate } from '../layers/reask.ts'
 import type { ModelSettings } from './policy.ts'
 
 /** A request's own settings go over these, but never over the cap. */

@@ -1,5 +1,5 @@
 import { collect, escalate, reask, text, wrap } from 'it-harness'
-import { extract, generateObject } from 'it-harness/harnesses'
+import { agent, extract, generateObject } from 'it-harness/harnesses'
 import { catalogue, type ModelConfig } from 'it-harness/models'
 import { assertLaws, checkStage, scripted, type Reply } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
@@ -36,6 +36,17 @@ test('errors and unusable replies count together, and the last model gets its ow
   ] as [Record<string, Reply[]>, Partial<ModelConfig>, string][]) {
     const { model, order } = setUp(replies, config)
     assert.equal([await generateObject('Go', { model, schema }), order()], [{ n: 1 }, expected])
+  }
+})
+
+test("an agent's empty replies count too", async () => {
+  for (const [replies, text, expected] of [
+    [{ a: [''], b: ['Yes.'] }, 'Yes.', 'aaab'],
+    [{ a: [{ reason: 'tool_use' }, DOWN, { reasoning: 'Hm' }], b: ['Yes.'] }, 'Yes.', 'aaab'],
+    [{ a: [''], b: [''] }, '', 'aaabbb'],
+  ] as [Record<string, Reply[]>, string, string][]) {
+    const { model, order } = setUp(replies)
+    assert.equal([(await agent({ model }).run('Go')).text, order()], [text, expected])
   }
 })
 
