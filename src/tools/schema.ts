@@ -2,6 +2,7 @@ import { Validator, type OutputUnit } from '@cfworker/json-schema'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { describeError } from '../frames/errors.ts'
 import type { JsonSchema } from '../frames/params.ts'
+import { toCurrentDraft } from '../json/schema-drafts.ts'
 import type { Validation } from '../parts/tool.ts'
 
 /** A Standard Schema (zod, valibot, arktype) or plain JSON Schema. */
@@ -58,7 +59,7 @@ function compileJson<Value>(schema: JsonSchema): CompiledSchema<Value> {
     throw new TypeError('These are the fields of a schema. Put them in one, as in z.object({ ... })')
   }
   // The validator writes into the schema that it is given.
-  const validator = new Validator(JSON.parse(JSON.stringify(schema)) as object, '2020-12', false)
+  const validator = new Validator(toCurrentDraft(JSON.parse(JSON.stringify(schema)) as JsonSchema), '2020-12', false)
   return {
     jsonSchema: schema,
     async validate(input) {

@@ -49,6 +49,10 @@ const SCHEMAS: Record<string, [JsonSchema, ...unknown[]]> = {
     }),
     { at: ['a', 1], n: 1 },
   ],
+  foreign: [
+    object({ name: { type: 'str' }, more: { type: 'object', properties: null, required: null } }),
+    { name: 'a', more: {} },
+  ],
   pattern: [object({ code: { type: 'string', pattern: '\\d+', maxLength: 100_000 } }), { code: 'a1' }],
 }
 

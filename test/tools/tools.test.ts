@@ -1,5 +1,6 @@
 import { toStandardJsonSchema } from '@valibot/to-json-schema'
 import {
+  compileSchema,
   chain,
   collect,
   end,
@@ -47,6 +48,21 @@ test('takes zod, valibot and JSON Schema, and tells the model what is wrong', as
     )
     assert.is(good!.output, '4')
     for (const each of bad) assert.ok(each.isError && /count/.test(each.output), each.output)
+  }
+})
+
+test('a JSON Schema from an older draft or another language keeps its meaning', async () => {
+  for (const [schema, good, bad] of [
+    [{ minimum: 0, exclusiveMinimum: true }, 1, 0],
+    [{ maximum: 5, exclusiveMaximum: false }, 5, 6],
+    [{ type: 'object', properties: null, required: null }, {}, 1],
+    [{ type: 'object', properties: { a: { type: 'object', required: true } } }, { a: {} }, { a: 1 }],
+    [{ const: null }, null, 1],
+    [{ pattern: '^(?P<word>[a\\-c]+)\\_\\d\\.$' }, 'a-_1.', 'b_1.'],
+  ] as const) {
+    const { validate } = compileSchema(schema)
+    assert.equal(await validate(good), { value: good })
+    assert.ok((await validate(bad)).problems, JSON.stringify(schema))
   }
 })
 

@@ -8,7 +8,7 @@ import type { Fields } from '../provider.ts'
 import { effortOf } from '../reasoning.ts'
 import { opaqueOf } from '../reply.ts'
 import { strictForOpenAI } from '../schemas/strict.ts'
-import { hasType, mapChildren, nodesOf, propertiesOf, requiredOf } from '../schemas/walk.ts'
+import { hasType, mapChildren, nodesOf, propertiesOf, requiredOf } from '../../json/schema-walk.ts'
 
 /** How a version of the specification writes a file (in a message, and in a tool's result) and a tool. */
 interface Version {

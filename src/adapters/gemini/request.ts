@@ -4,7 +4,7 @@ import { failure } from '../errors.ts'
 import type { Fields, Provider, WireRequest } from '../provider.ts'
 import { budgetOf, effortOf } from '../reasoning.ts'
 import { toPortable } from '../schemas/portable.ts'
-import { mapChildren, without } from '../schemas/walk.ts'
+import { mapChildren, without } from '../../json/schema-walk.ts'
 import { toContents } from './contents.ts'
 
 /** The most that every model with a budget takes. */

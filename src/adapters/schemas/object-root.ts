@@ -2,7 +2,7 @@
 import type { JsonSchema } from '../../frames/params.ts'
 import { isFields } from '../fields.ts'
 import { anyOf, resolve } from './portable.ts'
-import { describing, hasType, propertiesOf, requiredOf, withNote, without } from './walk.ts'
+import { describing, hasType, propertiesOf, requiredOf, withNote, without } from '../../json/schema-walk.ts'
 
 const COMBINERS = ['allOf', 'anyOf', 'oneOf']
 

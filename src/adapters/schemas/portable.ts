@@ -3,9 +3,10 @@
  * so input is still validated against the original.
  */
 import type { JsonSchema } from '../../frames/params.ts'
+import { toCurrentDraft } from '../../json/schema-drafts.ts'
 import { lookUp } from '../../json/schema-nodes.ts'
 import { isFields } from '../fields.ts'
-import { describing, hasType, mapChildren, propertiesOf, withNote, without } from './walk.ts'
+import { describing, hasType, mapChildren, propertiesOf, withNote, without } from '../../json/schema-walk.ts'
 
 export interface Dialect {
   /** References are replaced by what they name. */
@@ -26,11 +27,13 @@ export interface Portable {
 const MAX_INLINED_NODES = 5000
 /** A grammar has a rule for each repetition. */
 const MAX_REPETITIONS = 1000
+const TYPES = new Set(['object', 'array', 'string', 'number', 'integer', 'boolean', 'null'])
 const DEFINITION = /^#(\/(\$defs|definitions)\/[^/]+)?$/
 /** What a grammar can hold: anchors at both ends, and no escape, lookaround or lazy repetition. */
 const PLAIN_PATTERN = /^\^(?!.*(\\|\(\?|[*+?}]\?|\d{4}\}|\$.|[^[]\^)).*\$$/
 
-export function toPortable(root: JsonSchema, { inlinesRefs, isGrammar }: Dialect): Portable {
+export function toPortable(given: JsonSchema, { inlinesRefs, isGrammar }: Dialect): Portable {
+  const root = toCurrentDraft(given)
   let budget = MAX_INLINED_NODES
   let isLoosened = false
 
@@ -45,7 +48,7 @@ export function toPortable(root: JsonSchema, { inlinesRefs, isGrammar }: Dialect
       return visit({ ...(target?.type !== undefined && { type: target.type }), ...rest }, path)
     }
     const own = inlinesRefs ? without(node, ['$defs', 'definitions']) : node
-    const mended = withItems(withoutOldForms(mapChildren(own, (child) => visit(child, path))))
+    const mended = withItems(withoutOddForms(mapChildren(own, (child) => visit(child, path))))
     return isGrammar ? forGrammar(mended) : mended
   }
 
@@ -63,13 +66,13 @@ export function resolve(root: JsonSchema, ref: string): JsonSchema | undefined {
   return isFields(target) ? target : undefined
 }
 
-/** Flags of drafts 3 and 4, where today's drafts have a list or a number, and properties that may not be given. */
-function withoutOldForms(node: JsonSchema): JsonSchema {
-  const flags = ['exclusiveMinimum', 'exclusiveMaximum', 'required'].filter((key) => typeof node[key] === 'boolean')
+/** A type that JSON Schema lacks, such as Python's `str`, and properties that may not be given. */
+function withoutOddForms(node: JsonSchema): JsonSchema {
+  const isKnown = [node.type ?? []].flat().every((type) => TYPES.has(type as string))
   const properties = propertiesOf(node)
   const banned = Object.keys(properties).filter((name) => properties[name] === false)
   const kept = banned.length > 0 ? { ...node, properties: without(properties, banned) } : node
-  return describing(kept.required === null ? without(kept, ['required']) : kept, flags)
+  return isKnown ? kept : describing(kept, ['type'])
 }
 
 /** Every array gets one schema for its items. A tuple's order moves to the description. */

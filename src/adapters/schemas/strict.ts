@@ -1,7 +1,7 @@
 /** Strict modes compile a schema, and refuse the request if they cannot. Each function gives nothing where that would happen. */
 import type { JsonSchema } from '../../frames/params.ts'
 import { toPortable } from './portable.ts'
-import { describing, hasType, mapChildren, nodesOf, propertiesOf, requiredOf, without } from './walk.ts'
+import { describing, hasType, mapChildren, nodesOf, propertiesOf, requiredOf, without } from '../../json/schema-walk.ts'
 
 /** An SDK's own rewrite for its strict mode. It throws at some of what that mode refuses. */
 type Rewrite = (schema: JsonSchema) => object

@@ -7,7 +7,7 @@ import type { Taker } from '../facts/optional.ts'
 import { isFields } from '../fields.ts'
 import { toObjectRoot } from './object-root.ts'
 import { toPortable, type Dialect } from './portable.ts'
-import { propertiesOf } from './walk.ts'
+import { propertiesOf } from '../../json/schema-walk.ts'
 
 export interface Offer {
   params: Params

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto'
 import type { JsonSchema, ToolSpec } from '../../frames/params.ts'
 import { isObject } from '../../json/parse.ts'
+import { toCurrentDraft } from '../../json/schema-drafts.ts'
 import type { ToolAnnotations } from '../../parts/tool.ts'
 import type { Sdk } from './sdk.ts'
 
@@ -29,7 +30,7 @@ export function createSpecReader(sdk: Sdk): ReadSpec {
     }
     const { $schema: _, ...given } = inputSchema
     const schema: JsonSchema = { type: 'object', properties: {}, ...given }
-    ajv.removeSchema().compile(schema) // Two tools may use the same $id.
+    ajv.removeSchema().compile(toCurrentDraft(schema)) // Two tools may use the same $id.
     if (mirrorsHeaders) checkHeaderMarks(schema, true, new Set())
     const annotations = readAnnotations(title, isObject(hints) ? hints : {})
     return {

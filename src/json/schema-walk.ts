@@ -1,6 +1,6 @@
 /** Walking a JSON Schema by its keywords, so that a property named like a keyword is never taken for one. */
-import type { JsonSchema } from '../../frames/params.ts'
-import { isFields } from '../fields.ts'
+import type { JsonSchema } from '../frames/params.ts'
+import { isObject } from './parse.ts'
 
 const MAPS = ['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions']
 const LISTS = ['anyOf', 'oneOf', 'allOf', 'prefixItems', 'items']
@@ -18,10 +18,10 @@ const SINGLES = [
 
 /** A copy with each direct subschema changed. `true` counts as `{}` where a schema object is usual. */
 export function mapChildren(node: JsonSchema, change: (child: JsonSchema) => JsonSchema): JsonSchema {
-  const visit = (child: unknown): unknown => (child === true ? change({}) : isFields(child) ? change(child) : child)
+  const visit = (child: unknown): unknown => (child === true ? change({}) : isObject(child) ? change(child) : child)
   const entries = Object.entries(node).map(([key, value]) => {
     if (Array.isArray(value)) return [key, LISTS.includes(key) ? value.map(visit) : value]
-    if (!isFields(value)) return [key, value]
+    if (!isObject(value)) return [key, value]
     if (!MAPS.includes(key)) return [key, SINGLES.includes(key) ? change(value) : value]
     return [key, Object.fromEntries(Object.entries(value).map(([name, child]) => [name, visit(child)]))]
   })
@@ -40,7 +40,7 @@ export function nodesOf(root: JsonSchema): { node: JsonSchema; depth: number }[]
 export const hasType = (node: JsonSchema, type: string): boolean => [node.type].flat().includes(type)
 
 export const propertiesOf = ({ properties }: JsonSchema): Record<string, unknown> =>
-  isFields(properties) ? properties : {}
+  isObject(properties) ? properties : {}
 
 export const requiredOf = ({ required }: JsonSchema): string[] =>
   Array.isArray(required) ? (required as string[]) : []
