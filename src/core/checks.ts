@@ -41,7 +41,7 @@ export function assertStages(stages: unknown[], what: string): void {
  */
 export function explainMissingPeer(message: string): (cause: unknown) => never {
   return (cause) => {
-    const { code = '' } = Object(cause) as { code?: string }
-    throw /MODULE_NOT_FOUND$/.test(code) ? new Error(message, { cause }) : cause
+    const { code = '' } = Object(cause) as { code?: string | number }
+    throw String(code).endsWith('MODULE_NOT_FOUND') ? new Error(message, { cause }) : cause
   }
 }

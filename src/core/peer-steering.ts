@@ -42,7 +42,9 @@ export function createPeerSteering(): PeerSteering {
       stops.push(onAbort(signal, end))
       onArrival()
     },
-    add: (frame) => void (frame.type === 'MESSAGE' && frame.content.role === 'user' && untaken.shift()),
+    add(frame) {
+      if (frame.type === 'MESSAGE' && frame.content.role === 'user') untaken.shift()
+    },
     end,
   }
 }

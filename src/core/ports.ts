@@ -1,6 +1,6 @@
 /** The two ends of a duplex, each usable by pushing and by pulling. */
 import { abort } from '../frames/factories.ts'
-import type { Frame, FrameInput, Frames } from '../frames/types.ts'
+import type { Frame, FrameInput } from '../frames/types.ts'
 import { abortable } from '../streams/abortable.ts'
 import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-pushable.ts'
 import type { AnySink, PushSink } from '../streams/push-sink.ts'

@@ -42,7 +42,7 @@ function fromNodeSink<T>(stream: NodeSink<T>, onGone: (error: Error) => void): P
   if (!stream.writableObjectMode) throw new TypeError('A Node stream must be in object mode to take frames')
   let isEnded = false
   let isAborted = false
-  const gone = (error = stream.errored): void => void (isAborted || onGone(error ?? closedEarly()))
+  const gone = (error = stream.errored): void => (isAborted ? undefined : onGone(error ?? closedEarly()))
   // The last writes may still fail after the end.
   stream.on('error', gone)
   stream.on('close', () => isEnded || gone())
@@ -54,7 +54,7 @@ function fromNodeSink<T>(stream: NodeSink<T>, onGone: (error: Error) => void): P
     write: (frame) => (stream.writable ? void stream.write(frame) : gone()),
     end(error) {
       isEnded = true
-      if (!error) return void (stream.writable && stream.end())
+      if (!error) return stream.writable ? void stream.end() : undefined
       // Destroying a stream discards its buffer, so what was written goes first.
       if (!stream.writable || stream.writableLength === 0) return abort(error)
       stream.on('prefinish', () => abort(error))
@@ -73,7 +73,7 @@ function fromWebSink<T>(stream: WritableStream<T>, onGone: (error: Error) => voi
   let isAborted = false
   let written: Promise<unknown> = Promise.resolve()
   let resume = (): void => {}
-  const gone = (error: unknown): void => void (isAborted || onGone((error as Error | undefined) ?? closedEarly()))
+  const gone = (error: unknown): void => (isAborted ? undefined : onGone((error as Error | undefined) ?? closedEarly()))
   writer.closed.catch(gone)
   return {
     write(frame) {

@@ -9,7 +9,7 @@ import { suite } from '../support/suite.ts'
 const test = suite('one duplex for many exchanges')
 
 const reply = (words: string) => [text(words), step('end'), end()]
-const echoing = () => scripted(({ messages }) => [...`Re ${textOf(messages.at(-1)!)}`])
+const echoing = () => scripted(({ messages }) => `Re ${textOf(messages.at(-1)!)}`.split(''))
 
 /** A peer that the test answers by hand. */
 function peer() {
@@ -267,7 +267,10 @@ test('nextExchange takes a Node Duplex and a web pair as they are', async () => 
   const web = new TransformStream<Frame, Frame>()
   const writer = web.writable.getWriter()
   for (const words of 'ab') {
-    for (const frame of reply(words)) (node.write(frame), void writer.write(frame))
+    for (const frame of reply(words)) {
+      node.write(frame)
+      void writer.write(frame)
+    }
     for (const each of [node, web]) assert.is((await collect(nextExchange(each))).text, words)
   }
 })
@@ -279,7 +282,7 @@ test('a burst on a default pushable reaches a run whole, and a writer that waits
       const model = fromDuplex(
         () => {
           const source = createBoundedPushable()
-          const write = ({ type }: Frame) => void (type === 'END' && when(() => burst.forEach(source.write)))
+          const write = ({ type }: Frame) => type === 'END' && when(() => burst.forEach(source.write))
           return { source, sink: { write, end() {} } }
         },
         { keepOpen },

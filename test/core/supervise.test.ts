@@ -51,7 +51,7 @@ test('output from a stage that only runs on after a cancel is dropped', async ()
 test('a stop after the terminal adds nothing, and a fired signal opens nothing', async () => {
   for (const how of ['cancel', 'abort', 'return'] as const) {
     let closes = 0
-    const reply = supervise(() => [end(), text('late')], { onClose: () => void closes++ })
+    const reply = supervise(() => [end(), text('late')], { onClose: () => closes++ })
     await reply.next()
     await reply[how]()
     reply.abort()
@@ -152,7 +152,7 @@ test('a steerable stage hears of steering from both runs, and refuses it once it
       taken.push(await inbox!.take(true), inner.steer('d'), await inbox!.take(false), inner.steer('e'))
       yield end()
     },
-    { inbox: { take: () => outer.splice(0), watch: (onArrival) => (onArrival(), () => void heard++) } },
+    { inbox: { take: () => outer.splice(0), watch: (onArrival) => (onArrival(), () => heard++) } },
   )
   const frames = all(inner)
   assert.ok(inner.steer('b'))
@@ -175,7 +175,7 @@ test('a handle has one reader, and its result is there at the terminal', async (
   assert.not(iterated.steer('Late'))
 
   let closes = 0
-  const awaited = start(stage, 'Hi', { finish: ({ text }) => assert.unreachable(text), onClose: () => void closes++ })
+  const awaited = start(stage, 'Hi', { finish: ({ text }) => assert.unreachable(text), onClose: () => closes++ })
   assert.is(await awaited.catch(({ message }) => message), 'a')
   await rejection(awaited.finally(() => closes++))
   assert.is(closes, 2)
