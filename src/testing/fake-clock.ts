@@ -11,7 +11,7 @@ export interface FakeClock extends Clock {
   next(): Promise<number>
   /**
    * Awaits `work`, and jumps to the next timer whenever it stands still. It first waits for imports, files, crypto,
-   * zlib and connections that are not stalled. It does not wait for real timers, child processes or workers.
+   * zlib, connections that are not stalled, and a child process or worker in its first 3 seconds, but not for real timers.
    */
   run<T>(work: PromiseLike<T>): Promise<T>
   /** How many timers are set. */

@@ -1,6 +1,7 @@
 /** Tells work that is in flight outside JavaScript, and will end by itself, from a wait that only time can end. */
 import { createHook } from 'node:async_hooks'
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import type { EventEmitter } from 'node:events'
 import { Socket } from 'node:net'
 import type { Readable } from 'node:stream'
 import { tick, TICK_MS, turns } from './waiting.ts'
@@ -10,6 +11,9 @@ const SILENCE_MS = 250
 
 /** Work that goes on for longer, such as a read of a pipe or an endless download, is no longer waited for. */
 const PATIENCE_MS = 10_000
+
+/** A child process or a worker that lives longer counts as a server, or as hung. */
+const CHILD_MS = 3000
 
 /** What Node lists among its active resources for files, DNS and connecting. */
 const REQUEST = /^(FSReq|CloseReq|Get(Addr|Name)InfoReq|ConnectWrap)/
@@ -27,6 +31,8 @@ const jobs = new Set<number>()
 const zlibHandles = new Map<number, WeakRef<NativeHandle>>()
 /** Requests that `fetch` has not sent yet. The first waits for its parser to be compiled. */
 const unsent = new Set<unknown>()
+/** Child processes and workers that have not ended, with the time of their start. */
+const children = new Map<EventEmitter, number>()
 /** Goes up as work goes on, which shows work that began and ended between two looks. */
 let steps = 0
 
@@ -44,9 +50,18 @@ function before(id: number): void {
   if (jobs.delete(id) || zlibHandles.has(id)) steps++
 }
 
+function follow(child: EventEmitter, ending: string): void {
+  children.set(child, performance.now())
+  child.once(ending, () => {
+    if (children.delete(child)) steps++
+  })
+}
+
 const hook = createHook({ init, before })
 const requestIn = (message: unknown): unknown => (message as { request: unknown }).request
 const channels = Object.entries({
+  child_process: (message: unknown): void => follow((message as { process: EventEmitter }).process, 'close'),
+  worker_threads: (message: unknown): void => follow((message as { worker: EventEmitter }).worker, 'exit'),
   'undici:request:create': (message: unknown): unknown => unsent.add(requestIn(message)),
   'undici:client:sendHeaders': (message: unknown): unknown => unsent.delete(requestIn(message)),
   'undici:request:error': (message: unknown): unknown => unsent.delete(requestIn(message)),
@@ -57,7 +72,7 @@ const collected = new FinalizationRegistry(() => {
   if (--watchers > 0) return
   hook.disable()
   for (const [name, listener] of channels) unsubscribe(name, listener)
-  for (const each of [jobs, zlibHandles, unsent]) each.clear()
+  for (const each of [jobs, zlibHandles, unsent, children]) each.clear()
 })
 
 /** A zlib stream whose output nobody reads keeps its input, but does no work. */
@@ -74,7 +89,10 @@ function isBusy(): boolean {
     if (!handle) zlibHandles.delete(id)
     else if (isCompressing(handle)) return true
   }
-  return jobs.size > 0 || unsent.size > 0 || process.getActiveResourcesInfo().some((name) => REQUEST.test(name))
+  for (const [child, start] of children) if (performance.now() - start > CHILD_MS) children.delete(child)
+  return (
+    jobs.size + unsent.size + children.size > 0 || process.getActiveResourcesInfo().some((name) => REQUEST.test(name))
+  )
 }
 
 /** The byte counts of all TCP connections, or '' when the process opened none itself. Those idle in a pool are left out. */
