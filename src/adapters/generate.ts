@@ -66,7 +66,9 @@ function write(reply: Reply, generated: Generated): void {
   reply.reasoning(whole.reasoning)
   reply.text(whole.text)
   for (const { id, name, input = {} } of whole.toolCalls ?? []) {
-    reply.input(reply.openCall(id, name), typeof input === 'string' ? input : JSON.stringify(input))
+    const call = reply.openCall(id, name)
+    call.mayBeRounded = typeof input !== 'string'
+    reply.input(call, typeof input === 'string' ? input : JSON.stringify(input))
   }
   reply.usage = whole.usage && toUsage(whole.usage)
   reply.reason = whole.reason

@@ -1,6 +1,6 @@
 /** A reply in the making. A protocol's decoder says what arrived, and this turns it into frames. */
 import { reasoning, text, toolCall, toolInput } from '../frames/factories.ts'
-import { parseArguments } from '../frames/json.ts'
+import { parseArguments, roundedNumberIn } from '../frames/json.ts'
 import type { AssistantBlock, Origin } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import { createTranscript } from '../frames/transcript.ts'
@@ -47,6 +47,8 @@ export interface OpenCall {
   text: string
   /** The provider says that the arguments were cut off. */
   isCut?: boolean
+  /** Another library may have parsed the arguments and written them again. */
+  mayBeRounded?: boolean
   isClosed?: boolean
   opaque?: Opaque
 }
@@ -141,6 +143,7 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
     for (const call of open) {
       call.isClosed = true
       const parsed = parseArguments(call.text)
+      if (call.mayBeRounded && roundedNumberIn(call.text)) parsed.malformed = call.text
       const mayBeCut =
         !call.name ||
         (parsed.malformed !== undefined && parseJson(call.text) === undefined) ||

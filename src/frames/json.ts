@@ -30,6 +30,16 @@ export function parseExact(json: string): { value: unknown; inexact: string[] } 
   return { value: inexact.length > 0 ? JSON.parse(quoted) : value, inexact }
 }
 
+/**
+ * A whole number that looks as if `JSON.parse` has rounded it: too long to be safe, and with all the digits that
+ * JavaScript keeps. One number with more digits shows that the text was not rounded, and then there is none.
+ */
+export function roundedNumberIn(json: string): string | undefined {
+  if (!LONG_NUMBER.test(json)) return undefined
+  const long = json.match(STRING_OR_NUMBER)?.filter((token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(+token))
+  return long?.every(isExactNumber) ? long.find((each) => significantDigits(each).length >= 14) : undefined
+}
+
 /** A call's arguments from the text that a model wrote. Text that cannot be read as it stands is kept in `malformed`. */
 export function parseArguments(json: string): Pick<ToolCall, 'input' | 'malformed'> {
   try {

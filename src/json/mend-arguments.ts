@@ -1,3 +1,4 @@
+import { roundedNumberIn } from '../frames/json.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { JsonSchema } from '../frames/params.ts'
 import type { Validation } from '../parts/tool.ts'
@@ -12,6 +13,9 @@ import { parseJson } from './parse.ts'
 export function mendArguments(call: Pick<ToolCall, 'input' | 'malformed'>, schema: JsonSchema): Validation<unknown> {
   const input = call.malformed === undefined ? call.input : parseJson(call.malformed)
   if (call.malformed !== undefined && input === undefined) return { problems: ['The arguments were not valid JSON.'] }
+  const rounded = call.malformed && roundedNumberIn(call.malformed)
+  if (rounded)
+    return { problems: [`${rounded} may have been rounded on its way here. Write so long a number as a string.`] }
   try {
     return coerceJson(input, schema)
   } catch (thrown) {

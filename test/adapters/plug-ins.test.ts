@@ -157,4 +157,23 @@ test('a cancel settles though generate ignores it', async () => {
   assert.is((await collect(model([text('hi')], controller))).reason, 'aborted')
 })
 
+test('a long id that another library has rounded never reaches the tool, and a round quantity does', async () => {
+  for (const [digits, expected] of [
+    ['1234567890123456789', /may have been rounded/],
+    ['50000000000000000000', /sunny/],
+  ] as const) {
+    const args = `{"id":${digits}}`
+    const { fetch } = replying(
+      sse(parts([{ functionCall: { name: 'find', args: 'ARGS' } }], 'STOP')).replace('"ARGS"', args),
+      sse(parts([{ text: 'Done' }], 'STOP')),
+    )
+    const generate = () => ({ toolCalls: [{ name: 'find', input: JSON.parse(args) }] })
+    for (const model of [gemini(fetch), fromGenerate({ provider: 'own', model: 'm', generate })]) {
+      const find = tool({ name: 'find', inputSchema: { type: 'object' }, execute: () => 'sunny' })
+      const { messages } = await agent({ model, tools: [find], maxIterations: 1 }).run('Go')
+      assert.match(JSON.stringify(messages[1]), expected)
+    }
+  }
+})
+
 test.run()

@@ -101,6 +101,7 @@ export function readParts(reply: Reply): Decoder<Part> {
     calls.delete(toolCallId)
     reply.wholeInput(call, input)
     call.isCut = false
+    call.mayBeRounded = true
     if (options) call.opaque = { partFields: options }
   }
 
