@@ -1,5 +1,6 @@
 /** What it-harness promises of itself. Each check gives rows of what was measured, the figure and the target. */
 import { figuresFrom, median } from './processes.js'
+import { makeTree } from './source-tree.js'
 
 const TIMEOUT_S = 300
 
@@ -87,6 +88,45 @@ async function compacted(options) {
   return rows
 }
 
+async function session(options) {
+  const stores = ['memory', 'files']
+  const figures = await medians(options, 'probes/long-session.js', ...stores.map((store) => ({ store })))
+  return figures.flatMap(({ shortMs, longMs, warmMs, coldMs }, at) => [
+    [
+      `A turn of a compacted session at 10,000 turns against 1,000, in ${stores[at]}`,
+      `${(longMs / shortMs).toFixed(1)}× the CPU (${shortMs.toFixed(1)} to ${longMs.toFixed(1)} ms)`,
+      verdict(longMs / shortMs <= 2, 'at most 2×'),
+    ],
+    [
+      `The longest block of the event loop at 10,000 turns, in ${stores[at]}`,
+      `${warmMs.toFixed(0)} ms, and ${coldMs.toFixed(0)} ms when the session is first read`,
+      verdict(Math.max(warmMs, coldMs) <= 110, 'about 100 ms at most'),
+    ],
+  ])
+}
+
+async function tools(options) {
+  const rows = []
+  for (const model of ['anthropic/claude-sonnet-4-6', 'openai/gpt-4.1']) {
+    const sizeWith = async (deferLoading) => (await once(options, 'probes/many-tools.js', { model, deferLoading })).kb
+    const [deferred, whole] = [await sizeWith(true), await sizeWith(false)]
+    const figure = `${deferred.toFixed(1)} KB, and ${whole.toFixed(0)} KB when none is deferred`
+    rows.push([`The first request with 300 deferred tools, ${model}`, figure, verdict(deferred < 15, 'under 15 KB')])
+  }
+  return rows
+}
+
+async function grep(options) {
+  const root = makeTree()
+  const patterns = ['handleLogin', 'function\\s+handle\\w+']
+  const figures = await medians(options, 'probes/grep.js', ...patterns.map((pattern) => ({ root, pattern })))
+  return figures.map(({ toolMs, grepMs }, at) => [
+    `The \`grep\` tool on 25,000 files, for \`${patterns[at]}\``,
+    `${(toolMs / grepMs).toFixed(1)}× the CPU of \`grep -r\` (${toolMs.toFixed(0)} and ${grepMs.toFixed(0)} ms)`,
+    verdict(toolMs / grepMs <= 5, 'within 5×'),
+  ])
+}
+
 async function heap(options) {
   const { heapsMb, listeners } = await once(options, 'probes/heap.js', {})
   const figure = `${heapsMb.map((mb) => mb.toFixed(1)).join(', ')} MB, and ${listeners} listeners on the signal`
@@ -94,4 +134,4 @@ async function heap(options) {
   return [['Heap after 2,000, 6,000 and 10,000 runs', figure, verdict(isFlat, 'flat, within 1 MB')]]
 }
 
-export const CHECKS = { stalled, close, imports, scaling, compacted, heap }
+export const CHECKS = { stalled, close, imports, scaling, compacted, session, tools, grep, heap }

@@ -1,16 +1,16 @@
 /**
  * What a turn of a compacted session costs at 1,000 turns and at 10,000, in CPU time of this process, and the longest
- * that a turn blocks the event loop. Build first. With DATABASE_URL set to a database to spare, PostgreSQL is measured too.
+ * that a turn blocks the event loop.
  */
 import assert from 'node:assert'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { agent } from '../../dist/harnesses/index.js'
-import { postgresSessions } from '../../dist/src/entries/postgres.js'
-import { compaction, fileSessions, memorySessions } from '../../dist/src/entries/sessions.js'
-import { answer, end, step, text, textOf } from '../../dist/src/index.js'
-import { median } from './processes.js'
+import { answer, end, step, text, textOf } from 'it-harness'
+import { agent } from 'it-harness/harnesses'
+import { compaction, fileSessions, memorySessions } from 'it-harness/sessions'
+import { job, report } from '../measure.js'
+import { median } from '../processes.js'
 
 const LENGTHS = [1000, 10_000]
 const BATCHES = 15
@@ -53,7 +53,7 @@ async function longestBlock(work) {
 }
 
 /** `open` gives another connection to the same storage, of which nothing is cached. */
-async function measure(name, open) {
+async function measure(open) {
   const store = open()
   const bot = createAgent(store)
   const sessions = LENGTHS.map((length) => `bench-${length}-${crypto.randomUUID()}`)
@@ -84,34 +84,21 @@ async function measure(name, open) {
     "Another writer's change was missed",
   )
   const cold = await longestBlock(() => turn(createAgent(open()), long))
-  for (const session of sessions) await store.delete(session)
 
-  const [short, longer] = samples.map(median)
-  const figures = [
-    short.toFixed(2),
-    longer.toFixed(2),
-    (longer / short).toFixed(2),
-    ...[warm, cold, first].map(Math.round),
-  ]
-  console.log(`| ${[name, ...figures].join(' | ')} |`)
+  const [shortMs, longMs] = samples.map(median)
+  return { shortMs, longMs, warmMs: warm, coldMs: Math.max(cold, first) }
 }
 
-console.log(
-  '| Store | ms a turn at 1,000 | At 10,000 | Ratio | Longest block in ms: warm | Cold | Cold, with the first compaction |',
-)
-console.log('| --- '.repeat(7) + '|')
-
-const memory = memorySessions()
-const { read } = memory
-await measure('Memory', () => ({
-  ...memory,
-  read: Object.assign((id) => read(id), { since: (...given) => read.since(...given) }),
-}))
-
-const folder = mkdtempSync(join(tmpdir(), 'long-session-'))
-await measure('Files', () => fileSessions(folder)).finally(() => rmSync(folder, { recursive: true }))
-
-if (process.env.DATABASE_URL) {
-  const pool = new (await import('pg')).Pool({ connectionString: process.env.DATABASE_URL })
-  await measure('PostgreSQL', () => postgresSessions(pool)).finally(() => pool.end())
+if (job.store === 'memory') {
+  const memory = memorySessions()
+  const { read } = memory
+  const open = () => ({
+    ...memory,
+    read: Object.assign((id) => read(id), { since: (...given) => read.since(...given) }),
+  })
+  report(await measure(open))
+} else {
+  const folder = mkdtempSync(join(tmpdir(), 'it-harness-bench-'))
+  process.on('exit', () => rmSync(folder, { recursive: true }))
+  report(await measure(() => fileSessions(folder)))
 }

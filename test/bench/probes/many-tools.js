@@ -1,0 +1,24 @@
+/** The size of the first request of an agent that has 300 tools. */
+import { tool } from 'it-harness'
+import { agent } from 'it-harness/harnesses'
+import { resolveModel } from 'it-harness/models'
+import { job, report } from '../measure.js'
+
+const field = (name) => [name, { type: 'string', description: `The ${name} of the record, as the service lists it.` }]
+const tools = Array.from({ length: 300 }, (_, at) =>
+  tool({
+    name: `service${at % 20}_action${at}`,
+    description: `Does action ${at} on one record of the service, and gives the record as it is afterwards.`,
+    inputSchema: { type: 'object', properties: Object.fromEntries(['id', 'owner', 'title', 'state'].map(field)) },
+    deferLoading: job.deferLoading,
+    execute: () => 'Done.',
+  }),
+)
+
+let bytes
+async function fetch(_, { body }) {
+  bytes ??= Buffer.byteLength(body)
+  return new Response(null, { status: 401 })
+}
+await agent({ model: resolveModel(job.model, { apiKey: 'none', fetch }), tools }).run('Hello')
+report({ kb: bytes / 1000 })
