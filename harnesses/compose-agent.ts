@@ -115,10 +115,13 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     ...(timeoutMs === false ? [] : [deadline(timeoutMs, { clock, pauses: options.timeoutMs === undefined })]),
     sessions ? history(host.sessions?.(sessions) ?? sessions, { recover: options.recover }) : refuseSessions,
     ...all((parts) => parts.loopLayers),
-    mapRequest(({ messages, params }) => ({
-      messages: closeAbandonedCalls(messages, 'The call was not run.'),
-      params,
-    })),
+    mapRequest(
+      ({ messages, params }) => ({
+        messages: closeAbandonedCalls(messages, 'The call was not run.'),
+        params,
+      }),
+      { sharesMessages: true },
+    ),
   )
 }
 

@@ -72,6 +72,7 @@ export {
   requestFrames,
   type ModelRequest,
   type Prompt,
+  type SharingOptions,
 } from './core/request.ts'
 export { childRun, scopeKey, type ChildRunOptions, type Scope, type ScopeKey } from './core/scope.ts'
 export * from './core/pass-through.ts'

@@ -74,6 +74,7 @@ export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
       const problem = hasSpoken ? undefined : falseSuccess(terminal, request, mustSpeak)
       yield problem ? error({ ...problem, source: 'loop', ...usageIn(terminal) }) : terminal
     }),
+    { sharesMessages: true },
   )
   return withInfo(looping, body.info)
 }

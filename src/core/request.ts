@@ -28,9 +28,17 @@ export function promptFrames(prompt: Prompt): Frame[] {
   })
 }
 
+export interface SharingOptions {
+  /**
+   * The list of messages is not copied, so you must never change it. That counts in a session of thousands of turns.
+   * False by default.
+   */
+  sharesMessages?: boolean
+}
+
 /** A request as frames again. They can be read any number of times, and `answer` takes them without parsing. */
-export function requestFrames(request: ModelRequest): Frames {
-  return new WholeRequest(request)
+export function requestFrames(request: ModelRequest, { sharesMessages }: SharingOptions = {}): Frames {
+  return new WholeRequest(request, sharesMessages)
 }
 
 export interface RequestReader {
@@ -161,6 +169,7 @@ export function readSteering(frames: readonly Frame[]): Omit<RequestReader, 'add
  */
 export function answer<Context = any>(
   respond: (request: ModelRequest, run: Run<Context> | undefined) => FrameInput,
+  { sharesMessages }: SharingOptions = {},
 ): Stage<Context> {
   async function* read(input: FrameInput, run: Run<Context> | undefined): AsyncGenerator<Frame, FrameInput> {
     const { request, unhandled, add } = createRequestReader()
@@ -196,14 +205,14 @@ export function answer<Context = any>(
   }
 
   return (input, run) => {
-    const request = input instanceof WholeRequest && input.read()
+    const request = input instanceof WholeRequest && input.read(sharesMessages)
     return request ? whenRead(() => reply(request, run)) : handOver(read(input, run))
   }
 }
 
 /** A layer that changes the request and leaves the reply alone. */
-export function mapRequest(change: (request: ModelRequest) => ModelRequest): Layer {
-  return (inner) => answer((request, run) => inner(requestFrames(change(request)), run))
+export function mapRequest(change: (request: ModelRequest) => ModelRequest, options?: SharingOptions): Layer {
+  return (inner) => answer((request, run) => inner(requestFrames(change(request), options), run), options)
 }
 
 /**

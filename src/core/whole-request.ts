@@ -15,7 +15,7 @@ export interface ModelRequest {
   params: Params
 }
 
-/** A list that nobody else holds, and whether it needs no mending. */
+/** A list that nobody changes, and whether it needs no mending. */
 interface Snapshot {
   messages: readonly Message[]
   isNormal: boolean
@@ -24,10 +24,12 @@ interface Snapshot {
 /** By the first message. Most layers hand on the list as they got it, and to compare it costs a fraction of a copy. */
 const snapshots = new WeakMap<Message, Snapshot>()
 
-function snapshotOf(given: readonly Message[]): Snapshot {
+function snapshotOf(given: readonly Message[], isShared: boolean): Snapshot {
   const last = snapshots.get(given[0]!)
-  if (last?.messages.length === given.length && sharedStart(last.messages, given) === given.length) return last
-  const messages = [...given]
+  if (last?.messages === given) return last
+  if (!isShared && last?.messages.length === given.length && sharedStart(last.messages, given) === given.length)
+    return last
+  const messages = isShared ? given : [...given]
   const snapshot = { messages, isNormal: isNormalForm(messages) }
   if (snapshot.isNormal && messages.length > 0) snapshots.set(messages[0]!, snapshot)
   return snapshot
@@ -38,8 +40,8 @@ export class WholeRequest {
   readonly params: Params = {}
   readonly #isNormal: boolean
 
-  constructor({ messages, params }: ModelRequest) {
-    const snapshot = snapshotOf(messages)
+  constructor({ messages, params }: ModelRequest, isShared = false) {
+    const snapshot = snapshotOf(messages, isShared)
     this.messages = snapshot.messages
     this.#isNormal = snapshot.isNormal
     for (const key of Object.keys(params)) {
@@ -48,10 +50,10 @@ export class WholeRequest {
   }
 
   /** What reading its frames would give. Nothing, if the reader has something to mend or to refuse. */
-  read(): ModelRequest | undefined {
+  read(isShared = false): ModelRequest | undefined {
     if (!this.#isNormal) return undefined
     for (const key in this.params) warnIfMisspelt(key)
-    return { messages: this.messages.slice(), params: { ...this.params } }
+    return { messages: isShared ? (this.messages as Message[]) : this.messages.slice(), params: { ...this.params } }
   }
 
   frames(): Frame[] {

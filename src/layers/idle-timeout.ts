@@ -86,6 +86,7 @@ export function idleTimeout(ms = 300_000, { clock = systemClock }: { clock?: Clo
           await reply.return()
         }
       }),
+      { sharesMessages: true },
     )
   return layer
 }

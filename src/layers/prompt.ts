@@ -18,14 +18,17 @@ export interface SystemPromptOptions {
 export function withSystemPrompt(options: SystemPromptOptions = {}): Layer {
   assertCalled(options, 'withSystemPrompt')
   const { system, additions = [], cache = true } = options
-  return mapRequest(({ messages, params: { systemSuffix, ...params } }) => {
-    const blocks = [params.system ?? system, ...additions].flatMap(systemBlocks)
-    const plain = { messages, params: { ...params, system: blocks } }
-    const marked = cache && !hasCachePoints(plain) ? withCachePoints(plain) : plain
-    // The suffix changes from run to run, so it follows the cached part.
-    const whole = [...systemBlocks(marked.params.system), ...systemBlocks(systemSuffix)]
-    return { messages: marked.messages, params: { ...params, system: whole.length > 0 ? whole : undefined } }
-  })
+  return mapRequest(
+    ({ messages, params: { systemSuffix, ...params } }) => {
+      const blocks = [params.system ?? system, ...additions].flatMap(systemBlocks)
+      const plain = { messages, params: { ...params, system: blocks } }
+      const marked = cache && !hasCachePoints(plain) ? withCachePoints(plain) : plain
+      // The suffix changes from run to run, so it follows the cached part.
+      const whole = [...systemBlocks(marked.params.system), ...systemBlocks(systemSuffix)]
+      return { messages: marked.messages, params: { ...params, system: whole.length > 0 ? whole : undefined } }
+    },
+    { sharesMessages: true },
+  )
 }
 
 function isMarked(block: object): boolean {

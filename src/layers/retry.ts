@@ -82,5 +82,6 @@ export function retry(options: RetryOptions = {}): Layer {
           release()
         }
       }),
+      { sharesMessages: true },
     )
 }

@@ -48,6 +48,7 @@ export function requireReply(options: RequireReplyOptions = {}): Layer {
           if (attempt >= limit) return yield error({ ...failure, attempts: attempt })
         }
       }),
+      { sharesMessages: true },
     )
 }
 

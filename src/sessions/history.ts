@@ -145,7 +145,7 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
   }
   // The supervisor feeds the journal, so a cancelled run is saved and unlocked whether or not anyone reads on.
   const reply = superviseRun(
-    (own) => inner(requestFrames({ messages, params }), own),
+    (own) => inner(requestFrames({ messages, params }, { sharesMessages: true }), own),
     SESSION_NOTES.provide(run, notes),
     { onFrame: journal.add, onClose: () => void (released = endTurn()) },
   )

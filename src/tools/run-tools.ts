@@ -60,20 +60,23 @@ export function withTools<Context = any>(tools: Tools<Context>, options: ToolOpt
   const judges = options.layers?.flatMap(({ judge }) => judge ?? []) ?? []
 
   return (model) =>
-    answer<Context>((request, outer) => {
-      const { messages, params } = request
-      const run = openExchange(outer)
-      run.scope.exchange.request = request
-      const open = messages.at(-1)?.role === 'user' ? [] : openCalls(messages)
-      const isModels = [...open, ...(params.pending ?? [])].some(({ hosted }) => hosted)
-      if (open.length > 0 && !isModels) return resume(open, runCalls, request, run)
-      const { specs, byName } = setFor(run)
-      const callers = params.tools?.filter(({ name }) => !byName.has(name)) ?? []
-      const declared = specs.length > 0 ? { ...params, tools: [...specs, ...callers] } : params
-      run.scope.exchange.offers = { declared: declared.tools && declared, byCall: new Map() }
-      const judged = judges.length > 0 ? CALL_JUDGES.provide(run, [...(CALL_JUDGES.get(run) ?? []), ...judges]) : run
-      return answerCalls(model(requestFrames({ messages, params: declared }), judged), runCalls, run)
-    })
+    answer<Context>(
+      (request, outer) => {
+        const { messages, params } = request
+        const run = openExchange(outer)
+        run.scope.exchange.request = request
+        const open = messages.at(-1)?.role === 'user' ? [] : openCalls(messages)
+        const isModels = [...open, ...(params.pending ?? [])].some(({ hosted }) => hosted)
+        if (open.length > 0 && !isModels) return resume(open, runCalls, request, run)
+        const { specs, byName } = setFor(run)
+        const callers = params.tools?.filter(({ name }) => !byName.has(name)) ?? []
+        const declared = specs.length > 0 ? { ...params, tools: [...specs, ...callers] } : params
+        run.scope.exchange.offers = { declared: declared.tools && declared, byCall: new Map() }
+        const judged = judges.length > 0 ? CALL_JUDGES.provide(run, [...(CALL_JUDGES.get(run) ?? []), ...judges]) : run
+        return answerCalls(model(requestFrames({ messages, params: declared }), judged), runCalls, run)
+      },
+      { sharesMessages: true },
+    )
 }
 
 function createRunCalls(setFor: (run: Run | undefined) => ToolSet, options: ToolOptions): RunCalls {
@@ -113,7 +116,8 @@ function createRunCalls(setFor: (run: Run | undefined) => ToolSet, options: Tool
       return { call, tool, resumed: pending.find(({ id }) => id === call.id), decisions: own }
     }
 
-    return runJobs(calls.map(toJob), request, run)
+    // A tool may sort or cut the list that it is given.
+    return runJobs(calls.map(toJob), { ...request, messages: [...request.messages] }, run)
   }
 }
 

@@ -70,66 +70,69 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
       return (mayNotFit && lookUp ? (await lookUp(run?.signal)).contextWindowSize : assumed) ?? Infinity
     }
 
-    return answer(async function* (request, run) {
-      const { messages, params } = request
-      const notes = notesFor(request, run)
-      const noted = (notes?.get('compaction') ?? Object(params.notes).compaction) as SavedPlan | undefined
-      let known: Plan
-      try {
-        if (noted) assertVersion(noted.version, NOTE_VERSION, "The session's compaction note")
-        known = (await plans.find(messages, noted)) ?? NO_PLAN
-      } catch (thrown) {
-        return yield createHarnessErrorFrame(thrown, 'compaction')
-      }
-      const settings = { ...options, model: model ?? inner, countTokens: count, measure }
-      const attempt = createAttempt(request, known, settings, run)
+    return answer(
+      async function* (request, run) {
+        const { messages, params } = request
+        const notes = notesFor(request, run)
+        const noted = (notes?.get('compaction') ?? Object(params.notes).compaction) as SavedPlan | undefined
+        let known: Plan
+        try {
+          if (noted) assertVersion(noted.version, NOTE_VERSION, "The session's compaction note")
+          known = (await plans.find(messages, noted)) ?? NO_PLAN
+        } catch (thrown) {
+          return yield createHarnessErrorFrame(thrown, 'compaction')
+        }
+        const settings = { ...options, model: model ?? inner, countTokens: count, measure }
+        const attempt = createAttempt(request, known, settings, run)
 
-      async function save(): Promise<void> {
-        if (attempt.plan === known) return
-        const digest = await plans.digestOf(messages, attempt.plan.length)
-        const saved = plans.keep({ ...attempt.plan, version: NOTE_VERSION, digest })
-        notes?.set('compaction', saved)
-      }
-
-      const loaded = params.tools?.filter(({ deferLoading }) => !deferLoading)
-      const fixed = count(JSON.stringify([params.system, loaded, params.outputSchema]))
-      // The first turn of a long session has all of it to count.
-      await inSlices(attempt.messages(), (message) => measure([message]) * CHARS_PER_TOKEN)
-      const size = attempt.size()
-      const window = await windowFor(size + fixed, run)
-      // A cap that takes most of the window is lowered further in, so at most half is kept free for the reply.
-      const room = Math.min(window * threshold, window - Math.min(params.maxTokens ?? 0, window / 2)) - fixed
-      if (params.compact === true) {
-        yield* attempt.compact(room > 0 ? room : size, true)
-        await save()
-        const problem =
-          attempt.problem && error({ message: `Compaction stopped, since ${attempt.problem}`, source: 'compaction' })
-        return yield run?.signal?.aborted ? aborted(run.signal) : problem || end('compacted')
-      }
-      // Sizes are estimates, so a request that cannot be made to fit is still the provider's to refuse.
-      if (room > 0 && size > room) yield* attempt.compact(room)
-
-      while (!run?.signal?.aborted) {
-        let isFinal = false
-        const reply = inner(requestFrames({ messages: attempt.messages(), params }), COMPACTS.provide(run, true))
-        const terminal = yield* forward(reply, ({ type }) => (isFinal ||= type === 'STEP'))
-        if (terminal.type !== 'ERROR' || !isTooLong(terminal.content) || isFinal) {
-          await save()
-          return yield terminal
+        async function save(): Promise<void> {
+          if (attempt.plan === known) return
+          const digest = await plans.digestOf(messages, attempt.plan.length)
+          const saved = plans.keep({ ...attempt.plan, version: NOTE_VERSION, digest })
+          notes?.set('compaction', saved)
         }
 
-        const { usage, ...cause } = terminal.content
-        yield reset({ reason: 'compaction', error: cause, ...(usage && { usage }) })
-        if ((yield* attempt.compact(attempt.size() * AFTER_OVERFLOW)) || run?.signal?.aborted) continue
-        const why =
-          attempt.problem ??
-          `what is left is the latest message (about ${measure(messages.slice(-1))} tokens) ` +
-            `and the system prompt and tools (about ${fixed})`
-        const message = `The request is too long, and compaction cannot shorten it further: ${why}`
-        return yield error({ message, source: 'compaction', kind: 'context_overflow', retryable: false, cause })
-      }
-      yield aborted(run.signal)
-    })
+        const loaded = params.tools?.filter(({ deferLoading }) => !deferLoading)
+        const fixed = count(JSON.stringify([params.system, loaded, params.outputSchema]))
+        // The first turn of a long session has all of it to count.
+        await inSlices(attempt.messages(), (message) => measure([message]) * CHARS_PER_TOKEN)
+        const size = attempt.size()
+        const window = await windowFor(size + fixed, run)
+        // A cap that takes most of the window is lowered further in, so at most half is kept free for the reply.
+        const room = Math.min(window * threshold, window - Math.min(params.maxTokens ?? 0, window / 2)) - fixed
+        if (params.compact === true) {
+          yield* attempt.compact(room > 0 ? room : size, true)
+          await save()
+          const problem =
+            attempt.problem && error({ message: `Compaction stopped, since ${attempt.problem}`, source: 'compaction' })
+          return yield run?.signal?.aborted ? aborted(run.signal) : problem || end('compacted')
+        }
+        // Sizes are estimates, so a request that cannot be made to fit is still the provider's to refuse.
+        if (room > 0 && size > room) yield* attempt.compact(room)
+
+        while (!run?.signal?.aborted) {
+          let isFinal = false
+          const reply = inner(requestFrames({ messages: attempt.messages(), params }), COMPACTS.provide(run, true))
+          const terminal = yield* forward(reply, ({ type }) => (isFinal ||= type === 'STEP'))
+          if (terminal.type !== 'ERROR' || !isTooLong(terminal.content) || isFinal) {
+            await save()
+            return yield terminal
+          }
+
+          const { usage, ...cause } = terminal.content
+          yield reset({ reason: 'compaction', error: cause, ...(usage && { usage }) })
+          if ((yield* attempt.compact(attempt.size() * AFTER_OVERFLOW)) || run?.signal?.aborted) continue
+          const why =
+            attempt.problem ??
+            `what is left is the latest message (about ${measure(messages.slice(-1))} tokens) ` +
+              `and the system prompt and tools (about ${fixed})`
+          const message = `The request is too long, and compaction cannot shorten it further: ${why}`
+          return yield error({ message, source: 'compaction', kind: 'context_overflow', retryable: false, cause })
+        }
+        yield aborted(run.signal)
+      },
+      { sharesMessages: true },
+    )
   }
   return { name: 'compaction', modelLayers: [layer], layer }
 }

@@ -163,6 +163,7 @@ export function recover(options: RecoverOptions = {}): Layer {
           tried.push(requestFor(next))
         }
       }),
+      { sharesMessages: true },
     )
   }
 }

@@ -18,24 +18,27 @@ import { CALL, FIND, findSpec, findTools, wasFound } from './find-tools.ts'
  */
 export function toolSearch(): Layer {
   return (inner) =>
-    answer((request, run) => {
-      const { messages, params } = request
-      const { tools = [], toolChoice } = params
-      if (inner.info?.toolSearch || !tools.some(isDeferred)) return inner(requestFrames(request), run)
+    answer(
+      (request, run) => {
+        const { messages, params } = request
+        const { tools = [], toolChoice } = params
+        if (inner.info?.toolSearch || !tools.some(isDeferred)) return inner(requestFrames(request), run)
 
-      const clash = tools.find(({ name }) => name === FIND || name === CALL)
-      if (clash) {
-        const message = `No tool may be named ${clash.name} beside deferred tools, since their search has that name`
-        return [error({ message, source: 'toolSearch', kind: 'invalid_request', retryable: false })]
-      }
-      const forced = typeof toolChoice === 'object' ? toolChoice.name : undefined
-      const deferred = tools.filter((each) => isDeferred(each) && each.name !== forced)
-      const loaded = tools.filter((each) => !isDeferred(each) || each.name === forced)
-      const listed = [...loaded.map(({ deferLoading: _, ...spec }) => spec), findSpec(deferred), CALL_SPEC]
-      const sent = { messages: wrapCalls(messages, listed), params: { ...params, tools: listed } }
-      const reply = inner(requestFrames(sent), run)
-      return toolChoice === 'none' ? reply : readReply(reply, request, deferred, run)
-    })
+        const clash = tools.find(({ name }) => name === FIND || name === CALL)
+        if (clash) {
+          const message = `No tool may be named ${clash.name} beside deferred tools, since their search has that name`
+          return [error({ message, source: 'toolSearch', kind: 'invalid_request', retryable: false })]
+        }
+        const forced = typeof toolChoice === 'object' ? toolChoice.name : undefined
+        const deferred = tools.filter((each) => isDeferred(each) && each.name !== forced)
+        const loaded = tools.filter((each) => !isDeferred(each) || each.name === forced)
+        const listed = [...loaded.map(({ deferLoading: _, ...spec }) => spec), findSpec(deferred), CALL_SPEC]
+        const sent = { messages: wrapCalls(messages, listed), params: { ...params, tools: listed } }
+        const reply = inner(requestFrames(sent), run)
+        return toolChoice === 'none' ? reply : readReply(reply, request, deferred, run)
+      },
+      { sharesMessages: true },
+    )
 }
 
 /** A tool that the provider defines or runs cannot be reached through another. */

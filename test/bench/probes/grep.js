@@ -6,7 +6,7 @@ import { cpuOf, job, report } from '../measure.js'
 
 const { root, pattern } = job
 const script = 'TIMEFORMAT="%3U %3S"; time grep -rnIE -- "$1" "$0"'
-const { stdout, stderr } = spawnSync('bash', ['-c', script, root, pattern], { encoding: 'utf8' })
+const { stdout, stderr } = spawnSync('bash', ['--norc', '-c', script, root, pattern], { encoding: 'utf8' })
 const [user, system] = stderr.split(' ').map(Number)
 
 const grep = fileTools({ root }).find(({ name }) => name === 'grep')
