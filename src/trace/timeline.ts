@@ -23,14 +23,12 @@ function overviewOf({ status, words, totals, problem }: RunView): string {
 }
 
 function linesOf(step: Step, { start: from, end: to, requests }: View): string[] {
-  const { kind, start, end, depth = 0, title, status, summary, call } = step
+  const { kind, start, end, depth = 0, title, status, summary } = step
   const cell = (time: number): number =>
     Math.max(0, Math.min(BAR_CELLS - 1, Math.floor(((time - from) / (to - from || 1)) * BAR_CELLS)))
   const stroke = end === undefined ? '◆' : (kind === 'retry' ? '┄' : '█').repeat(Math.max(1, cell(end) - cell(start)))
   const bar = (' '.repeat(cell(start)) + stroke).padEnd(BAR_CELLS)
-  const words = [call && `#${call}`, title !== kind && title, status && `[${status}]`, summary]
-    .filter(Boolean)
-    .join('  ')
+  const words = [title !== kind && title, status && `[${status}]`, summary].filter(Boolean).join('  ')
   const indent = '  '.repeat(depth)
   const notes = [requests[step.request ?? -1]?.cacheBreak?.explanation, ...(kind === 'tool' ? (step.notes ?? []) : [])]
   return [
