@@ -99,19 +99,24 @@ export function underOffer<Reply extends FrameInput>(
   offer: Offer,
   respond: () => Reply,
 ): Reply | Frames {
-  const changed: Offers[] = []
+  const changed = new Map<Offers, Offer>()
   for (const { offers } of exchangesOf(run)) {
     if (!offers || !(offers.declared ??= offer.tools && offer)) continue
-    if (offers.declared.tools !== offer.tools || offers.declared.toolChoice !== offer.toolChoice) changed.push(offers)
+    if (offers.declared.tools !== offer.tools || offers.declared.toolChoice !== offer.toolChoice)
+      changed.set(offers, offers.declared)
   }
-  return changed.length > 0 ? noteCalls(respond(), offer, changed) : respond()
+  return changed.size > 0 ? noteCalls(respond(), offer, changed) : respond()
 }
 
-async function* noteCalls(reply: FrameInput, offer: Offer, listeners: Offers[]): AsyncGenerator<Frame> {
+/** `listeners` gives what each had as declared when the request went by. */
+async function* noteCalls(reply: FrameInput, offer: Offer, listeners: Map<Offers, Offer>): AsyncGenerator<Frame> {
   for await (const frame of reply) {
     if (isToolCall(frame)) {
       const { id, name } = frame.content
-      for (const { byCall } of listeners) if (!byCall.has(id)) byCall.set(id, holds(offer, name))
+      for (const [{ byCall, declared }, before] of listeners) {
+        // A transform nearer to the model may have taken the tool out since.
+        if (!byCall.has(id)) byCall.set(id, holds(offer, name) && (declared === before || holds(declared!, name)))
+      }
     }
     yield frame
   }

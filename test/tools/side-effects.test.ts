@@ -13,6 +13,7 @@ import {
 } from 'it-harness'
 import {
   param,
+  requestFrames,
   requireReply,
   retry,
   runTools,
@@ -70,6 +71,13 @@ const byStage = stage({
 })
 const inFront: Layer = (inner) => chain(byStage, inner)
 
+/** The first attempt fails after its request has been filtered. */
+function failsOnce(): Layer {
+  const failing = chain(byStage, scripted({ error: { kind: 'overloaded' } }))
+  let attempts = 0
+  return (inner) => answer((request, run) => (attempts++ ? inner : failing)(requestFrames(request), run))
+}
+
 for (const [name, model] of Object.entries(MODELS)) {
   test(`a tool that is filtered out does not run for ${name}`, async () => {
     const ran: string[] = []
@@ -78,6 +86,14 @@ for (const [name, model] of Object.entries(MODELS)) {
       loop(wrap(model(), withTools(tools), byLayer)),
       loop(wrap(model(), withTools(tools), retry(), inFront)),
       loop(wrap(chain(byStage, model()), withTools(tools))),
+      loop(wrap(chain(byStage, model()), withTools(tools), retry({ baseDelayMs: 0 }), failsOnce())),
+      loop(
+        wrap(
+          chain(byStage, model()),
+          withTools(tools),
+          mapRequest((request) => structuredClone(request)),
+        ),
+      ),
       loop(chain(wrap(model(), byLayer), runTools(tools))),
       loop(chain(byStage, model(), runTools(tools))),
       wrap(loop(chain(model(), runTools(tools))), byLayer),
