@@ -115,7 +115,7 @@ test('other text and other JSON stream', async () => {
 })
 
 test("in GLM's form, a name that starts with another is read whole", async () => {
-  const { toolCalls } = await collect(await framesOf(layer, [...'<tool_call>say_more</tool_call>', ...ENDED], params))
+  const { toolCalls } = await collect(await framesOf(layer, ['<tool_call>say', '_more</tool_call>', ...ENDED], params))
   assert.equal(
     toolCalls.map(({ name }) => name),
     ['say_more'],
