@@ -1,59 +1,20 @@
 import { randomUUID } from 'node:crypto'
 import { isCount } from '../core/checks.ts'
-import { promptFrames, type ModelRequest, type Prompt } from '../core/request.ts'
+import { promptFrames, type ModelRequest } from '../core/request.ts'
 import { describeError } from '../frames/errors.ts'
-import { collect, type Result } from '../frames/fold.ts'
-import type { Decision, Params } from '../frames/params.ts'
-import type { Frame, Frames } from '../frames/types.ts'
+import { collect } from '../frames/fold.ts'
+import type { Frame } from '../frames/types.ts'
 import { noop, onAbort } from '../streams/signals.ts'
+import type { DurableClient, DurableRun } from './client-types.ts'
 import { cancelRun, deleteRun, readRun, resumeRun, startRun, steerRun, toRequest } from './commands.ts'
 import { databaseError, isOutage, openPool } from './database.ts'
 import { openEngine } from './engine.ts'
-import { listRuns, pruneRuns, type RunInfo, type RunListOptions } from './listing.ts'
+import { listRuns, pruneRuns } from './listing.ts'
 import { loadPeers } from './peers.ts'
 import { createReader } from './reader.ts'
-import type { RunState } from './run-tables.ts'
 
 const FROZEN_MS = 10_000
 const MAX_ID_LENGTH = 256
-
-export interface DurableRunOptions extends Pick<Params, 'session' | 'sessionTurn' | 'systemSuffix' | 'metadata'> {
-  /** Starting again with the same id and request gives the same run. A new UUID by default. */
-  id?: string
-  settings?: Params
-}
-
-/** A run that lives in the database. It goes on whether or not anyone reads it. */
-export interface DurableRun {
-  readonly id: string
-  /** From the frame at offset `from` until the run ends or waits. Leaving, or firing the signal, only detaches. */
-  frames(options?: { from?: number; signal?: AbortSignal }): Frames
-  /** All of the frames, folded. If the run waits, `pending` says for what. */
-  result(options?: { signal?: AbortSignal }): Promise<Result>
-  status(): Promise<RunState>
-  /** The messages and settings that it was started with. */
-  request(): Promise<ModelRequest>
-  /** Adds words, a message or a PARAM before the next model call. False means that the run is ending or waiting. */
-  steer(input: Prompt): Promise<boolean>
-  /** Gives a waiting run decisions, or input such as tool results. False means that it was not waiting for them. */
-  resume(answer: { decisions?: Decision[]; input?: Prompt }): Promise<boolean>
-  /** Stops the run and keeps what was done. False means that it had ended. */
-  cancel(reason?: string): Promise<boolean>
-  /** Removes a run that has ended, with its frames and its journal. */
-  delete(): Promise<void>
-}
-
-export interface DurableClient {
-  /** Resolves when the run is stored. No worker need be up. */
-  start(agent: string, input: Prompt, options?: DurableRunOptions): Promise<DurableRun>
-  attach(id: string): DurableRun
-  /** A page of runs, the most recently updated first. */
-  list(options?: RunListOptions): Promise<RunInfo[]>
-  /** Deletes the runs that ended longer ago than this, and says how many. Sessions stay. */
-  prune(options: { olderThanMs: number }): Promise<number>
-  /** Detaches all readers and closes the connections. */
-  close(): Promise<void>
-}
 
 /**
  * Starts and follows durable runs from any host. It needs no agent definitions.

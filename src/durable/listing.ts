@@ -1,32 +1,13 @@
 /** Finding runs, and removing old ones. */
 import { isCount } from '../core/checks.ts'
 import type { Database } from '../postgres/transaction.ts'
+import type { RunInfo, RunListOptions, RunState } from './client-types.ts'
 import { laneOf, removeRuns } from './commands.ts'
 import type { Engine } from './engine.ts'
-import type { RunRow, RunState } from './run-tables.ts'
+import type { RunRow } from './run-tables.ts'
 
 const STATES: unknown[] = ['queued', 'running', 'waiting', 'ended'] satisfies RunState[]
 const PRUNED_AT_ONCE = 100
-
-export interface RunInfo {
-  id: string
-  agent: string
-  state: RunState
-  /** When it was started or resumed, began to wait, or ended, in milliseconds since the epoch. */
-  updatedAt: number
-}
-
-export interface RunListOptions {
-  /** Only the runs whose ids begin with this. */
-  prefix?: string
-  agent?: string
-  session?: string
-  state?: RunState | readonly RunState[]
-  /** The most to give: 100 by default. */
-  limit?: number
-  /** The last run of the page before. */
-  after?: Pick<RunInfo, 'id' | 'updatedAt'>
-}
 
 const LIST = `
   SELECT id, agent, state, ms FROM (

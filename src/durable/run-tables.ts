@@ -5,6 +5,7 @@
 import type { Frame } from '../frames/types.ts'
 import type { Tables } from '../postgres/migrations.ts'
 import type { Database } from '../postgres/transaction.ts'
+import type { RunState } from './client-types.ts'
 
 export const RUN_TABLES: Tables = {
   name: 'runs',
@@ -34,9 +35,6 @@ export const RUN_TABLES: Tables = {
      )`,
   ],
 }
-
-/** `queued`: behind another run of its lane. `running`: with DBOS. `waiting`: for an approval or a tool's result. */
-export type RunState = 'queued' | 'running' | 'waiting' | 'ended'
 
 /** A run from its start, or from where it resumed, up to its next terminal. */
 export interface Leg {

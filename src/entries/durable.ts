@@ -1,5 +1,4 @@
-export { connectClient, type DurableClient, type DurableRun, type DurableRunOptions } from '../durable/client.ts'
-export type { RunInfo, RunListOptions } from '../durable/listing.ts'
-export type { RunState } from '../durable/run-tables.ts'
+export { connectClient } from '../durable/client.ts'
+export type * from '../durable/client-types.ts'
 export { startWorker, type Worker, type WorkerOptions } from '../durable/worker.ts'
 export type { DurableAgent } from '../durable/execution.ts'

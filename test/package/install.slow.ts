@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process'
+import { execFileSync, spawnSync } from 'node:child_process'
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { basename, join } from 'node:path'
@@ -46,6 +46,23 @@ const app = join(scratch, 'from-tarball')
 const installed = join(app, 'node_modules/it-harness')
 
 test('no link of the installed manual is dead', () => assert.equal(deadLinks(installed), []))
+
+test(
+  'the declarations compile with no optional peer, but for the entry points that are built on one',
+  () => {
+    const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+    const entries = Object.keys(exports).filter((entry) => !/otel|postgres|durable|mcp|acp|undici|json/.test(entry))
+    writeFileSync(
+      join(app, 'all.ts'),
+      entries.map((entry) => `import '${entry.replace('.', 'it-harness')}'\n`).join(''),
+    )
+    run(app, 'npm', 'install', '--prefer-offline', '@types/node')
+    const flags = ['--noEmit', '--strict', '--module', 'nodenext', '--types', 'node']
+    const { stdout, status } = spawnSync(join(root, 'node_modules/.bin/tsc'), [...flags, 'all.ts'], { cwd: app })
+    assert.equal([String(stdout), status], ['', 0])
+  },
+  limit,
+)
 
 test(
   'the tutorial and the guides run as they are printed',

@@ -1,6 +1,6 @@
 import { assertFunction, assertPositive } from '../../core/checks.ts'
 import type { Stage, WithContext } from '../../core/types.ts'
-import type { DurableClient } from '../../durable/client.ts'
+import type { DurableClient } from '../../durable/client-types.ts'
 import type { Params } from '../../frames/params.ts'
 import type { ErrorContent } from '../../frames/types.ts'
 import type { History, Locker, SessionStore } from '../../sessions/store.ts'

@@ -4,7 +4,7 @@ import { mapRequest, requestFrames, type ModelRequest } from '../../core/request
 import { childRun } from '../../core/scope.ts'
 import { superviseRun } from '../../core/supervise.ts'
 import type { Stage } from '../../core/types.ts'
-import type { DurableClient, DurableRun } from '../../durable/client.ts'
+import type { DurableClient, DurableRun } from '../../durable/client-types.ts'
 import { describeError } from '../../frames/errors.ts'
 import { error } from '../../frames/factories.ts'
 import type { UserMessage } from '../../frames/messages.ts'
