@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { cancel, end, isTerminal, param, sleep, text, textOf, tool, type Frame } from 'it-harness'
+import { cancel, end, isTerminal, param, sleep, systemClock, text, textOf, tool, type Frame } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions, readSession } from 'it-harness/sessions'
 import type { MockRealtimeOptions } from 'it-harness/testing'
@@ -37,6 +37,7 @@ for (const isLayered of [false, true]) {
             : `Reply ${count} has some words`
         },
       }
+      // After a drop, the next connection waits for the clock.
       await withCall(script, async (voice, server) => {
         const sessions = memorySessions()
         if (isLayered) {
