@@ -32,8 +32,8 @@ rmSync(folder, { recursive: true })
 // Frames: 12
 //
 // Run 1: model → shout → output
-//     0 ms │█                   │ model  #1  scripted  [failed]  0 ms · overloaded
+//     0 ms │█                   │ model  scripted  [failed]  0 ms · overloaded
 //     0 ms │┄┄┄┄┄┄┄┄┄┄┄┄┄┄┄┄┄┄┄ │ retry  waits 500 ms · Overloaded
-//   500 ms │                   █│ model  #2  scripted  0 ms · first token 0 ms · end
+//   500 ms │                   █│ model  scripted  0 ms · first token 0 ms · end
 //   500 ms │                   ◆│ change model → shout  "Hello." became "HELLO."
 //   500 ms │                   ◆│ end    END · end
