@@ -38,46 +38,50 @@ for (const isLayered of [false, true]) {
         },
       }
       // After a drop, the next connection waits for the clock.
-      await withCall(script, async (voice, server) => {
-        const sessions = memorySessions()
-        if (isLayered) {
-          voice.sink.use((model) => agent({ model, tools: [look], sessions, retry: { baseDelayMs: 0 } }))
-          write(voice, param('session', 'call'))
-        }
-        const frames: Frame[] = []
-        const reading = (async () => {
-          for await (const frame of voice.source) if (frames.push(frame) && frame.type === 'AUDIO') await sleep(1)
-        })()
-        for (const [name, ms] of given) {
-          write(voice, ...INPUTS[name])
-          if (name === 'drop') server.connections.at(-1)?.drop()
-          if (ms > 1) await sleep(ms)
-        }
-        write(voice, silence())
-        // A request that is answered shows that no speech and no drop is still on its way.
-        const isAnswered = () => frames.some((frame) => frame.type === 'TEXT' && frame.content.text === 'Ready.')
-        while (!isAnswered()) {
-          const before = frames.length
-          write(voice, text('Ready?'), end())
-          await until(() => frames.slice(before).some(isTerminal))
-        }
-        voice.sink([text('Last'), end()])
-        await reading
+      await withCall(
+        script,
+        async (voice, server) => {
+          const sessions = memorySessions()
+          if (isLayered) {
+            voice.sink.use((model) => agent({ model, tools: [look], sessions, retry: { baseDelayMs: 0 } }))
+            write(voice, param('session', 'call'))
+          }
+          const frames: Frame[] = []
+          const reading = (async () => {
+            for await (const frame of voice.source) if (frames.push(frame) && frame.type === 'AUDIO') await sleep(1)
+          })()
+          for (const [name, ms] of given) {
+            write(voice, ...INPUTS[name])
+            if (name === 'drop') server.connections.at(-1)?.drop()
+            if (ms > 1) await sleep(ms)
+          }
+          write(voice, silence())
+          // A request that is answered shows that no speech and no drop is still on its way.
+          const isAnswered = () => frames.some((frame) => frame.type === 'TEXT' && frame.content.text === 'Ready.')
+          while (!isAnswered()) {
+            const before = frames.length
+            write(voice, text('Ready?'), end())
+            await until(() => frames.slice(before).some(isTerminal))
+          }
+          voice.sink([text('Last'), end()])
+          await reading
 
-        assert.ok(isTerminal(frames.at(-1)!))
-        const { items } = server.connections.at(-1)!
-        assert.equal([items.filter((item) => item.text === 'Last').length, items.at(-1)!.text], [1, 'Done.'])
-        const failures = frames.flatMap((frame) =>
-          frame.type === 'ERROR' && frame.content.kind !== 'network' ? frame.content.message : [],
-        )
-        assert.equal(failures, [])
-        if (!isLayered) return
-        const { messages } = await readSession(sessions, 'call')
-        assert.equal(
-          items.filter(({ kind }) => kind === 'user').map((item) => item.text),
-          messages.filter(({ role }) => role === 'user').map(textOf),
-        )
-      })()
+          assert.ok(isTerminal(frames.at(-1)!))
+          const { items } = server.connections.at(-1)!
+          assert.equal([items.filter((item) => item.text === 'Last').length, items.at(-1)!.text], [1, 'Done.'])
+          const failures = frames.flatMap((frame) =>
+            frame.type === 'ERROR' && frame.content.kind !== 'network' ? frame.content.message : [],
+          )
+          assert.equal(failures, [])
+          if (!isLayered) return
+          const { messages } = await readSession(sessions, 'call')
+          assert.equal(
+            items.filter(({ kind }) => kind === 'user').map((item) => item.text),
+            messages.filter(({ role }) => role === 'user').map(textOf),
+          )
+        },
+        { clock: systemClock },
+      )()
     })
     await fc.assert(property, {
       seed: 1,
