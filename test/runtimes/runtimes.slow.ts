@@ -66,7 +66,7 @@ function write(path: string, text: string) {
 
 const mock = mockProvider(({ messages }) => {
   const last = messages.at(-1)!
-  if (last.role === 'tool') return { text: ['It is ', `${last.content[0]!.output} 🙂`] }
+  if (last.role === 'tool') return { text: ['It is ', `${last.content[0]!.output as string} 🙂`] }
   if (textOf(last) === 'Fail.') return { error: { kind: 'invalid_request' } }
   return textOf(last) === 'Hang.' ? { text: 'Half', hang: true } : { calls: [{ name: 'add', input: { a: 2, b: 3 } }] }
 })

@@ -15,7 +15,7 @@ test('callbacks share one listener, which goes with the last of them', () => {
   const controller = new AbortController()
   const { signal } = controller
   let calls = 0
-  const count = () => void calls++
+  const count = () => calls++
   const stops = [1, 2].map(() => onAbort(signal, count))
   stops[0]!()
   assert.is(listeners(signal), 1)

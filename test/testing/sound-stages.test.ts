@@ -1,5 +1,5 @@
 import { addUsage, answer, chain, delegate, end, error, event, forward, isTerminal, isText } from 'it-harness'
-import { mapInput, mapRequest, message, requestFrames, reset, scopeKey, sleep, stage, step, text } from 'it-harness'
+import { mapInput, mapRequest, message, requestFrames, reset, scopeKey, sleep, stage, text } from 'it-harness'
 import { usageEvents, usageOf, type Frame, type Layer, type Stage } from 'it-harness'
 import { assertLaws, checkLayer, checkStage, scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'

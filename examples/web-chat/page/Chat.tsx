@@ -35,7 +35,7 @@ export function Chat({ history, onChange }: { history: History; onChange(): void
   const isOffline = error instanceof TypeError
   useEffect(() => {
     if (!isOffline) return
-    const timer = setTimeout(resumeStream, 1000)
+    const timer = setTimeout(() => resumeStream(), 1000)
     return () => clearTimeout(timer)
   }, [error, isOffline, resumeStream])
 

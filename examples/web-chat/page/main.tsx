@@ -34,7 +34,7 @@ function App() {
     let isCurrent = true
     setHistory(undefined)
     setProblem(undefined)
-    api<History>(`/${id}`).then((loaded) => isCurrent && setHistory(loaded), setProblem)
+    void api<History>(`/${id}`).then((loaded) => isCurrent && setHistory(loaded), setProblem)
     return () => void (isCurrent = false)
   }, [id])
 

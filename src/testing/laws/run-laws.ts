@@ -59,7 +59,7 @@ export function withEveryMember(run: Run): Run {
     ...USES.provide(run, uses),
     gate: () => ++uses.gate > 0,
     inbox: { take: () => (uses.inbox++, []) },
-    keepAlive: () => void uses.keepAlive++,
+    keepAlive: () => uses.keepAlive++,
   }
 }
 
