@@ -106,14 +106,21 @@ async function session(options) {
 }
 
 async function tools(options) {
-  const rows = []
-  for (const model of ['anthropic/claude-sonnet-4-6', 'openai/gpt-4.1']) {
-    const sizeWith = async (deferLoading) => (await once(options, 'probes/many-tools.js', { model, deferLoading })).kb
-    const [deferred, whole] = [await sizeWith(true), await sizeWith(false)]
-    const figure = `${deferred.toFixed(1)} KB, and ${whole.toFixed(0)} KB when none is deferred`
-    rows.push([`The first request with 300 deferred tools, ${model}`, figure, verdict(deferred < 15, 'under 15 KB')])
-  }
-  return rows
+  const sizeOf = (model, deferLoading) => once(options, 'probes/many-tools.js', { model, deferLoading })
+  const [whole, ours] = [await sizeOf('openai/gpt-4.1', false), await sizeOf('openai/gpt-4.1', true)]
+  const theirs = await sizeOf('anthropic/claude-sonnet-4-6', true)
+  return [
+    [
+      'The first request with 300 deferred tools',
+      `${ours.kb.toFixed(1)} KB, and ${whole.kb.toFixed(0)} KB when none is deferred`,
+      verdict(ours.kb < 15, 'under 15 KB'),
+    ],
+    [
+      "The same with the provider's own search",
+      `${theirs.kb.toFixed(0)} KB, of which the model sees ${theirs.loadedKb.toFixed(1)} KB`,
+      verdict(theirs.kb < 15, 'under 15 KB'),
+    ],
+  ]
 }
 
 async function grep(options) {

@@ -15,10 +15,11 @@ const tools = Array.from({ length: 300 }, (_, at) =>
   }),
 )
 
-let bytes
+let sent
 async function fetch(_, { body }) {
-  bytes ??= Buffer.byteLength(body)
+  sent ??= JSON.parse(body)
   return new Response(null, { status: 401 })
 }
 await agent({ model: resolveModel(job.model, { apiKey: 'none', fetch }), tools }).run('Hello')
-report({ kb: bytes / 1000 })
+const kbOf = (body) => Buffer.byteLength(JSON.stringify(body)) / 1000
+report({ kb: kbOf(sent), loadedKb: kbOf({ ...sent, tools: sent.tools.filter((each) => !each.defer_loading) }) })
