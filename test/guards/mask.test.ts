@@ -1,5 +1,20 @@
-import { answer, collect, end, reasoning, step, text, tool, toolInput, wrap } from 'it-harness'
-import { mask, personalData } from 'it-harness/guards'
+import {
+  answer,
+  collect,
+  end,
+  loop,
+  param,
+  reasoning,
+  start,
+  step,
+  text,
+  textOf,
+  tool,
+  toolInput,
+  withTools,
+  wrap,
+} from 'it-harness'
+import { guardInput, mask, personalData, redaction } from 'it-harness/guards'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions } from 'it-harness/sessions'
 import { scripted } from 'it-harness/testing'
@@ -122,5 +137,55 @@ test('an escape in a JSON result is no part of a value, however the JSON is laid
     assert.not.match(JSON.stringify(model.requests[1]), /bob|555/)
   }
 })
+
+const PLACES = {
+  layers: (layer, model, tools) => (words) => agent({ model, tools, system: 'Be kind', layers: [layer] }).run(words),
+  loopLayers: (layer, model, tools) => (words) =>
+    agent({ model, tools, system: 'Be kind', loopLayers: [layer] }).run(words),
+  'a wrap by hand': (layer, model, tools) => (words) =>
+    start(wrap(loop(wrap(model, withTools(tools))), layer), [param('system', 'Be kind'), text(words)]),
+}
+
+async function steered(place, layer, words, ...steering) {
+  const model = scripted(...steering.map(() => ({ calls: [{ name: 'work' }] })), 'To [EMAIL_1] and [EMAIL_2]')
+  const work = tool({ name: 'work', inputSchema: { type: 'object' }, execute: () => run.steer(steering.shift()) })
+  const run = place(layer, model, [work])(words)
+  const result = await collect(run)
+  const last = model.requests.at(-1)
+  return { result, system: JSON.stringify(last.params.system), sent: userWords(last), requests: model.requests }
+}
+
+const userWords = ({ messages }) => messages.filter(({ role }) => role === 'user').map(textOf)
+
+for (const [name, place] of Object.entries(PLACES)) {
+  test(`in ${name}, steering is masked with the request's numbering, and comes back whole`, async () => {
+    const steering = ['Add bo@example.org', 'Not ann@example.com, nor [EMAIL_2]']
+    const { result, sent, system } = await steered(place, mask(), 'I am ann@example.com', ...steering)
+    assert.equal(sent, ['I am [EMAIL_1]', 'Add [EMAIL_2]', 'Not [EMAIL_1], nor [LITERAL_1]'])
+    assert.match(system, 'Be kind')
+    assert.equal(userWords(result), steering)
+    assert.is(result.text, 'To ann@example.com and bo@example.org')
+  })
+
+  test(`in ${name}, steering is masked after a request with nothing to hide, and so is a new prompt`, async () => {
+    const steering = [[param('system', 'Serve ann@example.com'), text('Add bo@example.org')]]
+    const { result, requests } = await steered(place, mask(), 'Hello', ...steering)
+    assert.not.match(JSON.stringify(requests), /example/)
+    assert.is(result.text, 'To ann@example.com and bo@example.org')
+  })
+
+  test(`in ${name}, steering that a detector fails on is not sent`, async () => {
+    const name = (words) => (words.includes('Ann') ? Promise.reject(new Error('down')) : [])
+    const { result, requests } = await steered(place, mask({ name }), 'Hello', 'I am Ann')
+    assert.equal([result.error, requests.length], [{ message: 'down', source: 'mask' }, 1])
+  })
+
+  test(`in ${name}, the other input guards see steering too`, async () => {
+    const rewriting = guardInput((words) => ({ rewrite: words.replace('secret', '[REDACTED]') }))
+    for (const layer of [rewriting, ...redaction('secret').layers]) {
+      assert.equal((await steered(place, layer, 'Hello', 'A secret')).sent, ['Hello', 'A [REDACTED]'])
+    }
+  })
+}
 
 test.run()
