@@ -2,6 +2,7 @@
 import { isEvent } from '../frames/events.ts'
 import { citation, type Citation } from '../frames/extras.ts'
 import { endsOutput } from '../frames/guards.ts'
+import { tokensOf } from '../frames/logprobs.ts'
 import { createTranscript, type Transcript } from '../frames/transcript.ts'
 import type { Frame } from '../frames/types.ts'
 import { moveCitations } from './move-citations.ts'
@@ -18,7 +19,7 @@ export interface TextFollower {
 /**
  * A citation whose words are not where they were waits for the end of its reply, and is then moved to them.
  * Log probabilities spell out the old text, so a reply that has changed loses them.
- * With no `read`, as at the edge of a run, a citation needs its exact words, and log probabilities stay.
+ * With no `read`, as at the edge of a run, a citation needs its exact words, and tokens must spell the text.
  */
 export function followText(change?: (text: string) => string): TextFollower {
   let before = createTranscript()
@@ -37,10 +38,11 @@ export function followText(change?: (text: string) => string): TextFollower {
     if (frame.type === 'RESET') held.clear()
     const frames = release()
     let last = frame
-    if (hasRead && frame.type === 'STEP' && frame.content?.logprobs) {
-      const { logprobs: _, ...content } = frame.content
-      const isSame = after.length === after.text().length && before.text() === after.text()
-      if (!isSame) last = { type: 'STEP', content }
+    if (frame.type === 'STEP' && frame.content?.logprobs) {
+      const { logprobs: given, ...content } = frame.content
+      const mayBeSame = after.length === after.text().length && (!hasRead || before.text() === after.text())
+      const logprobs = mayBeSame ? tokensOf(given, after.text()) : undefined
+      if (logprobs !== given) last = { type: 'STEP', content: { ...content, ...(logprobs && { logprobs }) } }
     }
     after = createTranscript()
     return frames.length > 0 || last !== frame ? [...frames, last] : undefined

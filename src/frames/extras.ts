@@ -40,7 +40,7 @@ export interface ReplyExtras {
   /** Images and files that the model or a hosted tool made. */
   files?: MediaBlock[]
   hosted?: HostedCall[]
-  /** Present when the `logprobs` setting asks for them, unless a stage has changed the text. */
+  /** Those of the text, when the `logprobs` setting asks for them, unless a stage has changed the text. */
   logprobs?: TokenLogprob[]
 }
 

@@ -16,6 +16,7 @@ import {
 import type { PendingCall } from './params.ts'
 import { toResultBlock } from './tool-output.ts'
 import type { ErrorContent, Frame, FrameInput, StopReason, Terminal } from './types.ts'
+import { tokensOf } from './logprobs.ts'
 import { addUsage, type Usage } from './usage.ts'
 
 /** `sources`, `files` and `hosted` are those of the whole run. A citation's `start` and `end` are places in `text`. */
@@ -121,7 +122,7 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
         if (isReplyEvent(frame)) events.push(frame)
         break
       case 'STEP': {
-        const { logprobs } = frame.content
+        const logprobs = frame.content.logprobs && tokensOf(frame.content.logprobs, textOf({ content: draft }))
         responseId = frame.content.responseId
         refusal = frame.content.refusal
         commit({ role: 'assistant', content: draft, ...(logprobs && { logprobs }) })

@@ -1,5 +1,6 @@
 import fc from 'fast-check'
 import {
+  answer,
   chain,
   citation,
   collect,
@@ -210,6 +211,37 @@ test('log probabilities leave only with the text that they spell', async () => {
   }
   for (const transform of [redact('other'), replacing('other', ''), guardOutput(() => {})]) {
     assert.equal((await behind(transform)).logprobs, logprobs)
+  }
+})
+
+test('behind a generator written by hand, no token of a changed word is on a frame, in the result or stored', async () => {
+  const logprobs = ['Key', ' sk', '-1', ' ok'].map((token) => ({ token, logprob: -1 }))
+  const model = answer(() => [text('Key sk-1 ok'), step('end', { logprobs }), end()])
+  for (const [shown, kept] of [['Key *** ok'], [''], ['Key', logprobs.slice(0, 1)]] as const) {
+    const byHand: Stage = async function* (input) {
+      for await (const frame of input) yield frame.type === 'TEXT' ? text(shown) : frame
+    }
+    const sessions = memorySessions()
+    const run = agent({ model, stages: [byHand], sessions }).run('Hi', { session: 's' })
+    const frames: Frame[] = []
+    for await (const frame of run) frames.push(frame)
+    assert.equal((await run).logprobs, kept)
+    assert.not.match(JSON.stringify([frames, await sessions.read('s')]), ' sk')
+  }
+})
+
+test('tokens that split a character still spell it, and no other', async () => {
+  const kept = async (said: string, tokens: string[]) => {
+    const logprobs = tokens.map((token) => ({ token, logprob: -1 }))
+    return (await collect([text(said), step('end', { logprobs }), end()])).logprobs?.length
+  }
+  for (const split of [
+    ['\\xe2\\x82', '\\xac'],
+    ['bytes:\\xe2\\x82', '<0xAC>'],
+    ['\ufffd', ''],
+  ]) {
+    assert.is(await kept('李 5 €', ['李', '▁5', ' ', ...split, '<|im_end|>']), 5)
+    assert.is(await kept('某 5 €', ['李', '▁5', ' ', ...split]), undefined)
   }
 })
 
