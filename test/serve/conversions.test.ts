@@ -93,6 +93,23 @@ test('signed reasoning and files survive model messages, in each way that a file
   )
 })
 
+test('an assistant keeps its files, with words or without, and a model can go on from there', async () => {
+  const own = { type: 'image', url: '/files/1.png', mediaType: 'image/png' } as const
+  const asked: Message = { role: 'user', content: [{ type: 'text', text: 'Draw' }] }
+  const drawn: Message[] = [
+    asked,
+    { role: 'assistant', content: [], files: [picture] },
+    asked,
+    { role: 'assistant', content: [{ type: 'text', text: 'Here.' }], files: [picture] },
+  ]
+  assert.equal(fromUIMessages(await toUIMessages(drawn)), drawn)
+  assert.equal(fromModelMessages(toModelMessages(drawn)), drawn)
+  const stored = [{ role: 'assistant', parts: [{ ...own, type: 'file' }] }]
+  assert.equal(fromUIMessages(stored), [{ role: 'assistant', content: [], files: [own] }])
+  const bot = agent({ model: scripted('More.'), sessions: memorySessions() })
+  assert.is((await bot.run([...drawn, asked], { session: 's' })).text, 'More.')
+})
+
 test('what cannot be converted is named', () => {
   assert.equal(fromUIMessages([]), [])
   assert.throws(() => fromModelMessages([{ role: 'system', content: 'x' }]), /messages\[0\] is a system message/)

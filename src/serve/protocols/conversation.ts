@@ -1,6 +1,7 @@
 /** What the HTTP protocols share in reading a conversation. */
 import { NO_RESULT } from '../../adapters/repair.ts'
 import type { ModelRequest } from '../../core/request.ts'
+import { hasExtras } from '../../frames/extras.ts'
 import { callsOf, textOf } from '../../frames/messages.ts'
 import type {
   ContentBlock,
@@ -82,7 +83,7 @@ export function toRequest(turns: Turn[], path = 'messages'): ModelRequest {
       const result = awaited.get(turn.id)?.pop()
       if (result) result.output = turn.output
       if (result && !turn.isError) delete result.isError
-    } else if (turn.content.length > 0) {
+    } else if (turn.content.length > 0 || hasExtras(turn)) {
       messages.push(turn)
       const results = (turn.role === 'assistant' ? callsOf(turn) : []).map(({ id, name }): ToolResultBlock => ({
         type: 'tool_result',

@@ -19,7 +19,7 @@ import type { UIMessage } from './types.ts'
  * const run = bot.run(fromUIMessages(body.messages))
  */
 export function fromUIMessages(messages: readonly { role: string; parts: readonly object[] }[]): Message[] {
-  return toConversation(messages, readUIMessage)
+  return toConversation(messages, (message, path) => readUIMessage(message, path, { withFiles: true }))
 }
 
 /**

@@ -1,5 +1,6 @@
 /** UI messages, as `useChat` sends them. */
-import { mediaKind, textOf, type AssistantBlock, type ContentBlock, type ToolCall } from '../../frames/messages.ts'
+import { mediaKind, textOf } from '../../frames/messages.ts'
+import type { AssistantMessage, ContentBlock, MediaBlock, ToolCall } from '../../frames/messages.ts'
 import { renderOutput } from '../../frames/tool-output.ts'
 import { boolean, list, name, object, oneOf, optional, string, type Fields } from '../fields.ts'
 import { deniedOutput, readMedia, readText, type Turn } from '../protocols/conversation.ts'
@@ -9,10 +10,11 @@ import { NEVER_MADE } from './tool-chunks.ts'
 
 const BLOCK_FIELDS = ['type', 'text', 'mediaType', 'data', 'name']
 
-export function readUIMessage(value: unknown, path: string): Turn[] {
+/** No model is sent an assistant's files, so only a conversion needs `withFiles`. */
+export function readUIMessage(value: unknown, path: string, { withFiles = false } = {}): Turn[] {
   const message = object(value, path)
   const role = oneOf(message.role, `${path}.role`, ['system', 'user', 'assistant'])
-  if (role === 'assistant') return readSteps(message.parts, `${path}.parts`)
+  if (role === 'assistant') return readSteps(message.parts, `${path}.parts`, withFiles)
   const content = readUserParts(message.parts, `${path}.parts`)
   return [role === 'user' ? { role, content } : { role, text: textOf({ content }) }]
 }
@@ -21,13 +23,22 @@ export function readUserParts(parts: unknown, path: string): ContentBlock[] {
   return list(parts, path, (value, at): ContentBlock[] => {
     const part = object(value, at)
     if (part.type === 'text') return readText(part.text, `${at}.text`)
-    if (part.type !== 'file') return []
-    const mediaType = string(part.mediaType, `${at}.mediaType`)
-    const named = typeof part.filename === 'string' && { name: part.filename }
-    // A browser gives no type for a file that it does not know, but its data URL has one.
-    const media = readMedia(mediaKind(mediaType), part.url, `${at}.url`)
-    return [{ ...media, mediaType: mediaType || (media.mediaType ?? ''), ...named }]
+    return part.type === 'file' ? [readFile(part, at)] : []
   }).flat()
+}
+
+function readFile(part: Fields, path: string, readSource = readMedia): MediaBlock {
+  const mediaType = string(part.mediaType, `${path}.mediaType`)
+  const named = typeof part.filename === 'string' && { name: part.filename }
+  // A browser gives no type for a file that it does not know, but its data URL has one.
+  const media = readSource(mediaKind(mediaType), part.url, `${path}.url`)
+  return { ...media, mediaType: mediaType || (media.mediaType ?? ''), ...named }
+}
+
+/** An app may have stored a generated file under an address of its own, such as `/files/1.png`. */
+function readAnySource(type: MediaBlock['type'], value: unknown, path: string): MediaBlock {
+  const url = string(value, path)
+  return /^data:[^,]{1,255};base64,/i.test(url) ? readMedia(type, url, path) : { type, url }
 }
 
 function isToolPart({ type, toolCallId, state, errorText }: Fields): boolean {
@@ -62,21 +73,22 @@ function withoutForeignBlocks(output: unknown): unknown {
 }
 
 /** One UI message holds all the steps of a run. Of a call that one step has twice, the first result counts. */
-function readSteps(parts: unknown, path: string): Turn[] {
-  let content: AssistantBlock[] = []
-  const turns: Turn[] = [{ role: 'assistant', content }]
+function readSteps(parts: unknown, path: string, withFiles: boolean): Turn[] {
+  let reply: AssistantMessage = { role: 'assistant', content: [] }
+  const turns: Turn[] = [reply]
   const calls = new Set<string>()
   list(parts, path, (value, at) => {
     const part = object(value, at)
     const type = string(part.type, `${at}.type`)
     if (type === 'step-start') {
-      turns.push({ role: 'assistant', content: (content = []) })
+      turns.push((reply = { role: 'assistant', content: [] }))
       calls.clear()
-    } else if (type === 'text') content.push(...readText(part.text, `${at}.text`))
+    } else if (type === 'text') reply.content.push(...readText(part.text, `${at}.text`))
+    else if (type === 'file' && withFiles) (reply.files ??= []).push(readFile(part, at, readAnySource))
     else if (isToolPart(part)) {
       const [call, result] = [readCall(part, at), readResult(part)]
       const key = JSON.stringify(call)
-      if (!calls.has(key)) content.push({ type: 'tool_call', ...call })
+      if (!calls.has(key)) reply.content.push({ type: 'tool_call', ...call })
       calls.add(key)
       if (result) turns.push({ role: 'tool', id: call.id, ...result, output: renderOutput(result.output) })
     }
