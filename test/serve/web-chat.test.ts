@@ -563,4 +563,21 @@ test('a chat of version 1 opens, and a newer one is refused', async () => {
   assert.equal(await (await page.call('/d', 'DELETE')).json(), { deleted: true })
 })
 
+test('a Stop that overtakes its message stops that message, once, and no other', async () => {
+  const model = scripted(() => 'Hello.')
+  const handler = app({ model })
+  const [page, other] = [openPage(handler), openPage(handler, { headers: { 'x-user': 'bob' } })]
+  await page.call('/c/stop?message=q', 'POST')
+  await page.sendMessage(said('q', 'Hi') as any)
+  assert.equal([page.lastMessage.metadata.status, model.requests.length, handler.errors], ['stopped', 0, []])
+  assert.equal((await page.history()).messages.map(shape), [['Hi'], []])
+  await page.call('/c/stop?message=q', 'POST') // Too late, so it must not wait for the regenerate.
+  await page.regenerate()
+  await page.call('/c/stop?message=lost', 'POST')
+  await other.sendMessage(said('lost', 'Hi') as any)
+  assert.equal([page.shown(), other.shown()], [['Hello.'], ['Hello.']])
+  await page.sendMessage({ text: 'More' })
+  assert.equal(page.shown(), ['Hello.'])
+})
+
 test.run()

@@ -28,8 +28,8 @@ export function Chat({ history, onChange }: { history: History; onChange(): void
   })
   const { messages, status, error, resumeStream } = chat
 
-  // `chat.stop()` would only detach. This stops the run, and its stream then ends in every tab.
-  const stop = () => fetch(`/api/chat/${history.id}/stop`, { method: 'POST' })
+  // `chat.stop()` would only detach. This stops the run in every tab, even if the message is still on its way.
+  const stop = () => fetch(`/api/chat/${history.id}/stop?message=${messages.at(-1)?.id}`, { method: 'POST' })
 
   // A failed fetch is a TypeError. The run has gone on without us.
   const isOffline = error instanceof TypeError
@@ -43,8 +43,7 @@ export function Chat({ history, onChange }: { history: History; onChange(): void
 
   const isBusy = status === 'submitted' || status === 'streaming'
   const last = messages.at(-1)
-  // Until the server has the message, there is nothing for it to stop.
-  const isRunning = last?.metadata?.status === 'running'
+  const isRunning = last?.role === 'user' || last?.metadata?.status === 'running'
   const isUnanswered = !isBusy && !isOffline && (last?.role === 'user' || last?.metadata?.status === 'failed')
 
   return (

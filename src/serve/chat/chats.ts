@@ -9,10 +9,11 @@ import { createTurns, inTurn } from '../../sessions/turns.ts'
 import { noop } from '../../streams/signals.ts'
 import { endsWithin } from '../slots.ts'
 import { refuse } from '../errors.ts'
+import { createMemory, ownedBy } from '../memory.ts'
 import { shownFrames } from '../ui/stream.ts'
 import { withoutWork } from '../views.ts'
 import { goLive, INTERRUPTED, type LiveRun, type RunSource } from './live.ts'
-import { addRun, askedEntry, framesEntry, lastRun, readLog, startEntry, terminalOf } from './log.ts'
+import { addRun, askedEntry, framesEntry, hasMessage, lastRun, readLog, startEntry, terminalOf } from './log.ts'
 import type { ChatLog, RunStart } from './log.ts'
 import { sessionsOf } from './names.ts'
 import type { ChatSettings } from './options.ts'
@@ -43,8 +44,8 @@ export interface Chat {
   open(): Promise<OpenChat>
   /** `isNew` is false if the page had nothing new, so that no run began. */
   send(sent: Sent): Promise<OpenChat & { isNew: boolean }>
-  /** Says whether a run was under way. */
-  stop(): Promise<boolean>
+  /** Says whether a run was under way. If the chat lacks `message`, the run that it starts later is stopped too. */
+  stop(message?: string): Promise<boolean>
   delete(): Promise<boolean>
 }
 
@@ -55,12 +56,16 @@ export function createChats(settings: ChatSettings): Chats {
   /** By the session of each chat's log. */
   const lives = new Map<string, LiveRun>()
   const turns = createTurns()
+  const earlyStops = createMemory(clock)
   const lockStore = (session: string): ReturnType<typeof store.lock> => store.lock(session)
 
   return (caller, chat) => {
     const { user } = caller
     const { session, logSession } = sessionsOf(settings.name, user, chat)
+    /** The ids of messages that their Stop has overtaken. */
+    const overtaken = ownedBy(earlyStops, logSession)
     const report = (failure: ErrorContent): void => settings.report(failure, { user, chat })
+    const reportThrown = (thrown: unknown): void => report(createHarnessErrorFrame(thrown).content)
 
     function follow({ id, pageTools = [] }: RunStart, source: RunSource): LiveRun {
       const tools = pageTools.map((name) => ({ name, inputSchema: {} }))
@@ -146,7 +151,7 @@ export function createChats(settings: ChatSettings): Chats {
     function release(log: ChatLog): void {
       const terminal = terminalOf(lastRun(log))
       if (terminal?.type !== 'END' || !terminal.content?.pending) return
-      runner.release?.(lastRun(log)!.id).catch((thrown: unknown) => report(createHarnessErrorFrame(thrown).content))
+      runner.release?.(lastRun(log)!.id).catch(reportThrown)
     }
 
     async function send(sent: Sent): Promise<OpenChat & { isNew: boolean }> {
@@ -160,6 +165,11 @@ export function createChats(settings: ChatSettings): Chats {
         const live = follow(start, source)
         void live.ended.then(free)
         release(before)
+        const asked = plan.messages?.at(-1)?.id
+        if (asked && overtaken.get(asked)) {
+          overtaken.delete(asked)
+          live.stop().catch(reportThrown)
+        }
         if (before.live) return { ...(await open()), isNew: true }
         addRun(before, start)
         return { ...before, live, isNew: true }
@@ -181,8 +191,12 @@ export function createChats(settings: ChatSettings): Chats {
     return {
       open: () => inTurn(turns, logSession, async () => withQuestions(await open())),
       send: (sent) => inTurn(turns, logSession, () => send(sent)),
-      async stop() {
-        const now = await inTurn(turns, logSession, open)
+      async stop(message) {
+        const now = await inTurn(turns, logSession, async () => {
+          const chat = await open()
+          if (message && !hasMessage(chat, message)) overtaken.set(message, 'stopped')
+          return chat
+        })
         await stop(now)
         return now.live !== undefined
       },

@@ -133,8 +133,10 @@ export function chatRoutes(settings: ChatSettings): ChatRoutes {
         const chat = await chats(caller, id).open()
         return chat.exchanges.length > 0 ? follow(id, chat, protocol.replay) : new Response(null, { status: 204 })
       }
-      case 'POST ID stop':
-        return json({ stopped: await chats(caller, id).stop() })
+      case 'POST ID stop': {
+        const message = new URL(request.url).searchParams.get('message')
+        return json({ stopped: await chats(caller, id).stop(message ? readId(message, 'message') : undefined) })
+      }
       case 'DELETE ID':
         return json({ deleted: await chats(caller, id).delete() })
       default:

@@ -92,3 +92,8 @@ export async function readLog(store: Pick<History, 'read'>, session: string): Pr
   }
   return log
 }
+
+/** Whether a question or an answer has this id. */
+export function hasMessage({ exchanges }: ChatLog, id: string): boolean {
+  return exchanges.some((exchange) => exchange.id === id || exchange.messages.some((message) => message.id === id))
+}
