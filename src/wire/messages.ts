@@ -12,8 +12,11 @@ export type MessagesBlock =
 
 export interface MessagesError {
   type: 'error'
-  error: { type: string; message: string }
+  error: { type: string; message: string; details?: { error_code: string } }
 }
+
+/** At this code, Anthropic's SDKs send a thread's whole conversation again. */
+export const NO_THREAD = 'thread_not_found'
 
 const STOP_REASONS = new Map([
   ['end', 'end_turn'],
@@ -35,7 +38,7 @@ const ERROR_TYPES = new Map([
 function error({ status, kind, message }: WireFailure): MessagesError {
   const general = status >= 500 ? 'api_error' : 'invalid_request_error'
   const type = kind === 'quota' ? 'billing_error' : (ERROR_TYPES.get(status) ?? general)
-  return { type: 'error', error: { type, message } }
+  return { type: 'error', error: { type, message, ...(kind === NO_THREAD && { details: { error_code: kind } }) } }
 }
 
 /** Here the count of input leaves out the cached tokens. */

@@ -2,6 +2,7 @@
 import { createAnthropic } from '@ai-sdk/anthropic'
 import { createOpenAI } from '@ai-sdk/openai'
 import Anthropic from '@anthropic-ai/sdk'
+import { betaZodTool } from '@anthropic-ai/sdk/helpers/beta/zod'
 import { ChatAnthropic } from '@langchain/anthropic'
 import { ContextOverflowError } from '@langchain/core/errors'
 import { ChatOpenAI } from '@langchain/openai'
@@ -51,6 +52,15 @@ function anthropicSdk({ url, apiKey, model }) {
     json: async () => (await client.messages.create(body)).content[0].text,
     stream: () => client.messages.stream(body).finalText(),
   }
+}
+
+/** After the first request it sends only what is new, as a thread. */
+function anthropicToolRunner({ url, apiKey, model }) {
+  const { beta } = new Anthropic({ baseURL: url, apiKey })
+  const tools = [betaZodTool({ ...weather, inputSchema: city, run: weather.execute })]
+  const run = async (stream) =>
+    (await beta.messages.toolRunner({ model, max_tokens: 1024, messages, tools, stream })).content[0].text
+  return { runsTools: true, json: () => run(false), stream: () => run(true) }
 }
 
 function aiSdk(modelOf) {
@@ -112,6 +122,7 @@ export const clients = {
   'openai, Chat': openaiSdk(true),
   'openai, Responses': openaiSdk(false),
   '@anthropic-ai/sdk': anthropicSdk,
+  '@anthropic-ai/sdk, tool runner': anthropicToolRunner,
   'ai, Chat': aiSdk((options, name) => createOpenAI(options).chat(name)),
   'ai, Responses': aiSdk((options, name) => createOpenAI(options)(name)),
   'ai, Messages': aiSdk((options, name) => createAnthropic(options)(name)),

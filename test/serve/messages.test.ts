@@ -100,6 +100,7 @@ test('errors have Anthropic’s shape and types', async () => {
     [{}, {}, 400, 'invalid_request_error', 'prompt is too long'],
     [{}, { headers: { 'x-api-key': 'wrong' } }, 401, 'authentication_error', 'API key'],
     [{ model: 'none' }, {}, 404, 'not_found_error', 'none'],
+    [{ thread: { type: 'continue', previous_message_id: 'm' } }, {}, 404, 'not_found_error', 'thread'],
     [{ container: 'c' }, {}, 400, 'invalid_request_error', 'container'],
     [{ tools: [{ type: 'web_search_20250305', name: 'w' }] }, {}, 400, 'invalid_request_error', 'web_search'],
     [{ messages: [{ role: 'user', content: [{ type: 'odd' }] }] }, {}, 400, 'invalid_request_error', 'content[0].type'],

@@ -1,6 +1,7 @@
 /** Anthropic's Messages API. Fields that are not read here have no effect. */
 import type { Params } from '../../frames/params.ts'
-import { messagesEncoding } from '../../wire/messages.ts'
+import { messagesEncoding, NO_THREAD } from '../../wire/messages.ts'
+import { refuse } from '../errors.ts'
 import { boolean, count, fieldsOf, invalid, list, name, object, oneOf, optional, type Fields } from '../fields.ts'
 import { CLIENT_SETTINGS, readEffort, readSampling } from '../settings.ts'
 import { needsState, toRequest } from './conversation.ts'
@@ -12,6 +13,9 @@ import type { CallContext, HttpCall } from './protocol.ts'
 export function readMessagesCall(body: Fields, { allowedSettings }: CallContext): HttpCall {
   const field = fieldsOf(body)
   if (body.container) needsState('container', 'leave it out')
+  if (fieldsOf(body.thread, 'thread')('type', name) === 'continue') {
+    refuse(404, NO_THREAD, 'thread needs stored state, and this server keeps none: send the whole conversation.')
+  }
   if (field('mcp_servers', (servers, path) => list(servers, path, object))?.length) {
     invalid('mcp_servers', 'is not supported: this server runs no tools but those of its agents')
   }
