@@ -89,6 +89,15 @@ test('each protocol gets them under its own names', async () => {
   assert.is((await send('mistral/m', params)).body.random_seed, 777)
 })
 
+test('a cache key that is too long goes as a digest of all of it', async () => {
+  for (const protocol of ['chat', 'responses'] as const) {
+    const sent = async (cacheKey: string) => (await send(MODELS[1]!, { cacheKey }, { protocol })).body.prompt_cache_key
+    const start = 'k'.repeat(64)
+    const keys = [await sent(start), await sent(`${start}a`), await sent(`${start}a`), await sent(`${start}b`)]
+    assert.equal([keys[0], keys[1], new Set(keys).size, keys[3].length], [start, keys[2], 3, 64])
+  }
+})
+
 test('one warning names all that a model does not take, once', async () => {
   const settings = { ...SETTINGS, temperature: 0.5, serviceTier: 'flex', logprobs: false }
   const model = resolveModel(MODELS[0]!, { apiKey: 'k', fetch: mockProvider(() => 'ok').fetch, settings })

@@ -3,6 +3,7 @@ import { toStrictJsonSchema } from 'openai/lib/transform'
 import type { ModelFacts } from '../../core/model-info.ts'
 import type { ToolResultBlock } from '../../frames/messages.ts'
 import type { JsonSchema, Params, ToolSpec } from '../../frames/params.ts'
+import { sha256 } from '../../platform/digest.ts'
 import { toolAlias } from '../aliases.ts'
 import { wordsOf } from '../attachments.ts'
 import type { Marked } from '../cache-marks.ts'
@@ -12,6 +13,7 @@ import { toPortable } from '../schemas/portable.ts'
 import { strictForOpenAI } from '../schemas/strict.ts'
 import { dialectOf } from '../schemas/tools.ts'
 
+const MAX_CACHE_KEY_LENGTH = 64
 const NO_PARAMETERS = { type: 'object', properties: {} }
 
 export function toFunction({ name, description, inputSchema, strict }: ToolSpec): Fields {
@@ -24,7 +26,7 @@ export function toStrict(schema: JsonSchema): object | undefined {
 
 /** The settings that have one name in both. */
 export function toSharedSettings(params: Params): Fields {
-  const { cacheTtl, cacheBreakpoints, logprobs } = params
+  const { cacheKey, cacheTtl, cacheBreakpoints, logprobs } = params
   const ttl = cacheTtl === '30m' ? cacheTtl : undefined
   return {
     temperature: params.temperature,
@@ -32,7 +34,7 @@ export function toSharedSettings(params: Params): Fields {
     top_logprobs: typeof logprobs === 'number' ? logprobs : undefined,
     parallel_tool_calls: params.parallelToolCalls,
     service_tier: params.serviceTier,
-    prompt_cache_key: params.cacheKey,
+    prompt_cache_key: cacheKey && cacheKey.length > MAX_CACHE_KEY_LENGTH ? sha256(cacheKey) : cacheKey,
     prompt_cache_options:
       ttl || cacheBreakpoints ? { mode: cacheBreakpoints ? 'explicit' : undefined, ttl } : undefined,
     prompt_cache_retention: cacheTtl === '24h' ? cacheTtl : undefined,

@@ -58,6 +58,7 @@ export function* settings(body: Wire, effort: string | undefined, param: string,
       yield invalid(name, `Expected a value from ${min} to ${max}, but got ${JSON.stringify(body[name])} instead`)
     }
   }
+  if (body.prompt_cache_key && isAtOpenAI(target)) yield* identifier(body.prompt_cache_key, 'prompt_cache_key', 64)
   if (effort != null && (isAtOpenAI(target) || LEVELS.includes(effort))) {
     const levels = [...(facts.thinking === 'always' ? [] : ['none']), ...(facts.efforts ?? LEVELS.slice(1))]
     if (facts.thinking === 'never') yield unsupported(param)
