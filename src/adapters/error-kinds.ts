@@ -12,9 +12,10 @@ const OVERFLOW = anyOf(
   '(?<!search_)context.(length|window|size|limit)',
   '(prompt|input|messages?|conversation)( is| are| was)? too (long|large)',
   'too.many.(prompt.|input.)?tokens|maximum prompt length|model.token.limit|token limit exceeded',
-  'input (token count|length).{0,40}(exceed|longer|should be)|prompt.{0,40}exceeds (the )?(max|limit)',
+  'input (token count|length).{0,40}(exceed|longer|should be|only supports)|prompt.{0,40}exceeds (the )?(max|limit)',
   'exceeds? the configured limit|too large for model',
   'reduce the length of the|tokens \\+ .{0,40}must be <=|max.(model|seq).len|request.(entity.)?too.large',
+  'payload size exceeds',
 )
 const AUTH = anyOf(
   'authentication(_error|.failed)|unauthenticated|(?<!401 )unauthorized|permission.(error|denied)',
@@ -33,6 +34,8 @@ const BAD_SAMPLE = anyOf(
 )
 /** llama-server's requests share one cache. A request that is too long by itself gets other words. */
 const CACHE_FULL = /context size has been exceeded|(space|slot) in the KV cache/i
+/** Gemini deletes an upload after two days, and then answers 403. */
+const LOST_FILE = /permission to access the file \S+ or it may not exist/i
 /** The first period that is named is the one whose allowance is spent. */
 const PERIOD = anyOf(
   '(?<long>(per|by|(calls|requests|tokens) ?/).?(day|week|month)|\\b(daily|[rt]pd)\\b|(week|month)ly (limit|quota))',
@@ -61,6 +64,7 @@ export function classify(status: number | undefined, words: string): Verdict {
   if (OVERFLOW.test(words) && !RATE_LIMIT.test(words)) {
     return { kind: 'context_overflow', refusal: overflowRefusal(status, words) }
   }
+  if (LOST_FILE.test(words)) return { kind: 'invalid_request', refusal: { cause: 'attachment' } }
   const kind = plainKind(status, words)
   const mayBeRefusal = kind === 'invalid_request' || kind === 'server' || (status === 404 && !NO_MODEL.test(words))
   const refusal = mayBeRefusal ? requestRefusal(status, words) : undefined
@@ -75,7 +79,8 @@ function plainKind(status: number | undefined, words: string): ErrorKind {
   if (status !== undefined && status >= 500) return 'server'
   if (AUTH.test(words)) return 'auth'
   if (NO_MODEL.test(words)) return 'not_found'
-  if (status === 409 || status === 424) return 'server'
+  // Google answers 499 when it cancels a call under load.
+  if (status === 409 || status === 424 || status === 499) return 'server'
   if (status === undefined && /\b(server|api)_error/.test(words)) return 'server'
   if (status !== undefined || /invalid|bad.?request|content.(filter|policy)/i.test(words)) return 'invalid_request'
   return /timeout|timed out/i.test(words) ? 'timeout' : 'server'

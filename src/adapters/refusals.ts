@@ -45,7 +45,7 @@ const CAUSES: [RefusalCause, RegExp][] = [
     anyOf(
       `${MEDIA}.{0,40}${NOT_TAKEN}|${NOT_TAKEN}.{0,40}${MEDIA}|support ${MEDIA} input|not a multimodal`,
       `(?:invalid|failed to (?:load|decode|process)|(?:could not|unable to) process)(?: \\w+){0,2} ${MEDIA}`,
-      'missing data required for image|cannot make GET request|mmproj',
+      'missing data required for image|cannot make GET request|mmproj|document has no pages',
     ),
   ],
   ['schema', anyOf('schema conversion failed|(?:parse|parsing) grammar|invalid (?:json.)?schema|unrecognized schema')],
@@ -80,7 +80,7 @@ const HINTS: [RefusalCause, RegExp][] = [
 
 const N = '(\\d[\\d,]*)'
 const WINDOW = anyOf(
-  `n_ctx=${N}|> ${N} maximum|must be <= ${N}|${N} maximum context`,
+  `n_ctx=${N}|> ${N} maximum|must be <= ${N}|${N} maximum context|only supports up to ${N}`,
   `(?:context (?:length|size|window|limit)|prompt length|tokens allowed|configured limit)(?: is| of| is only)? \\(?${N}`,
   `\\d \\+ [\\d,]+ > ${N}`,
 )
@@ -120,7 +120,8 @@ export function overflowRefusal(status: number | undefined, words: string): Refu
   const window = numberIn(words, WINDOW)
   const room = (window ?? 0) - (numberIn(words, PROMPT) ?? Infinity)
   if (room > 0) return { cause: 'output_cap', limit: room, window }
-  const isBytes = !/token|context/i.test(words) && (status === 413 || /request.(entity.)?too.large/i.test(words))
+  const isBytes =
+    !/token|context/i.test(words) && (status === 413 || /request.(entity.)?too.large|payload size/i.test(words))
   return isBytes ? refusal('request_size') : refusal('context', window)
 }
 

@@ -243,6 +243,33 @@ test('an overflow names the window, a cap that is too high its limit, and a rate
   assert.is((await failing(429, { message: 'Slow down', details: [{ retryDelay: '48s' }] }))?.retryAfterMs, 48_000)
 })
 
+test('Google’s own words for an overflow, a large request, a lost file and a cancel are known', async () => {
+  const cases: [number, string, string, object?][] = [
+    [
+      400,
+      'The input token count is 9000 but model only supports up to 8192.',
+      'context_overflow',
+      { cause: 'context', limit: 8192 },
+    ],
+    [400, 'Request payload size exceeds the limit: 20971520 bytes.', 'context_overflow', { cause: 'request_size' }],
+    [400, 'The document has no pages.', 'invalid_request', { cause: 'attachment' }],
+    [
+      403,
+      'You do not have permission to access the File a1 or it may not exist.',
+      'invalid_request',
+      { cause: 'attachment' },
+    ],
+    [403, 'The caller does not have permission', 'auth'],
+    [499, 'The operation was cancelled.', 'server'],
+  ]
+  for (const [status, message, kind, refusal] of cases) {
+    const { error } = await read('gemini', () => Response.json({ error: { code: status, message } }, { status }))
+    assert.equal([error?.kind, error?.refusal, error?.retryable], [kind, refusal, status === 499], message)
+  }
+  const { error } = await read('gemini', () => new Response('', { status: 502 }))
+  assert.match(error!.message, 'status 502')
+})
+
 test('the mock also answers generateContent, as JSON', async () => {
   const provider = mockProvider('Hello.')
   const body = JSON.stringify({ contents: [{ parts: [{ text: 'hi' }] }] })

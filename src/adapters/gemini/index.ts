@@ -73,11 +73,8 @@ export function geminiAt(endpoint: Endpoint, options: GeminiOptions): Stage {
       const response = await send(url, { method: 'POST', headers, body, signal, redirect: 'manual' })
       if (response.ok) return response
       const said = await response.text()
-      throw providerError(
-        JSON.parse((token ? said.replaceAll(token, '[redacted]') : said) || '""'),
-        response.status,
-        response.headers,
-      )
+      const { error } = JSON.parse((token ? said.replaceAll(token, '[redacted]') : said) || '{}') as { error?: unknown }
+      throw providerError(error, response.status, response.headers)
     },
     read: readChunks,
   })
