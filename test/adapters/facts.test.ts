@@ -35,7 +35,9 @@ const effort = (level: string) => ({ reasoning: { effort: level } }) as Params
 
 const FITS: [string, Params, object, ModelFacts?][] = [
   ['openai/gpt-6.3-astra', { reasoning: false, temperature: 1 }, { reasoning: { effort: 'low' }, temperature: _ }],
+  ['openai/gpt-6.3-astra', { temperature: 0 }, { temperature: _ }],
   ['openai/gpt-6.1-terra', { reasoning: false }, { reasoning: { effort: 'none' } }],
+  ['openai/gpt-6-luna', { reasoning: false, temperature: 0 }, { reasoning: { effort: 'none' }, temperature: 0 }],
   ['openai/gpt-5-2025-08-07', effort('max'), { reasoning: { effort: 'high' } }],
   ['openai/gpt-5.2', { temperature: 1 }, { temperature: 1 }],
   ['openai/gpt-4.1', { ...effort('high'), maxTokens: 99_999 }, { reasoning: _, max_output_tokens: 32_768 }],

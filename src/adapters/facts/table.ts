@@ -73,7 +73,6 @@ const TABLE: [Subject, ModelFacts][] = [
   [{ name: /^o[34]\b/ }, { contextWindowSize: 200_000, maxOutputTokens: 100_000 }],
   [{ name: /^gpt-oss/ }, { thinking: 'always', efforts: THREE }],
   [{ name: /^gpt-[5-9]/ }, { thinking: 'always', efforts: FIVE, temperature: 'without_thinking' }],
-  [{ name: /^gpt-[6-9]/ }, { temperature: false }],
   [{ name: /^gpt-[56]/ }, { maxOutputTokens: 128_000 }],
   [{ name: /^gpt-5(?!-\d\b)/ }, { efforts: ['minimal', ...THREE] }],
   [{ name: /^gpt-5-[1-4]\b/ }, { thinking: 'optional', efforts: FOUR }],
