@@ -1,6 +1,6 @@
 // From speech to an agent to speech, with an interruption: `voice.ts [caller.wav] [reply.wav]`.
 // The server is scripted. It takes any sound for speech and answers with a tone.
-import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdtempSync, readFileSync, realpathSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { audio, isText, isToolCall, param, sleep, textOf, tool, type Frame } from 'it-harness'
@@ -8,12 +8,14 @@ import { agent } from 'it-harness/harnesses'
 import { openaiRealtime, sentences } from 'it-harness/realtime'
 import { memorySessions, readSession } from 'it-harness/sessions'
 import { mockRealtime } from 'it-harness/testing'
+import { replaceFile } from 'it-harness/tools'
 import wavefile from 'wavefile'
 
 const [
   input = new URL('data/caller.wav', import.meta.url),
   output = join(mkdtempSync(join(tmpdir(), 'voice-')), 'reply.wav'),
 ] = process.argv.slice(2)
+if (existsSync(output) && realpathSync(output) === realpathSync(input)) throw new Error('Give the reply another name')
 
 /** One utterance, as 16-bit mono at 24 kHz, with the silence that ends a turn. */
 function speechIn(file: string | URL): Frame[] {
@@ -57,7 +59,7 @@ async function talkOver(): Promise<void> {
 const reply = new wavefile.WaveFile()
 const samples = new Int16Array(new Uint8Array(Buffer.concat(played)).buffer)
 reply.fromScratch(1, 24_000, '16', samples)
-writeFileSync(output, reply.toBuffer())
+await replaceFile(output, reply.toBuffer())
 console.log(`Wrote ${samples.length / 24} ms of sound`)
 console.error(`The reply is in ${output}`)
 console.log('Stored:', textOf((await readSession(sessions, 'call')).messages[3]!))

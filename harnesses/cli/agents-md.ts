@@ -29,6 +29,11 @@ export async function loadAgentsMd(root: string, warn: (message: string) => void
   return { name: NAME, system: [preface, ...sections].join('\n\n') }
 }
 
+/** The files that `loadAgentsMd` reads, where they exist. */
+export function agentsMdPaths(root: string): string[] {
+  return existsSync(root) ? foldersDownTo(realpathSync(root)).map((folder) => join(folder, NAME)) : []
+}
+
 function foldersDownTo(root: string): string[] {
   const folders = [root]
   while (!existsSync(join(folders[0]!, '.git'))) {

@@ -1,12 +1,14 @@
 /** From `--ask`, `--allow` and `--permissions` to tool layers. */
 import { describeError, type Tool, type ToolLayer } from 'it-harness'
 import { permissions, type PermissionOptions, type PermissionRule } from 'it-harness/tools'
-import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser'
-import { readFile } from 'node:fs/promises'
+import { parse, printParseErrorCode, visit, type ParseError } from 'jsonc-parser'
+import { createReadStream } from 'node:fs'
+import { buffer } from 'node:stream/consumers'
 import { hasShell, type AgentFlags } from './flags.ts'
 import { UsageError } from './usage.ts'
 
 const FILE_VERSION = 1
+const MAX_FILE_BYTES = 4 * 1024 * 1024
 const GROUPS = new Map<string, (tool: Tool) => boolean>([
   ['all', () => true],
   ['edits', ({ paths, annotations }) => paths !== undefined && !annotations?.readOnlyHint],
@@ -53,12 +55,15 @@ function allowCommand(command: string): PermissionRule {
 
 async function readRules(file: string): Promise<PermissionOptions> {
   try {
-    const text = new TextDecoder().decode(await readFile(file))
+    const bytes = await buffer(createReadStream(file, { end: MAX_FILE_BYTES }))
+    if (bytes.length > MAX_FILE_BYTES) throw new Error(`it is over the limit of ${MAX_FILE_BYTES} bytes`)
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes)
     const errors: ParseError[] = []
     const value: unknown = parse(text, errors, { allowTrailingComma: true })
     for (const { error, offset } of errors) {
       throw new Error(`${printParseErrorCode(error)} on line ${text.slice(0, offset).split('\n').length}`)
     }
+    assertUniqueKeys(text)
     if (typeof value !== 'object' || value === null || Array.isArray(value)) throw new Error('write { "rules": [...] }')
     const { version = FILE_VERSION, ...options } = value as PermissionOptions & { version?: unknown }
     if (version !== FILE_VERSION) {
@@ -69,4 +74,16 @@ async function readRules(file: string): Promise<PermissionOptions> {
   } catch (thrown) {
     throw new UsageError(`${file} cannot be used: ${describeError(thrown).replace(/^permissions: /, '')}`)
   }
+}
+
+/** The parser keeps the last of two, so a rule that denies could be lost. */
+function assertUniqueKeys(text: string): void {
+  const seen = new Set<string>()
+  visit(text, {
+    onObjectProperty(key, _offset, _length, line, _column, pathOf) {
+      const place = JSON.stringify([pathOf(), key])
+      if (seen.has(place)) throw new Error(`${JSON.stringify(key)} stands a second time on line ${line + 1}`)
+      seen.add(place)
+    },
+  })
 }

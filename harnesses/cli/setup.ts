@@ -6,7 +6,7 @@ import { connectMcp, fileTokens, type Elicit, type McpConfig, type McpOptions, t
 import { resolveModel } from 'it-harness/models'
 import { compaction, memorySessions, type SessionStore } from 'it-harness/sessions'
 import { fileTools, loadSkills, openShell } from 'it-harness/tools'
-import { loadAgentsMd } from './agents-md.ts'
+import { agentsMdPaths, loadAgentsMd } from './agents-md.ts'
 import { hasShell, type AgentFlags } from './flags.ts'
 import { assertFreeForTrace } from './outputs.ts'
 import { assertAskedToolsExist, permissionLayers } from './rules.ts'
@@ -73,7 +73,9 @@ export async function setUpAgent(
       extension,
       files,
       permissions,
-      'AGENTS.md',
+      hasShell(flags) ? rootOf(flags, frontend) : undefined,
+      agentsMdPaths(rootOf(flags, frontend)),
+      stateFolder('tokens'),
       sessionsFolder(flags['sessions-dir']),
     ]
     await assertFreeForTrace(flags.trace, inputs.flat())

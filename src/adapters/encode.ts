@@ -1,5 +1,5 @@
 /** A request body as JSON text. */
-import { stringifyVerbatim, Verbatim } from './digits.ts'
+import { stringifyVerbatim, Verbatim } from '../frames/verbatim.ts'
 import type { Fields } from './provider.ts'
 
 /** The field that holds the conversation, in each protocol. */

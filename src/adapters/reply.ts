@@ -47,7 +47,7 @@ export interface OpenCall {
   text: string
   /** The provider says that the arguments were cut off. */
   isCut?: boolean
-  /** Another library may have parsed the arguments and written them again. */
+  /** The provider or another library may have parsed the arguments and written them again. */
   mayBeRounded?: boolean
   isClosed?: boolean
   opaque?: Opaque

@@ -48,3 +48,9 @@ function ofError(error: Error): object {
 function refuse(key: string, kind: string): never {
   throw new TypeError(`${key === '' ? 'it' : `"${key}"`} is a ${kind}, which JSON cannot hold`)
 }
+
+/** A replacer for `JSON.stringify`, so that equal values have the same text. */
+export function sortKeys(_: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+}

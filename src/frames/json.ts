@@ -1,11 +1,12 @@
 /** JSON text to values, without the silent rounding of `JSON.parse`. */
 import type { ToolCall } from './messages.ts'
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g
+/** The start of a string, or a whole number literal that is long or has an exponent. */
+const QUOTE_OR_NUMBER = /"|(?<![\d.eE+-])-?(?=[\d.]{16}|[\d.]+[eE])\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g
 /** A number with fewer digits and a shorter exponent is always safe, so most text needs no scan. */
 const LONG_NUMBER = /\d[\d.]{15}|\d[eE][+-]?\d{3}/
 
-const significantDigits = (literal: string): string => literal.replace(/[eE].*|\D/g, '').replace(/^0+|0+$/g, '')
+const significantDigits = (literal: string): string => literal.replace(/[eE].*|\D/g, '').replace(/^0+|(?<!0)0+$/g, '')
 
 /**
  * Whether a number literal keeps its meaning as a JavaScript number. A long fraction may round, as in any language.
@@ -21,13 +22,34 @@ export function isExactNumber(literal: string): boolean {
 export function parseExact(json: string): { value: unknown; inexact: string[] } {
   const value: unknown = JSON.parse(json)
   const inexact: string[] = []
-  if (!LONG_NUMBER.test(json)) return { value, inexact }
-  const quoted = json.replace(STRING_OR_NUMBER, (token) => {
-    if (token.startsWith('"') || isExactNumber(token)) return token
-    inexact.push(token)
-    return `"${token}"`
-  })
-  return { value: inexact.length > 0 ? JSON.parse(quoted) : value, inexact }
+  let quoted = ''
+  let copied = 0
+  for (const { 0: literal, index } of longNumbersIn(json)) {
+    if (isExactNumber(literal)) continue
+    inexact.push(literal)
+    quoted += `${json.slice(copied, index)}"${literal}"`
+    copied = index + literal.length
+  }
+  return { value: inexact.length > 0 ? JSON.parse(quoted + json.slice(copied)) : value, inexact }
+}
+
+/** Strings are stepped over by hand, since a pattern for one runs out of stack at a few million escapes. */
+function* longNumbersIn(json: string): Generator<RegExpExecArray> {
+  if (!LONG_NUMBER.test(json)) return
+  const tokens = new RegExp(QUOTE_OR_NUMBER)
+  for (let found; (found = tokens.exec(json));) {
+    if (found[0] === '"') tokens.lastIndex = endOfString(json, found.index)
+    else yield found
+  }
+}
+
+function endOfString(json: string, start: number): number {
+  for (let at = start; (at = json.indexOf('"', at + 1)) >= 0;) {
+    let backslashes = 0
+    while (json[at - 1 - backslashes] === '\\') backslashes++
+    if (backslashes % 2 === 0) return at + 1
+  }
+  return json.length
 }
 
 /**
@@ -35,9 +57,10 @@ export function parseExact(json: string): { value: unknown; inexact: string[] } 
  * JavaScript keeps. One number with more digits shows that the text was not rounded, and then there is none.
  */
 export function roundedNumberIn(json: string): string | undefined {
-  if (!LONG_NUMBER.test(json)) return undefined
-  const long = json.match(STRING_OR_NUMBER)?.filter((token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(+token))
-  return long?.every(isExactNumber) ? long.find((each) => significantDigits(each).length >= 14) : undefined
+  const long = Array.from(longNumbersIn(json), ([literal]) => literal).filter(
+    (token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(+token),
+  )
+  return long.every(isExactNumber) ? long.find((each) => significantDigits(each).length >= 14) : undefined
 }
 
 /** A call's arguments from the text that a model wrote. Text that cannot be read as it stands is kept in `malformed`. */

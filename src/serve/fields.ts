@@ -1,4 +1,5 @@
 /** Readers of a client's JSON. Each gives the value with its type, or refuses and names the field. */
+import { parseExact } from '../frames/json.ts'
 import { refuse } from './errors.ts'
 
 const MAX_DEPTH = 200
@@ -48,10 +49,14 @@ export function optional<Value>(value: unknown, path: string, read: Reader<Value
   return value === undefined || value === null ? undefined : read(value, path)
 }
 
+/** In `messages`, a number that JavaScript would round becomes a string of its digits. A schema's bounds stay numbers. */
 export function parseObject(json: string, what: string): Fields {
   let value: unknown
   try {
-    value = JSON.parse(json)
+    const exact = parseExact(json)
+    const { messages } = Object(exact.value) as Fields
+    value = exact.inexact.length > 0 ? JSON.parse(json) : exact.value
+    if (messages !== undefined) (value as Fields).messages = messages
   } catch {
     refuse(400, 'invalid_request', `${what} is not valid JSON.`)
   }

@@ -3,7 +3,9 @@
  * that work, so it cannot send it back. It is kept here, or the model would have to do it all again.
  */
 import { createHash, type Hash } from 'node:crypto'
+import { sortKeys } from '../frames/json-value.ts'
 import { callsOf, type Message, type ToolCall } from '../frames/messages.ts'
+import { isInexactNumber } from '../json/forms.ts'
 import type { Clock } from '../streams/clock.ts'
 import { createMemory } from './memory.ts'
 
@@ -46,8 +48,18 @@ export function createHiddenTurns(clock: Clock): RestoreTurns {
 function keyOf(before: Hash, calls: ToolCall[]): string {
   return before
     .copy()
-    .update(JSON.stringify(calls.map(({ id, name, input }) => [id, name, input])))
+    .update(
+      JSON.stringify(
+        calls.map(({ id, name, input }) => [id, name, input]),
+        asAnyClientHasIt,
+      ),
+    )
     .digest('base64')
+}
+
+/** A client that parses a call's arguments may send them back with sorted keys, or with a long number rounded. */
+function asAnyClientHasIt(key: string, value: unknown): unknown {
+  return isInexactNumber(value) ? Number(value) : sortKeys(key, value)
 }
 
 function hasHiddenWork({ content }: Message): boolean {

@@ -1,7 +1,9 @@
 /** A reply from the answering side, before a protocol gives it a shape. The server and the mock provider make these. */
 import type { Citation } from '../frames/extras.ts'
+import { parseExact } from '../frames/json.ts'
 import type { ErrorKind, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
+import { Verbatim } from '../frames/verbatim.ts'
 import type { CallType } from './responses-calls.ts'
 
 export interface CallPiece {
@@ -101,7 +103,8 @@ export function joinText(pieces: Piece[], type: TextPiece['type']): string {
 /** For a protocol whose arguments must be an object. What is not JSON is wrapped, as Anthropic advises for such text. */
 export function parseInput(written: string): unknown {
   try {
-    return JSON.parse(written)
+    const { value, inexact } = parseExact(written)
+    return inexact.length > 0 ? new Verbatim(written) : value
   } catch {
     return { INVALID_JSON: written }
   }

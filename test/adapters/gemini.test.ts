@@ -177,6 +177,14 @@ test('a long number reaches the tool and goes back with its digits', async () =>
   assert.match(body, '"args":{"id":1234567890123456789}')
 })
 
+test('a long number that came as a double is marked, so that its call does not run', async () => {
+  const id = Number('1234567890123456789')
+  for (const given of [{ args: { id } }, { partialArgs: [{ jsonPath: '$.id', numberValue: id }] }]) {
+    const { toolCalls } = await read('gemini', parts([{ functionCall: { name: 'f', ...given } }]))
+    assert.is(toolCalls[0]!.malformed, '{"id":1234567890123456800}')
+  }
+})
+
 test('streamed arguments are assembled, and do not run when the limit cuts them off', async () => {
   const values = [
     ['$.a[0].b', 'x'],

@@ -31,4 +31,12 @@ test('arguments keep their text when it cannot be read as it stands', () => {
   for (const empty of ['', ' \n', 'null']) assert.equal(parseArguments(empty), { input: {} })
 })
 
+test('strings end where JSON ends them, however many escapes they have', () => {
+  for (const text of ['\\', '\\"', '"\\\\', '\n'.repeat(5_000_000)]) {
+    const { value, inexact } = parseExact(`[${JSON.stringify(text)},-1234567890123456789,"1e999",1.5e-7]`)
+    assert.ok((value as unknown[])[0] === text)
+    assert.equal([(value as unknown[]).slice(1), inexact.length], [['-1234567890123456789', '1e999', 1.5e-7], 1])
+  }
+})
+
 test.run()

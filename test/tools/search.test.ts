@@ -212,4 +212,10 @@ test('it keeps the laws', async () => {
   assert.ok(report.ok, JSON.stringify(report))
 })
 
+test('a number that was rounded on its way does not get through call_tool', async () => {
+  const malformed = `{"name":"${NAME}","input":{"id":1234567890123456800}}`
+  const given = await outputsOf([{ calls: [{ name: 'call_tool', malformed }] }])
+  assert.match(given[0]!, 'may have been rounded')
+})
+
 test.run()

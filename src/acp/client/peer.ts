@@ -1,6 +1,6 @@
 /** The connection to one process of an agent, which all of its sessions share. */
 import type * as acp from '@agentclientprotocol/sdk'
-import { describeError, HarnessError } from 'it-harness'
+import { describeError, HarnessError, parseJson } from 'it-harness'
 import { ownInfo, type Sdk } from '../sdk.ts'
 import { failure, type AgentProcess } from './process.ts'
 
@@ -135,12 +135,8 @@ export async function connect(sdk: Sdk, child: AgentProcess, timeoutMs: number):
   }
 }
 
-/** Many programs also log to their output. */
+/** Many programs also log to their output. A long id in a call keeps its digits, so a person approves the real one. */
 function parse(line: string): acp.AnyMessage | undefined {
-  try {
-    const message = JSON.parse(line) as acp.AnyMessage
-    return message.jsonrpc === '2.0' ? message : undefined
-  } catch {
-    return undefined
-  }
+  const message = parseJson(line) as acp.AnyMessage | undefined
+  return message?.jsonrpc === '2.0' ? message : undefined
 }

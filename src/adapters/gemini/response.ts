@@ -31,6 +31,7 @@ export function readChunks(reply: Reply): EventHandler<GeminiChunk> {
       endCall()
       hasCalls = true
       const call = reply.openCall(id, name)
+      call.mayBeRounded = true // The protocol holds each number as a double.
       if (thoughtSignature) call.opaque = { geminiFields: { thoughtSignature } }
       if (args !== undefined) {
         reply.input(call, toJson(args))

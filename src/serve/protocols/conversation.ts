@@ -12,6 +12,7 @@ import type {
   ToolResultBlock,
 } from '../../frames/messages.ts'
 import { describeError } from '../../frames/errors.ts'
+import { parseArguments } from '../../frames/json.ts'
 import { invalid, list, shallow, string, type Reader } from '../fields.ts'
 
 /** One message as a client sent it. A result is known by the id of its call alone. */
@@ -52,14 +53,9 @@ export function toOutput(content: ContentBlock[]): ToolResultBlock['output'] {
 
 /** A call's arguments, which OpenAI's protocols send as JSON in a string. */
 export function readArguments(value: unknown, path: string): Pick<ToolCallBlock, 'input' | 'malformed'> {
-  const written = string(value, path)
-  let input: unknown
-  try {
-    input = JSON.parse(written || '{}')
-  } catch {
-    return { input: {}, malformed: written }
-  }
-  return { input: shallow(input, path) }
+  const read = parseArguments(string(value, path))
+  shallow(read.input, path)
+  return read
 }
 
 export function needsState(path: string, remedy: string): never {

@@ -7,6 +7,7 @@ import { isToolCall, usageOf } from '../../frames/guards.ts'
 import { createTranscript } from '../../frames/transcript.ts'
 import type { Frames } from '../../frames/types.ts'
 import { addUsage, type Usage } from '../../frames/usage.ts'
+import { stringifyVerbatim } from '../../frames/verbatim.ts'
 import type { Encoding, Ending, Head, Piece, StreamEncoder } from '../../wire/reply.ts'
 import { afterToolUse, STOPPED, toClientError } from '../errors.ts'
 import { boolean, name, optional, type Fields } from '../fields.ts'
@@ -98,7 +99,10 @@ async function* toReply(frames: Frames, isJson: boolean, hasUsedTool: () => bool
 async function toJson(reply: Reply, encoding: Encoding, head: Head): Promise<Response> {
   const pieces: Piece[] = []
   for await (const piece of reply) {
-    if (piece.type === 'end') return Response.json(encoding.json(head, pieces, piece))
+    if (piece.type === 'end') {
+      const json = stringifyVerbatim(encoding.json(head, pieces, piece))
+      return new Response(json, { headers: { 'content-type': 'application/json' } })
+    }
     pieces.push(piece)
   }
   throw new HarnessError(STOPPED)

@@ -3,7 +3,7 @@
  * models do. A signature holds all that is needed to check it, so it outlives the mock that made it.
  */
 import { createHash } from 'node:crypto'
-import { sortKeys } from '../../toolbox/results/replay-results.ts'
+import { sortKeys } from '../../frames/json-value.ts'
 import { blocksOf, isThinking, placedBlocks } from '../requests/anthropic-content.ts'
 import type { Wire } from '../requests/rule.ts'
 

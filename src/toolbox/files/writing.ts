@@ -66,6 +66,11 @@ export function writingTools(workspace: Workspace, maxFileBytes: number): Tool[]
   ) {
     async function checked(input: Input, signal?: AbortSignal): Promise<Rewrite> {
       const rewrite = await plan(input, signal)
+      if (!rewrite.newText.isWellFormed()) {
+        throw new Error(
+          `${rewrite.path} was not changed. It would have half a surrogate pair, which UTF-8 cannot hold.`,
+        )
+      }
       const size = Buffer.byteLength(rewrite.newText)
       if (size <= maxFileBytes) return rewrite
       throw new Error(`${rewrite.path} would have ${size} bytes, and the limit is ${maxFileBytes}.`)

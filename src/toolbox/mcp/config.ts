@@ -1,8 +1,9 @@
 /** The configuration files that editors and other MCP clients read too. */
-import { readFile } from 'node:fs/promises'
+import { createReadStream } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, resolve } from 'node:path'
-import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser'
+import { buffer } from 'node:stream/consumers'
+import { parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser'
 import { describeError } from '../../frames/errors.ts'
 import { isObject } from '../../json/parse.ts'
 import type { Variables } from './variables.ts'
@@ -30,6 +31,8 @@ export interface Configuration {
   servers: [name: string, entry: unknown][]
   variables: Variables
 }
+
+const MAX_FILE_BYTES = 64 * 1024 * 1024
 
 const isServer = (entry: unknown): boolean =>
   isObject(entry) &&
@@ -76,7 +79,9 @@ function defaultInputs({ inputs, mcp }: Record<string, unknown>): Variables['inp
 
 export async function readText(path: string, what: string): Promise<string> {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path))
+    const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES }))
+    if (bytes.length > MAX_FILE_BYTES) throw new RangeError(`it is over the limit of ${MAX_FILE_BYTES} bytes`)
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes)
   } catch (cause) {
     throw new Error(`${what} cannot be read: ${describeError(cause)}`, { cause })
   }
@@ -85,12 +90,20 @@ export async function readText(path: string, what: string): Promise<string> {
 async function readJson(path: string, where: string): Promise<unknown> {
   const text = await readText(path, where)
   const errors: ParseError[] = []
-  const value: unknown = parse(text, errors, { allowTrailingComma: true })
-  if (!errors[0]) return value
+  const tree = parseTree(text, errors, { allowTrailingComma: true })
+  if (!errors[0]) return valueOf(tree!, text)
   // The text around the fault is not quoted, since a key may stand there.
   const lines = text.slice(0, errors[0].offset).split('\n')
   const problem = printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, ' $&')
   throw new SyntaxError(
     `${where} is not JSON: ${problem.toLowerCase()} at line ${lines.length}, column ${lines.at(-1)!.length + 1}`,
   )
+}
+
+/** A number stays the text that was written, since it goes on as text, and may be a long id or a version such as 1.10. */
+function valueOf({ type, value, offset, length, children = [] }: Node, text: string): unknown {
+  if (type === 'number') return text.slice(offset, offset + length)
+  const inner = children.map((child) => valueOf(child, text))
+  if (type === 'object') return Object.fromEntries(inner as [string, unknown][])
+  return type === 'array' || type === 'property' ? inner : value
 }

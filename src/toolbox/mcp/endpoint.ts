@@ -1,7 +1,6 @@
 /** From one server's entry to what it takes to reach the server. */
 import { homedir } from 'node:os'
 import { resolve } from 'node:path'
-import { parseEnv } from 'node:util'
 import { describeError } from '../../frames/errors.ts'
 import { isObject } from '../../json/parse.ts'
 import { readText } from './config.ts'
@@ -116,7 +115,7 @@ async function toStdio(entry: Entry, read: Reader, variables: Variables, secrets
   if (command === '' || command !== command.trim()) throw new TypeError('command is empty, or has a space at an end')
 
   const file = envFile === undefined ? undefined : resolve(variables.workspaceFolder, path(envFile, 'envFile'))
-  const fromFile = (file ? parseEnv(await readText(file, 'envFile')) : {}) as Record<string, string>
+  const fromFile = file ? await readEnvFile(file) : {}
   Object.values(fromFile).forEach(secrets.addSetting)
   return {
     command,
@@ -124,4 +123,10 @@ async function toStdio(entry: Entry, read: Reader, variables: Variables, secrets
     env: { ...fromFile, ...read.record(entry.env ?? entry.environment ?? {}, 'env') },
     cwd: cwd === undefined ? undefined : path(cwd, 'cwd'),
   }
+}
+
+/** Node's own `parseEnv` loses the variable after an indented comment, a line of spaces or an empty value. */
+async function readEnvFile(file: string): Promise<Record<string, string>> {
+  const { default: dotenv } = await import('dotenv')
+  return dotenv.parse(await readText(file, 'envFile'))
 }

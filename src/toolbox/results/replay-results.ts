@@ -1,4 +1,5 @@
 import { assertCalled } from '../../core/checks.ts'
+import { sortKeys } from '../../frames/json-value.ts'
 import { describeError } from '../../frames/errors.ts'
 import { privateEvent } from '../../frames/events.ts'
 import { event } from '../../frames/factories.ts'
@@ -67,11 +68,6 @@ function whoAsks(context: ToolContext): unknown {
     throw new Error('replayResults cannot tell whose run this is from its context. Give it a `scope` function.')
   }
   return [session, metadata, clientOf(request, run)]
-}
-
-export function sortKeys(_: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
 }
 
 function parseRecorded(text: string, file: string): Recorded {

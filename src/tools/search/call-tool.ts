@@ -29,6 +29,8 @@ export function unwrapCall({ id, input, malformed }: ToolCall, tools: readonly T
   if (!isObject(given) || typeof given.name !== 'string') {
     return { problems: [`${CALL} needs valid JSON with a name and an input. Call it again.`] }
   }
+  const { problems } = mendArguments({ input, malformed }, {})
+  if (problems) return { problems }
   const { name, input: inner, ...extraKeys } = given
   const spec = tools.find((each) => each.name === name && !each.hosted)
   if (!spec) return { problems: [`There is no tool named ${name}. Search with ${FIND}.`] }

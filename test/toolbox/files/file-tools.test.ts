@@ -179,4 +179,11 @@ test('a glob takes brackets, parentheses and backslashes as people write them', 
   assert.is(await ok('grep', { pattern: String.raw`^\p{L}$` }), 'app/(admin)/[id]/page.ts:1: é')
 })
 
+test('text that UTF-8 cannot hold is refused, and the file stays as it was', async () => {
+  const { fails, content } = inMemory({ 'a.txt': 'a😀b' })
+  assert.match(await fails('edit_file', { path: 'a.txt', old_string: '\ud83d', new_string: 'x' }), 'surrogate')
+  assert.match(await fails('write_file', { path: 'a.txt', content: '\ud83d' }), 'surrogate')
+  assert.is(await content('a.txt'), 'a😀b')
+})
+
 test.run()

@@ -78,4 +78,11 @@ test('a placeholder that cannot be filled is named, and nothing is sent', async 
   assert.is(await ok('s__key'), 'v')
 })
 
+test('numbers and the lines of an envFile reach the server as they were written', async () => {
+  const root = scratch({ 'a.env': 'A=1\r\n  \r\nB=2\r\n  # why\r\nC= \r\n\tD="x # y"\r\n# E=5' })
+  const entry = `"args": [1.10], "env": { "ID": 1234567890123456789 }, "envFile": ${JSON.stringify(join(root, 'a.env'))}`
+  const { all } = await endpoints(`{ "servers": { "s": { "command": "run", ${entry} } } }`)
+  assert.equal([all[0].args, all[0].env], [['1.10'], { A: '1', B: '2', C: '', D: 'x # y', ID: '1234567890123456789' }])
+})
+
 test.run()
