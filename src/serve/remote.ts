@@ -75,8 +75,13 @@ export function remote({ url, model, apiKey }: RemoteOptions): Duplex {
   function connect(): WebSocket {
     const headers = apiKey === undefined ? {} : { authorization: `Bearer ${apiKey}` }
     const opened = new WebSocket(address, { headers, handshakeTimeout: HANDSHAKE_TIMEOUT_MS })
-    const lost = (message: string): Failure => ({ message, kind: 'network', retryable: true })
-    opened.on('open', () => unsent.splice(0).forEach((text) => opened.send(text)))
+    // Once a request can have arrived, a tool may have run, even with no frame to show it.
+    let hasOpened = false
+    const lost = (message: string): Failure => ({ message, kind: 'network', retryable: !hasOpened })
+    opened.on('open', () => {
+      hasOpened = true
+      for (const text of unsent.splice(0)) opened.send(text)
+    })
     opened.on('unexpected-response', (_, response) => void readRefusal(response).then(fail))
     opened.on('error', (thrown) => fail(lost(`The connection failed: ${thrown.message}`)))
     opened.on('close', (code) =>

@@ -278,4 +278,12 @@ test('permission rules decide its requests, and leave to a person what they do n
   }
 })
 
+test('a long id in the agent’s call keeps its digits', async () => {
+  const { hosted } = await start(
+    shared.stage,
+    script(call('a', { rawInput: { id: '1234567890123456789n' } }), done('a', 'ok')),
+  )
+  assert.equal(hosted![0]!.input, { id: '1234567890123456789' })
+})
+
 test.run()

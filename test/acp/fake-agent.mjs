@@ -8,9 +8,9 @@ const answers = new Map()
 const cancels = new Map()
 let count = 0
 
-/** It blocks while the pipe is full. */
+/** It blocks while the pipe is full. A string such as "12n" goes out as a number. */
 function send(message) {
-  const bytes = Buffer.from(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`)
+  const bytes = Buffer.from(`${JSON.stringify({ jsonrpc: '2.0', ...message }).replace(/"(\d+)n"/g, '$1')}\n`)
   for (let sent = 0; sent < bytes.length;) sent += writeSync(1, bytes, sent)
 }
 

@@ -1,4 +1,5 @@
 import { on, once } from 'node:events'
+import { connect, createServer, type AddressInfo } from 'node:net'
 import {
   abort,
   cancel,
@@ -8,8 +9,12 @@ import {
   fromDuplex,
   nextExchange,
   param,
+  retry,
+  start,
   text,
   textOf,
+  tool,
+  wrap,
   type Duplex,
   type Frame,
 } from 'it-harness'
@@ -205,6 +210,27 @@ test('shutdown closes an idle socket at once, and a busy one after its exchange'
   gate.release()
   assert.is((await collect(nextExchange(busy))).reason, 'end')
   await closed
+})
+
+test('retry() does not repeat a run whose connection was lost while a tool ran', async () => {
+  let runs = 0
+  let cut = () => {}
+  const pay = tool({ name: 'pay', inputSchema: {}, execute: () => (cut(), ++runs) })
+  const model = scripted(({ messages }) => (messages.length === 1 ? { calls: [{ name: 'pay' }] } : 'Paid.'))
+  const { port } = await serve(agent({ model, tools: [pay] }))
+  const proxy = createServer((near) => {
+    const far = connect(port, '127.0.0.1')
+    cut = () => [near, far].forEach((each) => each.destroy())
+    near.on('error', cut).pipe(far).on('error', cut).pipe(near)
+  })
+  await once(proxy.listen(0, '127.0.0.1'), 'listening')
+  const url = `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`
+  const stage = wrap(
+    fromDuplex(() => open(url)),
+    retry({ baseDelayMs: 0 }),
+  )
+  const { error } = await start(stage, 'Pay.').finally(() => proxy.close())
+  assert.equal([runs, error?.kind], [1, 'network'])
 })
 
 test.run()
