@@ -43,6 +43,13 @@ export function messageId(head: Head, outputIndex: number): string {
   return `msg_${head.id}_${outputIndex}`
 }
 
+/** The item of a call at this place in a response's output. */
+export function callItem(head: Head, outputIndex: number, piece: CallPiece): ResponsesItem {
+  const { id, name, namespace, fragments, callType: type = 'function_call' } = piece
+  const call = toCallItem(type, id, name, fragments.join(''))
+  return { id: `${formOf(type).prefix}_${head.id}_${outputIndex}`, ...call, type, namespace }
+}
+
 function encoder(head: Head): StreamEncoder & { response(ending: Ending): object } {
   const output: ResponsesItem[] = []
   let sequence = 0
@@ -120,10 +127,10 @@ function encoder(head: Head): StreamEncoder & { response(ending: Ending): object
     return [...opening, emit('output_text.annotation.added', { ...place, annotation })]
   }
 
-  function addCall({ id, name, namespace, fragments, callType: type = 'function_call' }: CallPiece): string[] {
-    const { field, prefix, isNamed } = formOf(type)
-    const call = toCallItem(type, id, name, fragments.join(''))
-    const item: ResponsesItem = { id: `${prefix}_${head.id}_${output.length}`, ...call, type, namespace }
+  function addCall(piece: CallPiece): string[] {
+    const { name, fragments, callType: type = 'function_call' } = piece
+    const { field, isNamed } = formOf(type)
+    const item = callItem(head, output.length, piece)
     if (!isNamed) return [added(item), done(item)]
     const place = { item_id: item.id, output_index: output.length }
     const deltas = type === 'function_call' ? fragments : [item[field]]

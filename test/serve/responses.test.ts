@@ -118,6 +118,29 @@ test('a message comes back by its id for its own client alone, unless store was 
   assert.equal(model.requests.at(-1)!.messages[1]!.content, [{ type: 'text', text: 'Hi there.' }])
 })
 
+test('each kind of call comes back by its id, as the AI SDK sends it', async () => {
+  const calls = [
+    { name: 'shell', input: { commands: ['ls'] } },
+    { name: 'apply_patch', input: { type: 'delete_file', path: 'a' } },
+    { name: 'sql', input: { input: 'select 1' } },
+    { name: 'weather', input: { city: 'Oslo' } },
+  ]
+  const model = scripted({ text: 'Wait.', calls }, 'Done.', 'Done.')
+  const { openai } = await serve(model)
+  const tools: any[] = [
+    { type: 'shell' },
+    { type: 'apply_patch' },
+    { type: 'custom', name: 'sql' },
+    { type: 'function', name: 'weather', parameters: { type: 'object' } },
+  ]
+  const { output } = await openai.responses.create({ model: 'bot', input: 'Hi', tools })
+  for (const items of [output, output.map(({ id }) => ({ type: 'item_reference', id }))]) {
+    await openai.responses.create({ model: 'bot', input: [...hello, ...items] as any, tools })
+  }
+  assert.is(model.requests[2]!.messages[1]!.content.length, 5)
+  assert.equal(model.requests[2]!.messages, model.requests[1]!.messages)
+})
+
 test('what needs stored state or a hosted tool is refused by name', async () => {
   const model = scripted()
   const { post } = await serve(model)

@@ -46,7 +46,7 @@ export function readInput(input: unknown, tools: ClientTools, memory: Memory): T
     else turns.push(systemTurn(readParts(item.content, at, readTextPart)))
   }
 
-  list(input, 'input', (value, path) => {
+  function addItem(value: unknown, path: string): unknown {
     const item = object(value, path)
     const implied = item.role === undefined && item.id !== undefined ? 'item_reference' : 'message'
     const callId = (): string => name(item.call_id, `${path}.call_id`)
@@ -94,10 +94,10 @@ export function readInput(input: unknown, tools: ClientTools, memory: Memory): T
         if (item.execution !== 'client') return
         return turns.push({ role: 'tool', id: callId(), output: 'The tools that were found are now available.' })
       case 'item_reference': {
-        const text = memory.get(name(item.id, `${path}.id`))
+        const kept = memory.get(name(item.id, `${path}.id`))
         const problem =
           'is an item_reference that this server does not hold: send the item itself, or set store to false'
-        return addOutput(readText(text ?? invalid(path, problem), path))
+        return addItem(JSON.parse(kept ?? invalid(path, problem)), path)
       }
       case 'additional_tools':
         return tools.declare(item.tools, `${path}.tools`)
@@ -106,7 +106,9 @@ export function readInput(input: unknown, tools: ClientTools, memory: Memory): T
       case 'reasoning':
         return // The server sends none of these, so they are another model's.
     }
-  })
+  }
+
+  list(input, 'input', addItem)
   return turns
 }
 

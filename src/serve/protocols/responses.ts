@@ -1,7 +1,7 @@
 /** OpenAI's Responses API, without stored responses. Fields that are not read here have no effect. */
 import type { Params } from '../../frames/params.ts'
 import type { Head } from '../../wire/reply.ts'
-import { messageId, responsesEncoding } from '../../wire/responses.ts'
+import { callItem, messageId, responsesEncoding, type ResponsesItem } from '../../wire/responses.ts'
 import { count, fieldsOf, string, type Fields } from '../fields.ts'
 import type { Memory } from '../memory.ts'
 import { CLIENT_SETTINGS, readEffort, readFormat, readSampling } from '../settings.ts'
@@ -54,9 +54,9 @@ export function readResponsesCall(body: Fields, { allowedSettings, memory }: Cal
   )
 }
 
-/** Unless it is told `store: false`, the AI SDK sends an earlier message back as its id alone, so its text is kept. */
+/** Unless it is told `store: false`, the AI SDK sends an earlier item back as its id alone, so each is kept. */
 async function* toItems(reply: Reply, head: Head, tools: ClientTools, memory: Memory | undefined): Reply {
-  const items: { type: string; text: string }[] = []
+  const items: { type: string; text: string; call?: ResponsesItem }[] = []
   for await (const piece of reply) {
     if (piece.type === 'end') {
       // The Agents SDK answers a response that has no output by sending the request again.
@@ -64,12 +64,16 @@ async function* toItems(reply: Reply, head: Head, tools: ClientTools, memory: Me
         items.push({ type: 'text', text: '' })
         yield { type: 'text', text: '' }
       }
-      for (const [at, { type, text }] of items.entries()) if (type !== 'call') memory?.set(messageId(head, at), text)
+      for (const [at, { text, call }] of items.entries()) {
+        const item = call ?? { id: messageId(head, at), role: 'assistant', content: text }
+        memory?.set(item.id!, JSON.stringify(item))
+      }
       // Typed clients require these two counts.
       yield { ...piece, usage: { cacheReadTokens: 0, reasoningTokens: 0, ...piece.usage } }
     } else if (piece.type === 'call') {
-      items.push({ type: 'call', text: '' })
-      yield tools.toWire(piece)
+      const call = tools.toWire(piece)
+      items.push({ type: 'call', text: '', call: callItem(head, items.length, call) })
+      yield call
     } else if (piece.type === 'citation') {
       if (!piece.source.url && !piece.source.fileId) continue
       if (items.at(-1)?.type !== 'text') items.push({ type: 'text', text: '' })
