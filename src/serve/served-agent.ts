@@ -3,6 +3,7 @@ import { superviseRun } from '../core/supervise.ts'
 import type { Stage } from '../core/types.ts'
 import { createFold } from '../frames/fold.ts'
 import type { ErrorContent, Frame } from '../frames/types.ts'
+import { toWritable } from '../frames/writable.ts'
 import { CLIENT } from '../parts/scope-keys.ts'
 import type { RestoreTurns } from './hidden-turns.ts'
 import { confineToolChoice } from './settings.ts'
@@ -49,7 +50,8 @@ export function servedAgent(agent: Stage, { model, client, showWork, restoreTurn
     const told = withoutInternals(frames)
     for await (const frame of showWork ? told : withoutWork(told, params.tools)) {
       if (fold && frame.type === 'END' && frame.content.pending) remember(frame.content.pending, fold.result().messages)
-      yield toolUse.hasBegun ? unrepeatable(frame) : frame
+      if (frame.type === 'EVENT') yield toWritable(frame)
+      else yield toolUse.hasBegun ? unrepeatable(frame) : frame
     }
   })
 }

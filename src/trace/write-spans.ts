@@ -10,7 +10,7 @@ import type { Clock } from '../streams/clock.ts'
 import { onAbort } from '../streams/signals.ts'
 import { createDigester, keptFrame } from './outlines.ts'
 import { TRACE, type Closing, type Fact, type Opening, type Seen } from './trace-file.ts'
-import { toWritable } from './writable.ts'
+import { toWritable } from '../frames/writable.ts'
 import { createRequestWriter, type Words } from './write-requests.ts'
 
 /** No method throws. One that cannot write ends the trace. */

@@ -1,10 +1,11 @@
+import { event, tool } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { scripted } from 'it-harness/testing'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
-import { closeServers, lookupTool, serve } from './support.ts'
+import { closeServers, greeting, lookupTool, serve } from './support.ts'
 
-const test = suite('long numbers in the calls of a client’s tools')
+const test = suite('long numbers on the served routes')
 test.afterEach(closeServers)
 
 const ID = '1234567890123456789'
@@ -15,24 +16,24 @@ const QUESTION = '{"role":"user","content":"Go."}'
 /** Bodies are text, as from a client whose language has long integers. */
 const PROTOCOLS = {
   'chat/completions': {
-    tool: `{"type":"function","function":{"name":"ship","parameters":${SCHEMA}}}`,
+    declared: `{"type":"function","function":{"name":"ship","parameters":${SCHEMA}}}`,
     answer: (input: string) =>
       `{"role":"assistant","tool_calls":[{"id":"c","type":"function","function":{"name":"ship","arguments":${JSON.stringify(input)}}}]},` +
       '{"role":"tool","tool_call_id":"c","content":"ok"}',
   },
   messages: {
-    tool: `{"name":"ship","input_schema":${SCHEMA}}`,
+    declared: `{"name":"ship","input_schema":${SCHEMA}}`,
     answer: (input: string) =>
       `{"role":"assistant","content":[{"type":"tool_use","id":"c","name":"ship","input":${input}}]},` +
       '{"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":"ok"}]}',
   },
 }
 
-for (const [path, { tool, answer }] of Object.entries(PROTOCOLS)) {
+for (const [path, { declared, answer }] of Object.entries(PROTOCOLS)) {
   async function open(model: ReturnType<typeof scripted>) {
     const { url } = await serve(agent({ model, tools: [lookupTool().tool] }))
     return async (...messages: string[]) => {
-      const body = `{"model":"bot","max_tokens":9,"tools":[${tool}],"messages":[${messages.join()}]}`
+      const body = `{"model":"bot","max_tokens":9,"tools":[${declared}],"messages":[${messages.join()}]}`
       const headers = { 'content-type': 'application/json', 'x-api-key': 'test-key' }
       return (await fetch(`${url}/v1/${path}`, { method: 'POST', headers, body })).text()
     }
@@ -58,5 +59,19 @@ for (const [path, { tool, answer }] of Object.entries(PROTOCOLS)) {
     assert.match(JSON.stringify(model.requests[0]!.params.tools), /"maximum":\d/)
   })
 }
+
+test('a bigint in a tool’s event does not cut the connection of a page', async () => {
+  const pay = tool({
+    name: 'pay',
+    inputSchema: {},
+    execute: (_, { emit }) => emit(event('progress', { id: BigInt(ID) })),
+  })
+  for (const protocol of ['ui', 'ag-ui']) {
+    const model = scripted({ calls: [{ name: 'pay' }] }, 'Paid.')
+    const { post } = await serve(agent({ model, tools: [pay] }), { showWork: true })
+    const response = await post(greeting, { path: `/v1/agents/bot/${protocol}` })
+    assert.match(await response.text(), new RegExp(`${ID}n.*Paid`, 's'))
+  }
+})
 
 test.run()

@@ -1,6 +1,6 @@
-import type { Frame } from '../frames/types.ts'
+import type { Frame } from './types.ts'
 
-/** An event may hold any value. A bigint or a cycle is put in words, so that one such frame does not end the trace. */
+/** An event may hold any value. A bigint or a cycle is put in words, so that one such frame does not end a trace or a response. */
 export function toWritable(frame: Frame): Frame {
   try {
     if (frame.type !== 'TEXT') JSON.stringify(frame)
