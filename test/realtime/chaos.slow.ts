@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { cancel, end, isTerminal, param, sleep, text, textOf, tool, type Frame } from 'it-harness'
+import { cancel, end, isTerminal, param, sleep, systemClock, text, textOf, tool, type Frame } from 'it-harness'
 import { agent } from 'it-harness/harnesses'
 import { memorySessions, readSession } from 'it-harness/sessions'
 import type { MockRealtimeOptions } from 'it-harness/testing'
