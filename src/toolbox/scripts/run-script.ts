@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { assertPositive } from '../../core/checks.ts'
 import { describeError } from '../../frames/errors.ts'
 import { systemClock, type Clock } from '../../streams/clock.ts'
@@ -73,8 +74,9 @@ export async function scriptOutput(script: Script, input: unknown, signal?: Abor
   signal?.throwIfAborted()
   const output = Buffer.concat(stdout)
   const isWhole = stdoutBytes <= maxOutputBytes
-  if (exitCode === 0 && isWhole) return new TextDecoder().decode(output)
-  throw new Error(`${command} ${isWhole ? description : tooMuch}.${quote('stdout', output)}${quote('stderr', stderr)}`)
+  if (exitCode === 0 && isWhole && isUtf8(output)) return new TextDecoder().decode(output)
+  const outcome = exitCode === 0 ? 'ran and succeeded, but its output is not UTF-8' : description
+  throw new Error(`${command} ${isWhole ? outcome : tooMuch}.${quote('stdout', output)}${quote('stderr', stderr)}`)
 }
 
 function quote(name: string, bytes: Buffer): string {

@@ -30,6 +30,8 @@ export const STOP_GRACE_MS = 1000
 /** With no terminal, a program that asks for a password or opens an editor could only wait for the deadline. */
 const UNATTENDED = { TERM: 'dumb', PAGER: 'cat', GIT_TERMINAL_PROMPT: '0', GIT_EDITOR: 'true' }
 
+const NOT_TEXT = '\n\uFFFD may stand for bytes that are not UTF-8. To see them, pipe the output through iconv or od.'
+
 export async function startCommand(line: string, options: CommandOptions): Promise<Command> {
   const { root, env, sandbox, clock, timeoutMs, isBackground, onOutput } = options
   const child = await startChild({
@@ -73,7 +75,7 @@ export async function startCommand(line: string, options: CommandOptions): Promi
     report() {
       const sections = streams.map(({ name, excerpt }) => {
         const text = excerpt.take()
-        return text && `\n<${name}>\n${text}</${name}>`
+        return text && `\n<${name}>\n${text}</${name}>${text.includes('\uFFFD') ? NOT_TEXT : ''}`
       })
       return `The command ${ending?.description ?? 'is still running'}.${sections.join('')}`
     },

@@ -26,6 +26,13 @@ test('stdout is a value, text or nothing', async () => {
   assert.is(await runScript(sh('true'), 'unread'.repeat(200_000)), undefined)
 })
 
+test('output that is not UTF-8 is an error, which says that the script ran', async () => {
+  assert.match(
+    (await rejection(runScript(sh(String.raw`printf 'caf\351'`), 0))).message,
+    /ran and succeeded.* not UTF-8/,
+  )
+})
+
 const print = (words: string) => ({ command: 'printf', args: ['%s', words] })
 
 test('the model reads what a script wrote', async () => {

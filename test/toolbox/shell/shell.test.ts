@@ -29,6 +29,7 @@ test('a result has the exit code and both streams as they were written', async (
     await fails('shell', { command: String.raw`printf ' 1.10\r\n\n'; printf '\e[1m\303\251' >&2; exit 3` }),
     'The command exited with code 3.\n<stdout>\n 1.10\r\n\n</stdout>\n<stderr>\n\x1b[1mé</stderr>',
   )
+  assert.match(await ok('shell', { command: String.raw`printf 'caf\351'` }), /caf\uFFFD<\/stdout>\n.* not UTF-8/)
   assert.is(await fails('shell', { command: 'kill -9 $$' }), 'The command was ended by SIGKILL.')
 })
 
