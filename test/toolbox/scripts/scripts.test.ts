@@ -27,10 +27,7 @@ test('stdout is a value, text or nothing', async () => {
 })
 
 test('output that is not UTF-8 is an error, which says that the script ran', async () => {
-  assert.match(
-    (await rejection(runScript(sh(String.raw`printf 'caf\351'`), 0))).message,
-    /ran and succeeded.* not UTF-8/,
-  )
+  assert.match(await rejection(runScript(sh(String.raw`printf 'caf\351'`), 0)), /ran and succeeded.* not UTF-8/)
 })
 
 const print = (words: string) => ({ command: 'printf', args: ['%s', words] })
