@@ -117,7 +117,7 @@ export function composeAgent(options: AgentComposition, extensions: readonly Par
     ...all((parts) => parts.loopLayers),
     mapRequest(
       ({ messages, params }) => ({
-        messages: closeAbandonedCalls(messages, 'The call was not run.'),
+        messages: closeAbandonedCalls(messages, 'The call was not run.', { sharesMessages: true }),
         params,
       }),
       { sharesMessages: true },

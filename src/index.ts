@@ -25,6 +25,7 @@ export type {
   ToolMessage,
   ToolResultBlock,
   UserMessage,
+  SharingOptions,
 } from './frames/messages.ts'
 export { systemBlocks } from './frames/params.ts'
 export type {
@@ -72,7 +73,6 @@ export {
   requestFrames,
   type ModelRequest,
   type Prompt,
-  type SharingOptions,
 } from './core/request.ts'
 export { childRun, scopeKey, type ChildRunOptions, type Scope, type ScopeKey } from './core/scope.ts'
 export * from './core/pass-through.ts'

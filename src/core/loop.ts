@@ -32,7 +32,12 @@ export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
 
   const looping = answer<Context>(
     passingThrough(async function* (first, run) {
-      const request: ModelRequest = { messages: [...first.messages], params: first.params }
+      // Only the end of the conversation changes, from its last reply on. The rest may be long, and is not copied.
+      const settled = Math.max(
+        0,
+        first.messages.findLastIndex(({ role }) => role === 'assistant'),
+      )
+      const request: ModelRequest = { messages: first.messages.slice(settled), params: first.params }
       const fold = createFold((added) => appendMessage(request.messages, added))
       // Steering that comes during a call waits for the next one, so the body is not told when it arrives.
       const inner = run?.inbox?.watch ? { ...run, inbox: { take: (last: boolean) => run.inbox!.take(last) } } : run
@@ -50,7 +55,8 @@ export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
 
       for (let iteration = 0; !(terminal = refusalToStart(iteration, request, run)); iteration++) {
         const before = request.messages.at(-1)
-        const input = requestFrames(request)
+        const messages = iteration === 0 ? first.messages : first.messages.slice(0, settled).concat(request.messages)
+        const input = requestFrames({ ...request, messages }, { sharesMessages: true })
         const turn = openExchange(inner, input)
         exchange = Object.assign(turn.scope.exchange, { isCounted: true })
         mustSpeak &&= !hasSpoken

@@ -3,7 +3,14 @@ import { aborted, describeError, truncated } from '../frames/errors.ts'
 import { isReplyEvent } from '../frames/extras.ts'
 import { abort, end, error, message, text } from '../frames/factories.ts'
 import { isFrame, isTerminal, usageOf } from '../frames/guards.ts'
-import { appendMessage, toMessage, type ContentBlock, type Message, type MessageInput } from '../frames/messages.ts'
+import {
+  appendMessage,
+  toMessage,
+  type ContentBlock,
+  type Message,
+  type MessageInput,
+  type SharingOptions,
+} from '../frames/messages.ts'
 import { toResultBlock } from '../frames/tool-output.ts'
 import type { Frame, FrameInput, Frames, Terminal } from '../frames/types.ts'
 import { concatBytes, fromBase64, toBase64 } from '../platform/bytes.ts'
@@ -26,14 +33,6 @@ export function promptFrames(prompt: Prompt): Frame[] {
     if (typeof part === 'string') return text(part)
     return isFrame(part) ? part : message(part)
   })
-}
-
-export interface SharingOptions {
-  /**
-   * The list of messages is not copied, so you must never change it. That counts in a session of thousands of turns.
-   * False by default.
-   */
-  sharesMessages?: boolean
 }
 
 /** A request as frames again. They can be read any number of times, and `answer` takes them without parsing. */

@@ -177,6 +177,14 @@ function callOrder(caller: Message | undefined): Map<string, number> {
   return orders.get(caller)!
 }
 
+export interface SharingOptions {
+  /**
+   * The list of messages is not copied, so you must never change it. That counts in a session of thousands of turns.
+   * False by default.
+   */
+  sharesMessages?: boolean
+}
+
 /** Whether the message after each one with calls holds all their results. */
 const areCallsAnswered = scanMessages(true, (isSoFar, message, previous) => {
   if (!isSoFar || (previous?.role === 'tool' && message.role === 'tool')) return false
@@ -186,8 +194,12 @@ const areCallsAnswered = scanMessages(true, (isSoFar, message, previous) => {
 })
 
 /** Gives an error result to each call that the conversation moved on from. Calls at its very end stay open. */
-export function closeAbandonedCalls(messages: readonly Message[], output: string): Message[] {
-  if (areCallsAnswered(messages)) return messages.slice()
+export function closeAbandonedCalls(
+  messages: readonly Message[],
+  output: string,
+  { sharesMessages }: SharingOptions = {},
+): Message[] {
+  if (areCallsAnswered(messages)) return sharesMessages ? (messages as Message[]) : messages.slice()
   const closed: Message[] = []
   for (const message of messages) {
     if (message.role !== 'tool' && closed.at(-1)?.role !== 'user') {

@@ -95,7 +95,7 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
         const loaded = params.tools?.filter(({ deferLoading }) => !deferLoading)
         const fixed = count(JSON.stringify([params.system, loaded, params.outputSchema]))
         // The first turn of a long session has all of it to count.
-        await inSlices(attempt.messages(), (message) => measure([message]) * CHARS_PER_TOKEN)
+        await inSlices(attempt.messages, (message) => measure([message]) * CHARS_PER_TOKEN)
         const size = attempt.size()
         const window = await windowFor(size + fixed, run)
         // A cap that takes most of the window is lowered further in, so at most half is kept free for the reply.
@@ -112,7 +112,7 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
 
         while (!run?.signal?.aborted) {
           let isFinal = false
-          const reply = inner(requestFrames({ messages: attempt.messages(), params }), COMPACTS.provide(run, true))
+          const reply = inner(requestFrames({ messages: attempt.messages, params }), COMPACTS.provide(run, true))
           const terminal = yield* forward(reply, ({ type }) => (isFinal ||= type === 'STEP'))
           if (terminal.type !== 'ERROR' || !isTooLong(terminal.content) || isFinal) {
             await save()
@@ -142,7 +142,8 @@ interface Attempt {
   plan: Plan
   /** Why there is no summary, once one has failed. */
   problem?: string
-  messages(): Message[]
+  /** As the plan leaves them. */
+  messages: Message[]
   size(): number
   /** Says whether the request got shorter. */
   compact(room: number, isForced?: boolean): AsyncGenerator<Frame, boolean>
@@ -177,18 +178,15 @@ function createAttempt(
         }
       },
     })
-    const [tokensBefore, tokensAfter] = [attempt.size(), measure(applyPlan(messages, next))]
+    const shorter = applyPlan(messages, next)
+    const [tokensBefore, tokensAfter] = [attempt.size(), measure(shorter)]
     if (tokensAfter >= tokensBefore || run?.signal?.aborted) return false
     attempt.plan = next
+    attempt.messages = shorter
     yield event('compaction', { tokensBefore, tokensAfter, summarised: next.summarised })
     return true
   }
 
-  const attempt: Attempt = {
-    plan,
-    compact,
-    messages: () => applyPlan(messages, attempt.plan),
-    size: () => measure(attempt.messages()),
-  }
+  const attempt: Attempt = { plan, compact, messages: applyPlan(messages, plan), size: () => measure(attempt.messages) }
   return attempt
 }
