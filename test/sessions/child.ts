@@ -36,13 +36,15 @@ if (task === 'hold') {
   }
 } else if (task === 'die') {
   // Every tick of the event loop is a point, so some fall inside a write or between a tool and its write.
-  const [frames, ticks] = argument.split('+').map(Number) as [number, number]
+  const [frames, ticks, fatalCall] = argument.split('+').map(Number) as [number, number, number?]
+  let calls = 0
   const die = (left: number) => (left === 0 ? process.kill(process.pid, 'SIGKILL') : setImmediate(die, left - 1))
   const work = tool({
     name: 'work',
     inputSchema,
     async execute({ ms }, { id }) {
       log(`ran ${id}`)
+      if (calls++ === fatalCall) die(0)
       await new Promise((resolve) => setTimeout(resolve, ms))
       return `result of ${id}`
     },

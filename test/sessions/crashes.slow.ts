@@ -70,8 +70,10 @@ test(
       seed: 6,
       numRuns: 50,
     })
+    // Whether a seeded point falls among running tools depends on the machine. These always do.
+    const insideTools = [0, 1, 2, 3, 5].map((call) => [Infinity, 0, call])
     let interrupted = 0
-    for (const [index, point] of points.entries()) {
+    for (const [index, point] of [...points, ...insideTools].entries()) {
       const dir = tempDir()
       assert.equal(await child('die', dir, point.join('+')).exited, [null, 'SIGKILL'])
       const sent = await nextTurn(dir, ADAPTERS[index % 3]!)
