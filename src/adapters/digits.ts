@@ -3,8 +3,6 @@ import { parseExact } from '../frames/json.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import { Verbatim } from '../frames/verbatim.ts'
 
-export { Verbatim }
-
 export type ToJson = (value: unknown) => string
 
 /** Most servers send arguments as a string, which parsing the event leaves alone. Some send an object. */

@@ -52,8 +52,10 @@ export function createEarlier(): FindEarlier {
     kept.length += finished.length
     for (const message of finished) listFields(message, kept.fields)
     for (const { content } of repaired.messages) kept.cacheMarks += countMarks(content)
-    for (const id of repaired.callIds) kept.callIds.add(id)
-    for (const id of repaired.callIds) kept.replacedIds.add(stemOf(id))
+    for (const id of repaired.callIds) {
+      kept.callIds.add(id)
+      kept.replacedIds.add(stemOf(id))
+    }
     for (const [alias, name] of repaired.toolNames) kept.toolNames.set(alias, name)
     kept.orphans = [...kept.orphans, ...repaired.orphans]
     conversations.set(messages[0]!, kept)

@@ -1,8 +1,8 @@
 /** What the HTTP protocols share. */
 import type { ModelFacts } from '../core/model-info.ts'
 import type { Stage } from '../core/types.ts'
+import { Verbatim } from '../frames/verbatim.ts'
 import { environmentVariable } from '../platform/node.ts'
-import { Verbatim } from './digits.ts'
 import { conversationIn, encodeBody } from './encode.ts'
 import type { Endpoint } from './endpoint.ts'
 import { failure, parseBody } from './errors.ts'

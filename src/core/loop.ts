@@ -41,6 +41,7 @@ export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
       const fold = createFold((added) => appendMessage(request.messages, added))
       // Steering that comes during a call waits for the next one, so the body is not told when it arrives.
       const inner = run?.inbox?.watch ? { ...run, inbox: { take: (last: boolean) => run.inbox!.take(last) } } : run
+      let start: ModelRequest['messages'] | undefined
       let terminal: Terminal | undefined
       let mustSpeak = followsUser(first.messages)
       let hasSpoken = false
@@ -55,7 +56,8 @@ export function loop<Context = any>(body: Stage<Context>): Stage<Context> {
 
       for (let iteration = 0; !(terminal = refusalToStart(iteration, request, run)); iteration++) {
         const before = request.messages.at(-1)
-        const messages = iteration === 0 ? first.messages : first.messages.slice(0, settled).concat(request.messages)
+        const messages =
+          iteration === 0 ? first.messages : (start ??= first.messages.slice(0, settled)).concat(request.messages)
         const input = requestFrames({ ...request, messages }, { sharesMessages: true })
         const turn = openExchange(inner, input)
         exchange = Object.assign(turn.scope.exchange, { isCounted: true })
