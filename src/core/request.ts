@@ -35,9 +35,14 @@ export function promptFrames(prompt: Prompt): Frame[] {
   })
 }
 
+/** A number is the index that `map` gives its callback. */
+function isSharing(options: SharingOptions | number | undefined): boolean {
+  return typeof options === 'object' && options.sharesMessages === true
+}
+
 /** A request as frames again. They can be read any number of times, and `answer` takes them without parsing. */
-export function requestFrames(request: ModelRequest, { sharesMessages }: SharingOptions = {}): Frames {
-  return new WholeRequest(request, sharesMessages)
+export function requestFrames(request: ModelRequest, options?: SharingOptions | number): Frames {
+  return new WholeRequest(request, isSharing(options))
 }
 
 export interface RequestReader {
@@ -168,7 +173,7 @@ export function readSteering(frames: readonly Frame[]): Omit<RequestReader, 'add
  */
 export function answer<Context = any>(
   respond: (request: ModelRequest, run: Run<Context> | undefined) => FrameInput,
-  { sharesMessages }: SharingOptions = {},
+  options?: SharingOptions | number,
 ): Stage<Context> {
   async function* read(input: FrameInput, run: Run<Context> | undefined): AsyncGenerator<Frame, FrameInput> {
     const { request, unhandled, add } = createRequestReader()
@@ -204,13 +209,13 @@ export function answer<Context = any>(
   }
 
   return (input, run) => {
-    const request = input instanceof WholeRequest && input.read(sharesMessages)
+    const request = input instanceof WholeRequest && input.read(isSharing(options))
     return request ? whenRead(() => reply(request, run)) : handOver(read(input, run))
   }
 }
 
 /** A layer that changes the request and leaves the reply alone. */
-export function mapRequest(change: (request: ModelRequest) => ModelRequest, options?: SharingOptions): Layer {
+export function mapRequest(change: (request: ModelRequest) => ModelRequest, options?: SharingOptions | number): Layer {
   return (inner) => answer((request, run) => inner(requestFrames(change(request), options), run), options)
 }
 

@@ -1,4 +1,5 @@
 /** Code that compiled against release 0.1.0, in the forms that a wider signature most easily breaks. */
+import * as core from 'it-harness'
 import { approve, chain, createLifecycleWrapper, duplex, fromDuplex, loop, text, tool, wrap } from 'it-harness'
 import type { ApprovalRequest, Duplex, Layer, Run, Stage, Tool, ToolContext, ToolLayer } from 'it-harness'
 import type { HookContext } from 'it-harness/extensions'
@@ -44,3 +45,9 @@ export const output = echo.execute?.({}, { signal, id: 'call_1', request, emit: 
 export const direct: ToolLayer = () => async (call, context) => ({
   output: await context.tool?.execute?.(call.input, context),
 })
+
+export const asCallbacks = [
+  [{ messages: [], params: {} }].map(core.requestFrames),
+  [(request: core.ModelRequest) => request].map(core.mapRequest),
+  [() => []].map(core.answer),
+]
