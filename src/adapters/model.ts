@@ -1,5 +1,6 @@
 /** What every adapter shares: the repair before a call, the reading at the reader's pace, and the one terminal. */
 import { withInfo } from '../core/compose.ts'
+import { passingThrough, passUntil, type Passing } from '../core/pass-through.ts'
 import { answer, type ModelRequest } from '../core/request.ts'
 import type { ModelFacts, ModelInfo } from '../core/model-info.ts'
 import { warnIfMisspelt } from '../core/spelling.ts'
@@ -18,6 +19,7 @@ import { mergeFields } from './fields.ts'
 import { createPreparer, type Target } from './prepare.ts'
 import type { ModelSettings } from './provider.ts'
 import type { Repaired } from './repair.ts'
+import { ReplyReader } from './reply-reader.ts'
 import { createReply, type Reply } from './reply.ts'
 
 const MAX_REPLY_SIZE = 64 * 1024 * 1024
@@ -54,7 +56,8 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     return reply?.usage ? { usage: { ...reply.usage, ...(contextWindowSize && { contextWindowSize }) } } : {}
   }
 
-  function feed(decoder: Decoder<Chunk>, chunk: Chunk | undefined, reply: Reply): void {
+  function feed(decoder: Decoder<Chunk>, reply: Reply, run: Run | undefined, chunk: Chunk | undefined): void {
+    run?.keepAlive?.()
     if (chunk === undefined) decoder.end?.()
     else decoder.write(chunk)
     if (reply.size > maxReplySize) throw failure('too_large', `The reply is over ${maxReplySize} characters long`)
@@ -74,7 +77,7 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     return error({ ...content, ...usageOf(reply) })
   }
 
-  async function* respond({ messages, params }: ModelRequest, run: Run | undefined): AsyncGenerator<Frame> {
+  async function* respond({ messages, params }: ModelRequest, run: Run | undefined): Passing {
     const connection = createConnection<Chunk>(run?.signal)
     let reply: Reply | undefined
     let reason: StopReason | undefined
@@ -88,17 +91,13 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
       const cut = checkForCut?.(given, run?.signal)
       if (cut) await cut.expect()
       const send = adapter.prepare(request, current())
-      yield* events
+      for (const frame of events) yield frame
       reply = createReply(request, origin, rules.callIds, joinPieces)
       const decoder = adapter.decode(reply)
       await connection.open(send)
       if (cut) await cut.expect()
-      while (!reply.isComplete) {
-        const chunk = await connection.read()
-        run?.keepAlive?.()
-        feed(decoder, chunk, reply)
-        for (const frame of reply.take()) if (!run?.signal?.aborted) yield bound ? bound.stamp(frame) : frame
-      }
+      const feedReply = feed.bind(undefined, decoder, reply, run)
+      yield passUntil(new ReplyReader(connection, reply, feedReply, run?.signal, bound), () => false)
       await connection.linger()
       if (cut) await cut.confirm(reply.usage?.inputTokens)
       reason = reply.finish()
@@ -124,7 +123,7 @@ export function createModel<Chunk>(adapter: Adapter<Chunk>, options: ModelSettin
     yield end(reason)
   }
 
-  return asModel(answer(respond), info, settings)
+  return asModel(answer(passingThrough(respond)), info, settings)
 }
 
 /** A bare model has no second turn in which to take steering. */

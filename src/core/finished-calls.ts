@@ -20,42 +20,43 @@ export function withheldOutput(isError: boolean | undefined, why = 'the run stop
 }
 
 /** The calls of the latest step that have passed some point with no result behind them. */
-export interface OpenCalls {
-  add(frame: Frame): void
-  /** Whether there are calls that no STEP has made final. */
-  hasDraft(): boolean
-  /** Results for those whose tools have finished, and with `otherwise` an error result for each of the others. */
-  close(otherwise?: string): Frame[]
-}
+export class OpenCalls {
+  #draft: Named[] | undefined
+  #open: Map<string, Named> | undefined
+  readonly #run: Run | undefined
 
-export function followCalls(run: Run | undefined): OpenCalls {
-  let draft: Named[] = []
-  let open: Map<string, Named> | undefined
-
-  function commit(): void {
-    open = draft.length > 0 ? new Map(draft.map((call) => [call.id, call])) : undefined
-    draft = []
+  constructor(run: Run | undefined) {
+    this.#run = run
   }
 
-  return {
-    add(frame) {
-      if (frame.type === 'TOOL') {
-        if (frame.content.phase === 'call') draft.push(frame.content)
-        if (frame.content.phase !== 'result') return
-        if (draft.length > 0) commit()
-        open?.delete(frame.content.id)
-      } else if (frame.type === 'STEP') commit()
-      else if (frame.type === 'RESET') draft = []
-    },
-    hasDraft: () => draft.length > 0,
-    close(otherwise) {
-      const calls = [...(open?.values() ?? [])]
-      open = undefined
-      return calls.flatMap((call) => {
-        const finished = finishedCalls(run).get(call.id)
-        if (finished) return toolResult(call, withheldOutput(finished.isError), finished)
-        return otherwise === undefined ? [] : toolResult(call, otherwise, { isError: true })
-      })
-    },
+  add(frame: Frame): void {
+    if (frame.type === 'TOOL') {
+      if (frame.content.phase === 'call') (this.#draft ??= []).push(frame.content)
+      if (frame.content.phase !== 'result') return
+      if (this.#draft) this.#commit()
+      this.#open?.delete(frame.content.id)
+    } else if (frame.type === 'STEP') this.#commit()
+    else if (frame.type === 'RESET') this.#draft = undefined
+  }
+
+  /** Whether there are calls that no STEP has made final. */
+  hasDraft(): boolean {
+    return this.#draft !== undefined
+  }
+
+  /** Results for those whose tools have finished, and with `otherwise` an error result for each of the others. */
+  close(otherwise?: string): Frame[] {
+    const calls = [...(this.#open?.values() ?? [])]
+    this.#open = undefined
+    return calls.flatMap((call) => {
+      const finished = finishedCalls(this.#run).get(call.id)
+      if (finished) return toolResult(call, withheldOutput(finished.isError), finished)
+      return otherwise === undefined ? [] : toolResult(call, otherwise, { isError: true })
+    })
+  }
+
+  #commit(): void {
+    this.#open = this.#draft && new Map(this.#draft.map((call) => [call.id, call]))
+    this.#draft = undefined
   }
 }

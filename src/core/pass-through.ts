@@ -1,17 +1,19 @@
 /**
  * For a layer on the path of every frame. Resuming an async generator costs several promises, so here it sleeps
- * while the frames that it has no use for go by, at one promise each.
+ * while the frames that it has no use for go by, with no promise at all.
  */
 import { truncated } from '../frames/errors.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
 import { closeQuietly, DONE, iteratorOf } from '../streams/abortable.ts'
-import { noop } from '../streams/signals.ts'
+import { Pulled, pullFrom, type Reader } from '../streams/pull.ts'
 
 /** A reply whose frames go straight to the reader, up to the next one that is wanted. */
 export interface Passage {
   source: AsyncIterator<Frame>
   isWanted(frame: Frame): boolean
+  /** Hears that the reader has begun to wait for a frame. It must not throw. */
+  onRead?(): void
 }
 
 /** A generator for `passingThrough`. Yielding a passage gives its next wanted frame, or nothing at its end. */
@@ -47,85 +49,96 @@ export async function* passReply(reply: FrameInput, onFrame?: (frame: Frame) => 
 export function passingThrough<Args extends unknown[]>(
   body: (...args: Args) => Passing,
 ): (...args: Args) => AsyncIterableIterator<Frame> {
-  return (...args) => drive(body(...args))
+  return (...args) => new Driver(body(...args))
 }
 
-type Next = IteratorResult<Frame>
+/** It is the reader of the passage at which its generator sleeps. */
+class Driver extends Pulled implements Reader {
+  /** The reader of the read under way. As with a generator, other calls wait behind it. */
+  #reader: Reader | undefined
+  #waiting: (() => void)[] | undefined
+  #passage: Passage | undefined
+  /** The source that has not ended. */
+  #open: AsyncIterator<Frame> | undefined
+  readonly #generator: Passing
 
-function drive(generator: Passing): AsyncIterableIterator<Frame> {
-  /** The passage at which the generator sleeps, and the source that has not ended. */
-  let passage: Passage | undefined
-  let open: AsyncIterator<Frame> | undefined
-  /** The read under way. As with a generator, other calls wait behind it. */
-  let reading: Promise<Next> | undefined
+  constructor(generator: Passing) {
+    super()
+    this.#generator = generator
+  }
 
-  function read(): Promise<Next> {
+  readInto(reader: Reader): void {
+    if (this.#reader) return this.#wait(reader)
+    this.#reader = reader
+    if (!this.#passage) return this.#resume(this.#generator.next())
+    this.#passage.onRead?.()
+    pullFrom(this.#open!, this)
+  }
+
+  resolve(next: IteratorResult<Frame>): void {
+    let isWanted = true
     try {
-      return Promise.resolve(open!.next()).then(onRead, onThrow)
+      if (next.done) this.#open = undefined
+      else isWanted = this.#passage!.isWanted(next.value)
     } catch (thrown) {
-      return onThrow(thrown)
+      return this.reject(thrown)
     }
+    if (isWanted) this.#resume(this.#generator.next(next.done ? undefined : next.value))
+    else this.#endRead().resolve(next)
   }
 
-  function onRead(next: Next): Next | Promise<Next> {
-    try {
-      if (next.done) open = undefined
-      else if (!passage!.isWanted(next.value)) return give(next)
-    } catch (thrown) {
-      return onThrow(thrown)
-    }
-    return resume(generator.next(next.done ? undefined : next.value))
+  reject(thrown: unknown): void {
+    this.#resume(this.#close().then(() => this.#generator.throw(thrown)))
   }
 
-  const onThrow = (thrown: unknown): Promise<Next> => resume(close().then(() => generator.throw(thrown)))
-
-  function resume(step: ReturnType<Passing['next']>): Promise<Next> {
-    passage = undefined
-    return step.then(onStep, onFailure)
-  }
-
-  function onStep(step: IteratorResult<Frame | Passage>): Next | Promise<Next> {
-    if (step.done && open) return close().then(() => onStep(step))
-    if (step.done || !('isWanted' in Object(step.value))) return give(step.done ? DONE : (step as Next))
-    passage = step.value as Passage
-    open = passage.source
-    return read()
-  }
-
-  function give(result: Next): Next {
-    reading = undefined
-    return result
-  }
-
-  async function onFailure(thrown: unknown): Promise<never> {
-    await close()
-    reading = undefined
-    throw thrown
-  }
-
-  function close(): Promise<void> {
-    const source = open
-    open = undefined
-    return closeQuietly(source)
-  }
-
-  function next(): Promise<Next> {
-    if (reading) return reading.then(next, next)
-    return (reading = passage ? read() : resume(generator.next()))
-  }
-
-  async function leave(): Promise<Next> {
-    while (reading) await reading.catch(noop)
-    const source = open
-    passage = open = undefined
+  async return(): Promise<IteratorResult<Frame>> {
+    while (this.#reader) await this.#turn()
+    const source = this.#open
+    this.#passage = this.#open = undefined
     try {
       await source?.return?.()
     } finally {
-      await generator.return(undefined)
+      await this.#generator.return(undefined)
     }
     return DONE
   }
 
-  const iterator: AsyncIterableIterator<Frame> = { next, return: leave, [Symbol.asyncIterator]: () => iterator }
-  return iterator
+  #resume(step: ReturnType<Passing['next']>): void {
+    this.#passage = undefined
+    step.then(
+      (next) => this.#onStep(next),
+      (thrown: unknown) => this.#close().then(() => this.#endRead().reject(thrown)),
+    )
+  }
+
+  #onStep(step: IteratorResult<Frame | Passage>): void {
+    if (step.done && this.#open) return void this.#close().then(() => this.#endRead().resolve(DONE))
+    if (step.done) return this.#endRead().resolve(DONE)
+    if (!('isWanted' in Object(step.value))) return this.#endRead().resolve(step as IteratorResult<Frame>)
+    this.#passage = step.value as Passage
+    this.#open = this.#passage.source
+    this.#passage.onRead?.()
+    pullFrom(this.#open, this)
+  }
+
+  #endRead(): Reader {
+    const reader = this.#reader!
+    this.#reader = undefined
+    if (this.#waiting) for (const wake of this.#waiting.splice(0)) wake()
+    return reader
+  }
+
+  #turn(): Promise<void> {
+    return new Promise((wake) => (this.#waiting ??= []).push(wake))
+  }
+
+  #wait(reader: Reader): void {
+    void this.#turn().then(() => this.readInto(reader))
+  }
+
+  #close(): Promise<void> {
+    const source = this.#open
+    this.#open = undefined
+    return closeQuietly(source)
+  }
 }

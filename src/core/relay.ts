@@ -2,8 +2,9 @@
 import type { Frame, Frames } from '../frames/types.ts'
 import { DONE } from '../streams/abortable.ts'
 import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-pushable.ts'
+import type { Reader } from '../streams/pull.ts'
 import type { DuplexLike, PushSource } from './foreign.ts'
-import type { Reader, Supervised } from './supervise.ts'
+import type { Supervised } from './supervise.ts'
 
 type Pushed = PushSource & Partial<Pick<BoundedPushable, 'abort'>>
 

@@ -1,7 +1,7 @@
 /** A run's identity, and the place for its state. */
 import type { CallCount } from './call-count.ts'
 import type { Exchange } from './exchange.ts'
-import { createStop, type Stop } from './stop.ts'
+import { OwnStop, type Stop } from './stop.ts'
 import type { Run, ScopedRun } from './types.ts'
 
 /**
@@ -60,7 +60,7 @@ export function createScope<Context>(context: Context, parent?: Scope<Context>):
     id: crypto.randomUUID(),
     parent,
     context,
-    stop: parent?.stop ?? createStop(),
+    stop: parent?.stop ?? new OwnStop(),
     exchange: {},
     provided: parent?.provided ?? new Map(),
     state: new Map(),

@@ -1,6 +1,6 @@
 import { noop, onAbort } from '../streams/signals.ts'
 import { withScope } from './scope.ts'
-import { createStop } from './stop.ts'
+import { OwnStop } from './stop.ts'
 import type { Run, ScopedRun } from './types.ts'
 
 /**
@@ -12,7 +12,7 @@ export function settle<Value, Context = unknown>(
   run: Run<Context> | undefined,
   { graceMs }: { graceMs?: number } = {},
 ): Promise<Value> {
-  const stop = createStop(run?.scope?.stop)
+  const stop = new OwnStop(run?.scope?.stop)
   const own = withScope(run, () => ({ stop }))
   return new Promise((resolve, reject) => {
     let endGrace = noop

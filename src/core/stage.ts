@@ -4,7 +4,7 @@ import { CANCELLED_OUTPUT } from '../frames/fold.ts'
 import { isFrame, isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, FrameType, Terminal } from '../frames/types.ts'
 import { assertFunction } from './checks.ts'
-import { followCalls, type OpenCalls } from './finished-calls.ts'
+import { OpenCalls } from './finished-calls.ts'
 import { followText } from './follow-text.ts'
 import { likelyMeant } from './spelling.ts'
 import { superviseRun } from './supervise.ts'
@@ -36,7 +36,7 @@ export function stage<Context = any>(
 
   async function* transform(input: FrameInput, run?: Run<Context>): AsyncGenerator<Frame> {
     const table = (typeof handlers === 'function' ? assertHandlers(handlers(run)) : handlers) as Record<string, Handler>
-    const calls = followCalls(run)
+    const calls = new OpenCalls(run)
     const dropped = followUsage()
     const words = table.TEXT && followText()
     const mend = (frames: Frame[]): Frame[] => frames.flatMap((frame) => words?.write(frame) ?? frame)
@@ -97,7 +97,7 @@ function endEarly(terminal: Terminal, calls: OpenCalls): Frame[] {
   if (terminal.type !== 'END' || terminal.content?.reason === 'tool_use') return [terminal]
   // After an END, a stage further on would run the calls that have no result, or leave them pending.
   const closing = calls.hasDraft() ? [step(terminal.content?.reason ?? 'end')] : []
-  closing.forEach(calls.add)
+  for (const frame of closing) calls.add(frame)
   return [...closing, ...calls.close(CANCELLED_OUTPUT), terminal]
 }
 

@@ -15,67 +15,65 @@ export interface Stop {
   hold(): () => void
 }
 
-/** The stop of one supervised part of a run. A stop further out is its stop too. */
-export interface OwnStop extends Stop {
-  begin(how: 'cancel' | 'abort'): void
-  /** Calls `giveUp` at the deadline, or after `graceMs`, and returns the function that ends the wait. */
-  startGrace(giveUp: () => void, graceMs?: number): () => void
-}
+/** The stop of one supervised part of a run. A stop further out is its stop too. Every call makes several. */
+export class OwnStop implements Stop {
+  readonly #outer: Stop | undefined
+  #how: Stop['how']
+  #deadline: number | undefined
+  #holds = 0
+  #releasedAt: number | undefined
 
-export function createStop(outer?: Stop): OwnStop {
-  let how: Stop['how']
-  let deadline: number | undefined
-  let holds = 0
-  let releasedAt = -Infinity
+  constructor(outer?: Stop) {
+    this.#outer = outer
+  }
+
+  get how(): Stop['how'] {
+    return this.#how === 'abort' ? this.#how : (this.#outer?.how ?? this.#how)
+  }
+
+  get deadline(): number | undefined {
+    return this.#deadline ?? this.#outer?.deadline
+  }
+
+  hold(): () => void {
+    let isHeld = true
+    this.#holds++
+    return () => {
+      if (!isHeld) return
+      isHeld = false
+      this.#holds--
+      this.#releasedAt = performance.now()
+    }
+  }
+
+  begin(how: 'cancel' | 'abort'): void {
+    this.#how = how
+    this.#deadline ??= this.#outer?.deadline ?? performance.now() + SETTLE_MS
+  }
 
   /**
+   * Calls `giveUp` at the deadline, or after `graceMs`, and returns the function that ends the wait.
    * Waits give up from the inside out, so their limits need not nest: what is stuck is left behind, and the stages
    * around it still get to report and to save. That may take a little past the deadline, and no longer.
    */
-  function startGrace(giveUp: () => void, graceMs?: number): () => void {
+  startGrace(giveUp: () => void, graceMs?: number): () => void {
     const started = performance.now()
-    const ms = graceMs ?? Math.max(CALL_GRACE_MS, (stop.deadline ?? 0) - started)
-    const release = outer?.hold() ?? noop
-    let timer = setTimeout(check, ms)
-
-    function check(): void {
+    const ms = graceMs ?? Math.max(CALL_GRACE_MS, (this.deadline ?? 0) - started)
+    const release = this.#outer?.hold() ?? noop
+    const check = (): void => {
       const now = performance.now()
-      const wanted = holds > 0 ? CALL_GRACE_MS : releasedAt + CALL_GRACE_MS - now
-      const more = Math.min(wanted, Math.max(started + ms, stop.deadline ?? 0) + 2 * CALL_GRACE_MS - now)
+      const wanted = this.#holds > 0 ? CALL_GRACE_MS : (this.#releasedAt ?? -Infinity) + CALL_GRACE_MS - now
+      const more = Math.min(wanted, Math.max(started + ms, this.deadline ?? 0) + 2 * CALL_GRACE_MS - now)
       if (more > 0) timer = setTimeout(check, more)
       else giveUp()
     }
+    let timer = setTimeout(check, ms)
 
     return () => {
       clearTimeout(timer)
       release()
     }
   }
-
-  const stop: OwnStop = {
-    get how() {
-      return how === 'abort' ? how : (outer?.how ?? how)
-    },
-    get deadline() {
-      return deadline ?? outer?.deadline
-    },
-    hold() {
-      let isHeld = true
-      holds++
-      return () => {
-        if (!isHeld) return
-        isHeld = false
-        holds--
-        releasedAt = performance.now()
-      }
-    },
-    begin(given) {
-      how = given
-      deadline ??= outer?.deadline ?? performance.now() + SETTLE_MS
-    },
-    startGrace,
-  }
-  return stop
 }
 
 /** The stop of what either of two owners may stop. An abort by one outweighs a cancel by the other. */

@@ -69,7 +69,8 @@ export function idleTimeout(ms = 300_000, { clock = systemClock }: { clock?: Clo
           onClose: stopTimer,
         })
         const rest: Passage = {
-          source: { next: () => (startWaiting(), reply.next()), return: reply.return },
+          source: reply,
+          onRead: startWaiting,
           isWanted(frame) {
             waitingSince = undefined
             return isExpired && (isProvisional(frame) || frame.type === 'STEP' || isTerminal(frame))

@@ -1,63 +1,82 @@
 import { DONE, iteratorOf } from './abortable.ts'
+import { Pulled, pullFrom, type Reader } from './pull.ts'
+
+type Source<T> = AsyncIterable<T> | Iterable<T>
 
 /**
  * Yields what `opening` yields, and then the items of the source that it returns.
- * Unlike a closing `yield*`, it steps out of the way, and adds no cost to each of those items.
+ * Unlike a closing `yield*`, it steps out of the way, and makes no promise for each of those items.
  */
-export function handOver<T>(
-  opening: AsyncGenerator<T, AsyncIterable<T> | Iterable<T> | undefined> | undefined,
-): AsyncIterableIterator<T> {
-  let rest: AsyncIterator<T> | undefined
+export function handOver<T>(opening: AsyncGenerator<T, Source<T> | undefined>): AsyncIterableIterator<T> {
+  return new HandOver(opening)
+}
 
-  async function open(): Promise<IteratorResult<T>> {
-    const next = await opening!.next()
+class HandOver<T> extends Pulled<T> {
+  #opening: AsyncGenerator<T, Source<T> | undefined> | undefined
+  #rest: AsyncIterator<T> | undefined
+
+  constructor(opening: AsyncGenerator<T, Source<T> | undefined>) {
+    super()
+    this.#opening = opening
+  }
+
+  readInto(reader: Reader<T>): void {
+    if (this.#rest) return pullFrom(this.#rest, reader)
+    this.#open().then(
+      (next) => (next ? reader.resolve(next) : this.readInto(reader)),
+      (thrown: unknown) => reader.reject(thrown),
+    )
+  }
+
+  /** Gives nothing once the rest has taken over. */
+  async #open(): Promise<IteratorResult<T> | undefined> {
+    const next = await this.#opening!.next()
     if (!next.done) return next
     if (next.value) {
-      rest = iteratorOf(next.value)
-      opening = undefined // Even a finished generator holds on to its variables.
+      this.#rest = iteratorOf(next.value)
+      this.#opening = undefined // Even a finished generator holds on to its variables.
     }
-    return rest ? rest.next() : DONE
+    return this.#rest ? undefined : DONE
   }
 
-  const iterator: AsyncIterableIterator<T> = {
-    next: () => (rest ? rest.next() : open()),
-    async return() {
-      await opening?.return(undefined)
-      await rest?.return?.()
-      return DONE
-    },
-    [Symbol.asyncIterator]: () => iterator,
+  async return(): Promise<IteratorResult<T>> {
+    await this.#opening?.return(undefined)
+    await this.#rest?.return?.()
+    return DONE
   }
-  return iterator
 }
 
 /** The items of a source that is opened at the first read. A throw from `open` rejects that read. */
-export function whenRead<T>(open: () => AsyncIterable<T> | Iterable<T>): AsyncIterableIterator<T> {
-  let opening: typeof open | undefined = open
-  let source: AsyncIterator<T> | undefined
+export function whenRead<T>(open: () => Source<T>): AsyncIterableIterator<T> {
+  return new WhenRead(open)
+}
 
-  const iterator: AsyncIterableIterator<T> = {
-    next() {
-      if (source) return source.next()
-      const begin = opening
-      opening = undefined
-      try {
-        if (!begin) return Promise.resolve(DONE)
-        source = iteratorOf(begin())
-        const first = source.next()
-        // In a row of these, later reads go straight to the last source.
-        iterator.next = source.next.bind(source)
-        return first
-      } catch (thrown) {
-        return Promise.reject(thrown as Error)
-      }
-    },
-    async return() {
-      opening = undefined
-      await source?.return?.()
-      return DONE
-    },
-    [Symbol.asyncIterator]: () => iterator,
+class WhenRead<T> extends Pulled<T> {
+  #open: (() => Source<T>) | undefined
+  #source: AsyncIterator<T> | undefined
+
+  constructor(open: () => Source<T>) {
+    super()
+    this.#open = open
   }
-  return iterator
+
+  readInto(reader: Reader<T>): void {
+    const open = this.#open
+    if (open) {
+      this.#open = undefined
+      try {
+        this.#source = iteratorOf(open())
+      } catch (thrown) {
+        return reader.reject(thrown)
+      }
+    }
+    if (this.#source) pullFrom(this.#source, reader)
+    else reader.resolve(DONE)
+  }
+
+  async return(): Promise<IteratorResult<T>> {
+    this.#open = undefined
+    await this.#source?.return?.()
+    return DONE
+  }
 }
