@@ -6,14 +6,13 @@ import { settle } from '../core/settle.ts'
 import { CALL_GRACE_MS } from '../core/stop.ts'
 import type { ScopedRun } from '../core/types.ts'
 import { toolResult } from '../frames/factories.ts'
-import { usageOf } from '../frames/guards.ts'
 import type { ToolCall } from '../frames/messages.ts'
 import type { Decision, PendingCall } from '../frames/params.ts'
 import type { Frame } from '../frames/types.ts'
-import { createBoundedPushable } from '../streams/bounded-pushable.ts'
 import { systemClock, type Clock } from '../streams/clock.ts'
 import { onAbort } from '../streams/signals.ts'
 import { createHandler, lostOutcome } from './handler.ts'
+import { createOutlet } from './outlet.ts'
 import { toPlainOutput } from './output.ts'
 import type { Tool, ToolContext, ToolLayer, ToolOutcome } from '../parts/tool.ts'
 
@@ -43,8 +42,6 @@ export interface Job {
 /** Yields events, and results as they finish. Returns the calls that were left pending. */
 export type CallRunner = (jobs: Job[], request: ModelRequest, run: ScopedRun) => AsyncGenerator<Frame, PendingCall[]>
 
-const BUFFERED_EVENTS = 16
-
 export function createCallRunner(
   explainAbsence: (call: ToolCall, context: ToolContext) => string,
   options: ToolOptions,
@@ -63,17 +60,10 @@ export function createCallRunner(
     const { signal } = controller
     const stopListening = onAbort(parent, () => controller.abort(parent.reason))
     // Each step has its own queue, so a sub-agent's calls never wait for their parent's slot.
-    const queue = new PQueue({ concurrency })
-    const outlet = createBoundedPushable({ maxBufferedFrames: BUFFERED_EVENTS })
-    const unreadUsage = new Map<Frame, () => void>()
+    const queue = jobs.length > concurrency ? new PQueue({ concurrency }) : undefined
+    const outlet = createOutlet()
+    const { emit } = outlet
     let isFinished = false
-
-    /** Usage waits until the reader has dealt with it, so that a budget further up can stop what comes next. */
-    async function emit(frame: Frame): Promise<void> {
-      const isAwaited = usageOf(frame) !== undefined && !unreadUsage.has(frame)
-      const read = isAwaited ? new Promise<void>((resolve) => unreadUsage.set(frame, resolve)) : undefined
-      if (await outlet.push(frame)) await read
-    }
 
     async function attempt({ call, tool, isCallers, resumed, decisions = [] }: Job): Promise<ToolOutcome> {
       signal.throwIfAborted()
@@ -89,28 +79,23 @@ export function createCallRunner(
     }
 
     async function perform(job: Job): Promise<PendingCall[]> {
-      const result = await queue
-        .add(() => attempt(job))
-        .catch((thrown: unknown) => lostOutcome(job.call, thrown, { run, signal }))
+      const attempted = queue ? queue.add(() => attempt(job)) : attempt(job)
+      const result = await attempted.catch((thrown: unknown) => lostOutcome(job.call, thrown, { run, signal }))
       if (result.pending) return [{ ...job.call, ...result.pending }]
       const { output, ...rest } = toPlainOutput(result)
       const asked = job.decisions?.length ? { input: job.call.input } : {}
-      void outlet.push(toolResult(job.call, output, { ...rest, ...limit, ...asked }))
+      void emit(toolResult(job.call, output, { ...rest, ...limit, ...asked }))
       return []
     }
 
     try {
-      const settled = Promise.all(jobs.map(perform)).finally(() => outlet.end())
-      for await (const frame of outlet) {
-        yield frame
-        unreadUsage.get(frame)?.()
-        unreadUsage.delete(frame)
-      }
+      const settled = Promise.all(jobs.map(perform)).finally(outlet.end)
+      for (let frame; (frame = await outlet.read());) yield frame
       isFinished = true
       return (await settled).flat()
     } finally {
       stopListening()
-      for (const resolve of unreadUsage.values()) resolve()
+      outlet.close()
       if (!isFinished) controller.abort(new DOMException('The reader left', 'AbortError'))
     }
   }
