@@ -3,6 +3,7 @@ import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { Terminal } from '../frames/types.ts'
 import { raceSignal } from '../streams/signals.ts'
 import { assertFunction } from './checks.ts'
+import { passingThrough, passUntil } from './pass-through.ts'
 import { answer, readSteering, requestFrames, type ModelRequest } from './request.ts'
 import { superviseRun } from './supervise.ts'
 import type { Inbox, Layer, Run } from './types.ts'
@@ -45,35 +46,36 @@ export function mapInput<Context = any>(change: InputChange<Context>): Layer<Con
   }
 
   return (inner) =>
-    answer<Context>(async function* (request, run) {
-      const admitted = await check(request, { isSteering: false, request, run })
-      if ('type' in admitted) return yield admitted
-      if (!run?.inbox) return yield* inner(requestFrames(admitted), run)
-      let refusal: Terminal | undefined
+    answer<Context>(
+      passingThrough(async function* (request, run) {
+        const admitted = await check(request, { isSteering: false, request, run })
+        if ('type' in admitted) return yield admitted
+        if (!run?.inbox) return yield passUntil(inner(requestFrames(admitted), run), () => false)
+        let refusal: Terminal | undefined
 
-      const mapped = (inbox: Inbox, own: Run<Context>): Inbox => ({
-        watch: inbox.watch && ((onArrival) => inbox.watch!(onArrival)),
-        async take(last) {
-          const frames = await inbox.take(last)
-          if (frames.length === 0) return frames
-          const steering = readSteering(frames)
-          const checked = await check(steering.request, { isSteering: true, request, run: own })
-          if ('type' in checked) {
-            refusal ??= checked
-            reply.cancel('The steering was refused')
-            return []
-          }
-          const changed = new WholeRequest(checked).frames().slice(0, -1)
-          return checked === steering.request ? frames : [...steering.unhandled, ...changed]
-        },
-      })
+        const mapped = (inbox: Inbox, own: Run<Context>): Inbox => ({
+          watch: inbox.watch && ((onArrival) => inbox.watch!(onArrival)),
+          async take(last) {
+            const frames = await inbox.take(last)
+            if (frames.length === 0) return frames
+            const steering = readSteering(frames)
+            const checked = await check(steering.request, { isSteering: true, request, run: own })
+            if ('type' in checked) {
+              refusal ??= checked
+              reply.cancel('The steering was refused')
+              return []
+            }
+            const changed = new WholeRequest(checked).frames().slice(0, -1)
+            return checked === steering.request ? frames : [...steering.unhandled, ...changed]
+          },
+        })
 
-      const reply = superviseRun(
-        (own) => inner(requestFrames(admitted), { ...own, inbox: mapped(run.inbox!, own) }),
-        run,
-      )
-      for await (const frame of reply) {
-        yield refusal && frame.type === 'ABORT' ? withUsage(refusal, usageOf(frame)) : frame
-      }
-    })
+        const reply = superviseRun(
+          (own) => inner(requestFrames(admitted), { ...own, inbox: mapped(run.inbox!, own) }),
+          run,
+        )
+        const rest = passUntil(reply, ({ type }) => refusal !== undefined && type === 'ABORT')
+        for (let frame; (frame = yield rest);) yield withUsage(refusal!, usageOf(frame))
+      }),
+    )
 }

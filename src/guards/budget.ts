@@ -1,4 +1,5 @@
 import { assertPositive } from '../core/checks.ts'
+import { passingThrough, passUntil } from '../core/pass-through.ts'
 import { answer, requestFrames } from '../core/request.ts'
 import { scopeKey } from '../core/scope.ts'
 import type { Layer, Run } from '../core/types.ts'
@@ -45,13 +46,13 @@ export function budget({ tokens = Infinity, cost, prices }: BudgetOptions = {}):
   }
 
   const aroundRun: Layer = (inner) =>
-    async function* (input, run) {
+    passingThrough(async function* (input, run) {
       const account = openAccount(limits)
-      for await (const frame of inner(input, key.provide(run, account))) {
+      yield passUntil(inner(input, key.provide(run, account)), (frame) => {
         account.charge('exit', frame, inner.info)
-        yield frame
-      }
-    }
+        return false
+      })
+    })
 
   // Other model layers may call a model of their own, as compaction does.
   const aroundCall: Layer = (inner) =>
@@ -61,22 +62,27 @@ export function budget({ tokens = Infinity, cost, prices }: BudgetOptions = {}):
     })
 
   const aroundAttempt: Layer = (inner) =>
-    answer(async function* (request, run) {
-      const account = accountOf(run)
-      account.charge('source', NOTHING, inner.info)
-      if (account.refusal) return yield account.refusal
-      for await (const frame of inner(requestFrames(request), run)) {
-        account.charge('source', frame, inner.info)
-        if (account.refusal && frame.type === 'ERROR' && frame.content.retryable) {
-          // Passed on as an ERROR, it would start a fallback, or a wait for a retry that cannot come.
-          const { usage, ...error } = frame.content
-          return yield* [reset({ reason: 'budget', error, usage }), account.refusal]
+    answer(
+      passingThrough(async function* (request, run) {
+        const account = accountOf(run)
+        account.charge('source', NOTHING, inner.info)
+        if (account.refusal) return yield account.refusal
+        const rest = passUntil(inner(requestFrames(request), run), (frame) => {
+          account.charge('source', frame, inner.info)
+          return frame.type === 'ERROR' || frame.type === 'RESET'
+        })
+        for (let frame; (frame = yield rest);) {
+          if (account.refusal && frame.type === 'ERROR' && frame.content.retryable) {
+            // Passed on as an ERROR, it would start a fallback, or a wait for a retry that cannot come.
+            const { usage, ...error } = frame.content
+            return yield* [reset({ reason: 'budget', error, usage }), account.refusal]
+          }
+          yield frame
+          // The model has retries or fallbacks of its own, and is about to start another.
+          if (frame.type === 'RESET' && account.refusal) return yield account.refusal
         }
-        yield frame
-        // The model has retries or fallbacks of its own, and is about to start another.
-        if (frame.type === 'RESET' && account.refusal) return yield account.refusal
-      }
-    })
+      }),
+    )
 
   // A sub-agent waits for each `emit`, so it is stopped before it can go on to another call.
   const aroundTool: ToolLayer = (next) => async (call, context) => {

@@ -1,4 +1,5 @@
-import { answer, forward, requestFrames, type ModelRequest } from '../core/request.ts'
+import { passingThrough, passReply } from '../core/pass-through.ts'
+import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
 import type { Stage } from '../core/types.ts'
 import { privateEvent } from '../frames/events.ts'
 import { createFold, type Result } from '../frames/fold.ts'
@@ -53,24 +54,26 @@ export function whyEmpty({ reason }: Result): string {
 
 /** A layer that reports a reply with nothing usable in it, after its STEP, unless a layer inside has. */
 export function diagnoseEmpty(inner: Stage): Stage {
-  return answer(async function* (request, run) {
-    const fold = createFold()
-    let step: FrameContent['STEP'] | undefined
-    let attempt = 1
-    let isReported = false
-    const terminal = yield* forward(inner(requestFrames(request), run), (frame) => {
-      fold.add(frame)
-      if (frame.type === 'STEP') step = frame.content
-      else if (frame.type === 'RESET') [attempt, isReported] = [attempt + 1, false]
-      else isReported ||= isDiagnostic(frame)
-    })
-    fold.add(terminal)
-    const reply = fold.result()
-    if (!isReported && isModelsOwn(reply) && !hasContent(reply)) {
-      yield diagnostic({ problem: whyEmpty(reply), attempt }, request, reply, step)
-    }
-    yield terminal
-  })
+  return answer(
+    passingThrough(async function* (request, run) {
+      const fold = createFold()
+      let step: FrameContent['STEP'] | undefined
+      let attempt = 1
+      let isReported = false
+      const terminal = yield* passReply(inner(requestFrames(request), run), (frame) => {
+        fold.add(frame)
+        if (frame.type === 'STEP') step = frame.content
+        else if (frame.type === 'RESET') [attempt, isReported] = [attempt + 1, false]
+        else isReported ||= isDiagnostic(frame)
+      })
+      fold.add(terminal)
+      const reply = fold.result()
+      if (!isReported && isModelsOwn(reply) && !hasContent(reply)) {
+        yield diagnostic({ problem: whyEmpty(reply), attempt }, request, reply, step)
+      }
+      yield terminal
+    }),
+  )
 }
 
 function shownBlock(block: object): object {

@@ -1,3 +1,4 @@
+import { passingThrough, passUntil } from '../core/pass-through.ts'
 import { answer, requestFrames } from '../core/request.ts'
 import { superviseRun } from '../core/supervise.ts'
 import type { Layer, Run } from '../core/types.ts'
@@ -6,7 +7,7 @@ import { end } from '../frames/factories.ts'
 import { createFold } from '../frames/fold.ts'
 import { isProvisional, isTerminal } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
-import type { Diagnostic } from '../layers/diagnostic.ts'
+import { isDiagnostic, type Diagnostic } from '../layers/diagnostic.ts'
 import { systemClock } from '../streams/clock.ts'
 import { defined, type ObservedEvent, type ObserveOptions } from './events.ts'
 import { snapshot } from './safe-listener.ts'
@@ -80,15 +81,16 @@ export function diagnostics(report: (event: ObservedEvent) => void, options: Obs
   const { capture = false, clock = systemClock } = options
 
   return (inner) =>
-    answer(async function* (asked, run) {
-      const { session, metadata } = asked.params
-      for await (const frame of inner(requestFrames(asked), run)) {
-        if (frame.type === 'EVENT' && frame.content.name === 'diagnostic') {
-          const { request, response, ...facts } = snapshot((frame.content.data ?? {}) as Diagnostic)
+    answer(
+      passingThrough(async function* (asked, run) {
+        const { session, metadata } = asked.params
+        const rest = passUntil(inner(requestFrames(asked), run), isDiagnostic)
+        for (let frame; (frame = yield rest);) {
+          const { request, response, ...facts } = snapshot(((frame as Frame<'EVENT'>).content.data ?? {}) as Diagnostic)
           const about = defined({ time: clock.now(), session, metadata })
           report({ ...facts, ...about, ...(capture && { request, response }), type: 'llm.diagnostic' })
+          yield frame
         }
-        yield frame
-      }
-    })
+      }),
+    )
 }

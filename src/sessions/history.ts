@@ -1,4 +1,5 @@
 import { assertFunction } from '../core/checks.ts'
+import { passingThrough, passUntil, type Passing } from '../core/pass-through.ts'
 import { answer, requestFrames, type ModelRequest } from '../core/request.ts'
 import { settle } from '../core/settle.ts'
 import { superviseRun } from '../core/supervise.ts'
@@ -66,16 +67,19 @@ export function history(store: History & Locker, options: HistoryOptions = {}): 
   const recovery = options.recover !== false && recover({ ...options.recover, around: 'loop' })
   return (inner) => {
     const recovering = recovery ? recovery(inner) : inner
-    return answer(async function* (request, run) {
-      if (request.params.session === undefined) return yield* inner(requestFrames(request), run)
-      let turn: Turn
-      try {
-        turn = await beginTurn(store, request, run)
-      } catch (thrown) {
-        return yield run?.signal?.aborted ? aborted(run.signal) : error(storeFailure('opened', thrown))
-      }
-      yield* takeTurn(recovering, turn, request, run)
-    })
+    return answer(
+      passingThrough(async function* (request, run) {
+        if (request.params.session === undefined)
+          return yield passUntil(inner(requestFrames(request), run), () => false)
+        let turn: Turn
+        try {
+          turn = await beginTurn(store, request, run)
+        } catch (thrown) {
+          return yield run?.signal?.aborted ? aborted(run.signal) : error(storeFailure('opened', thrown))
+        }
+        yield* takeTurn(recovering, turn, request, run)
+      }),
+    )
   }
 }
 
@@ -117,7 +121,7 @@ function isModelsOwn(entry: SessionEntry | undefined): boolean {
   return entry?.type === 'message' && entry.message.role === 'assistant' && !entry.given
 }
 
-async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: Run): AsyncGenerator<Frame> {
+async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: Run): Passing<void> {
   const { admitted, conversation } = turn
   const { pending } = conversation
   const messages = request.messages.length > 0 ? turn.messages : withoutInterrupted(turn.messages)
@@ -170,7 +174,9 @@ async function* takeTurn(inner: Stage, turn: Turn, request: ModelRequest, run?: 
     // The inner stage gets the decided calls as pending, but from here on they count as running.
     for (const entry of admitted) if (entry.type === 'pending') conversation.add(entry)
     await waitFor(journal.saving)
-    for await (const frame of readAheadWhile(reply, () => conversation.open.size > 0)) {
+    const frames = readAheadWhile(reply, () => conversation.open.size > 0)
+    const rest = passUntil(frames, (frame) => journal.saving !== undefined || isTerminal(frame))
+    for (let frame; (frame = yield rest);) {
       // Tools start at the read after their STEP, so they wait for this write too.
       if (journal.saving) await waitFor(journal.saving)
       if (isTerminal(frame)) terminal = frame

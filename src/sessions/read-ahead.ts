@@ -1,31 +1,34 @@
+import Queue from 'yocto-queue'
 import { READ_AHEAD_FRAMES } from '../core/ports.ts'
-import type { Frame } from '../frames/types.ts'
-import { createBoundedPushable, type BoundedPushable } from '../streams/bounded-pushable.ts'
+import type { Frame, Frames } from '../frames/types.ts'
+import { noop } from '../streams/signals.ts'
+
+type Read = Promise<IteratorResult<Frame>>
 
 /**
  * Reads on demand, except that a read made while `isUrgent()` goes on, with or without a reader,
  * until that is over or `READ_AHEAD_FRAMES` are unread. The caller closes the source.
  */
-export async function* readAheadWhile(source: AsyncIterator<Frame>, isUrgent: () => boolean): AsyncGenerator<Frame> {
-  let isDone = false
+export function readAheadWhile(source: AsyncIterator<Frame>, isUrgent: () => boolean): Frames {
+  const ahead = new Queue<Read>()
+  let isFull = false
 
-  async function fill(buffer: BoundedPushable): Promise<void> {
-    while (isUrgent()) {
-      const next = await source.next()
-      if (next.done) isDone = true
-      if (next.done || !(await buffer.push(next.value))) return
-    }
+  function readOn(): Read {
+    const read = source.next()
+    read.then(({ done }) => done || fill(), noop)
+    return read
   }
 
-  while (!isDone) {
-    if (isUrgent()) {
-      const buffer = createBoundedPushable({ maxBufferedFrames: READ_AHEAD_FRAMES })
-      fill(buffer).then(() => buffer.end(), buffer.end)
-      yield* buffer
-    } else {
-      const next = await source.next()
-      if (next.done) return
-      yield next.value
-    }
+  function fill(): void {
+    isFull = ahead.size >= READ_AHEAD_FRAMES
+    if (!isFull && isUrgent()) ahead.enqueue(readOn())
   }
+
+  function next(): Read {
+    const read = ahead.dequeue() ?? (isUrgent() ? readOn() : source.next())
+    if (isFull) fill()
+    return read
+  }
+
+  return { [Symbol.asyncIterator]: () => ({ next }) }
 }

@@ -1,4 +1,4 @@
-import { createScanner, type Rule } from './scanner.ts'
+import { createScanner, replaceAll, type Rule, type Scanner } from './scanner.ts'
 
 /** Takes a piece and gives what is decided. `end` gives the rest. */
 export interface JsonRewriter {
@@ -13,19 +13,22 @@ const TOKEN = /(")|(\\u[\da-fA-F]{4}|\\["\\/bfnrt])|(\\(?:u[\da-fA-F]{0,3})?$)|[
 export function createJsonRewriter(rules: readonly Rule[], replace: (match: string) => string): JsonRewriter {
   let isInString = false
   let unfinished = ''
+  /** For a string, or the text between two, that began in an earlier piece. */
+  let scanner: Scanner | undefined
   // A match outside a string, such as a number, becomes a string.
-  const open = (): ReturnType<typeof createScanner> =>
-    createScanner(rules, isInString ? replace : (match) => JSON.stringify(replace(match)))
-  let scanner = open()
+  const replaceHere = (match: string): string => (isInString ? replace(match) : JSON.stringify(replace(match)))
+  const encode = (text: string): string => (isInString ? JSON.stringify(text).slice(1, -1) : text)
 
-  function read(): string {
-    const text = scanner.read()
-    return isInString ? JSON.stringify(text).slice(1, -1) : text
+  function endPart(last: string): string {
+    scanner?.push(last)
+    scanner?.release()
+    const text = scanner?.read() ?? replaceAll(last, rules, replaceHere)
+    scanner = undefined
+    return encode(text)
   }
 
   function end(): string {
-    scanner.release()
-    const rest = read() + unfinished
+    const rest = endPart('') + unfinished
     unfinished = ''
     return rest
   }
@@ -37,16 +40,16 @@ export function createJsonRewriter(rules: readonly Rule[], replace: (match: stri
     unfinished = ''
     for (const [token, quote, escape, cutShort] of tokens) {
       if (quote) {
-        scanner.push(decoded)
-        output += end() + quote
+        output += endPart(decoded) + quote
         decoded = ''
         isInString = !isInString
-        scanner = open()
       } else if (cutShort) unfinished = token
       else decoded += escape && isInString ? (JSON.parse(`"${escape}"`) as string) : token
     }
+    if (decoded === '') return output
+    scanner ??= createScanner(rules, replaceHere)
     scanner.push(decoded)
-    return output + read()
+    return output + encode(scanner.read())
   }
 
   return { push, end }

@@ -27,9 +27,15 @@ const SEALED = /[sS]ignature|[eE]ncrypted|redacted|opaque|^container$|(^i|_i|I)d
 
 function mapEntries<Value>(value: Value, change: (key: string, item: unknown) => [string, unknown]): Value {
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return value
-  const before = Object.entries(value)
-  const entries = before.map(([key, item]) => change(key, item))
-  if (entries.every(([key, item], at) => key === before[at]![0] && Object.is(item, before[at]![1]))) return value
+  const entries: [string, unknown][] = []
+  let isChanged = false
+  for (const key of Object.keys(value)) {
+    const item = value[key as keyof Value]
+    const entry = change(key, item)
+    isChanged ||= entry[0] !== key || !Object.is(entry[1], item)
+    entries.push(entry)
+  }
+  if (!isChanged) return value
   return (Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries)) as Value
 }
 

@@ -141,7 +141,7 @@ export function createScanner(rules: readonly Rule[], replace: (match: string) =
 }
 
 export function replaceAll(text: string, rules: readonly Rule[], replace: (match: string) => string): string {
-  if (!rules.some(({ whole }) => find(whole, text, 0))) return text
+  if (text === '' || !rules.some(({ whole }) => ((whole.lastIndex = 0), whole.test(text)))) return text
   const scanner = createScanner(rules, replace, text)
   scanner.release()
   return scanner.read()

@@ -1,5 +1,6 @@
 import { assertFunction, assertPositive } from '../../core/checks.ts'
-import { answer, forward, requestFrames, type ModelRequest } from '../../core/request.ts'
+import { passingThrough, passReply } from '../../core/pass-through.ts'
+import { answer, requestFrames, type ModelRequest } from '../../core/request.ts'
 import type { Layer, Run, Stage } from '../../core/types.ts'
 import type { Extension } from '../../parts/extension.ts'
 import { aborted, createHarnessErrorFrame, describeError } from '../../frames/errors.ts'
@@ -57,7 +58,7 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
   }
   assertFunction(count, 'compaction: countTokens')
 
-  const measure = createMeasure(count)
+  const { measure, measureAll, uncounted } = createMeasure(count)
 
   const layer: Layer = (inner) => {
     const plans = createPrefixes<SavedPlan>(render)
@@ -71,7 +72,7 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
     }
 
     return answer(
-      async function* (request, run) {
+      passingThrough(async function* (request, run) {
         const { messages, params } = request
         const notes = notesFor(request, run)
         const noted = (notes?.get('compaction') ?? Object(params.notes).compaction) as SavedPlan | undefined
@@ -95,8 +96,8 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
         const loaded = params.tools?.filter(({ deferLoading }) => !deferLoading)
         const fixed = count(JSON.stringify([params.system, loaded, params.outputSchema]))
         // The first turn of a long session has all of it to count.
-        await inSlices(attempt.messages, (message) => measure([message]) * CHARS_PER_TOKEN)
-        const size = attempt.size()
+        await inSlices(uncounted(attempt.messages), (message) => measure([message]) * CHARS_PER_TOKEN)
+        const size = measureAll(attempt.messages)
         const window = await windowFor(size + fixed, run)
         // A cap that takes most of the window is lowered further in, so at most half is kept free for the reply.
         const room = Math.min(window * threshold, window - Math.min(params.maxTokens ?? 0, window / 2)) - fixed
@@ -113,7 +114,7 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
         while (!run?.signal?.aborted) {
           let isFinal = false
           const reply = inner(requestFrames({ messages: attempt.messages, params }), COMPACTS.provide(run, true))
-          const terminal = yield* forward(reply, ({ type }) => (isFinal ||= type === 'STEP'))
+          const terminal = yield* passReply(reply, ({ type }) => (isFinal ||= type === 'STEP'))
           if (terminal.type !== 'ERROR' || !isTooLong(terminal.content) || isFinal) {
             await save()
             return yield terminal
@@ -130,7 +131,7 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
           return yield error({ message, source: 'compaction', kind: 'context_overflow', retryable: false, cause })
         }
         yield aborted(run.signal)
-      },
+      }),
       { sharesMessages: true },
     )
   }

@@ -41,6 +41,7 @@ export type Summarise = (
 
 export function applyPlan(messages: Message[], plan: Plan): Message[] {
   const { summarised, summary, shrunk, length, resultChars } = plan
+  if (summarised === 0 && shrunk === 0 && !resultChars) return messages
   const kept = messages.slice(summarised).map((message, offset) => {
     if (summarised + offset < shrunk) return shrink(message, OLD_RESULT_CHARS)
     return summarised + offset < length && resultChars ? shrink(message, resultChars) : message

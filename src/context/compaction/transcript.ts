@@ -1,4 +1,5 @@
 /** Messages as plain text: to measure, to recognise and to summarise. */
+import { scanMessages } from '../../frames/derived.ts'
 import type { Message } from '../../frames/messages.ts'
 import { byteLength } from '../../platform/bytes.ts'
 
@@ -40,8 +41,16 @@ function renderBlock(block: Block): string | [] {
 /** The size of messages in tokens. */
 export type Measure = (messages: readonly Message[]) => number
 
+export interface Measures {
+  measure: Measure
+  /** The same for a whole conversation. It goes on from the last round's sum. */
+  measureAll: Measure
+  /** The messages after the last one that has been counted. */
+  uncounted(messages: readonly Message[]): Message[]
+}
+
 /** Each message is counted once. */
-export function createMeasure(count: CountTokens): Measure {
+export function createMeasure(count: CountTokens): Measures {
   const sizes = new WeakMap<Message, number>()
 
   function unrendered(block: Block): number {
@@ -55,7 +64,11 @@ export function createMeasure(count: CountTokens): Measure {
     return sizes.get(message)!
   }
 
-  return (messages) => sum(messages, sizeOf)
+  return {
+    measure: (messages) => sum(messages, sizeOf),
+    measureAll: scanMessages(0, (total, message) => total + sizeOf(message)),
+    uncounted: (messages) => messages.slice(messages.findLastIndex((message) => sizes.has(message)) + 1),
+  }
 }
 
 function sum<T>(items: readonly T[], valueOf: (item: T) => number): number {
