@@ -3,7 +3,7 @@
  * then does that work for its last step alone. If anything in that part changes, even in place, it is made again.
  */
 import type { ModelFacts } from '../core/model-info.ts'
-import { listFields, matchFields } from '../frames/derived.ts'
+import { isUnchanged, listFields, sharedStart } from '../frames/derived.ts'
 import type { Message } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import { encodeItems } from './encode.ts'
@@ -14,6 +14,7 @@ import { opaqueOf, stemOf } from './reply.ts'
 interface Kept extends Earlier {
   facts: ModelFacts
   settings: string
+  messages: Message[]
   fields: unknown[]
 }
 
@@ -42,7 +43,7 @@ export function createEarlier(): FindEarlier {
     const finished = messages.slice(start, findEnd(messages, start))
     if (finished.length === 0) return kept
 
-    kept ??= { ...nothingEarlier(), facts, settings, fields: [] }
+    kept ??= { ...nothingEarlier(), facts, settings, messages: [], fields: [] }
     const repaired = repair(finished, kept)
     // Replies in a row are one message on some wires.
     if ((repaired.messages.at(-1)?.role ?? 'assistant') === 'assistant') return start > 0 ? kept : undefined
@@ -50,7 +51,10 @@ export function createEarlier(): FindEarlier {
     // Joining gives one flat string, which is quicker to copy into each request than its many pieces.
     kept.json += start > 0 ? ['', json].join() : json
     kept.length += finished.length
-    for (const message of finished) listFields(message, kept.fields)
+    for (const message of finished) {
+      kept.messages.push(message)
+      listFields(message, kept.fields)
+    }
     for (const { content } of repaired.messages) kept.cacheMarks += countMarks(content)
     for (const id of repaired.callIds) {
       kept.callIds.add(id)
@@ -75,11 +79,9 @@ function nothingEarlier(): Earlier {
   }
 }
 
-function isStartOf({ length, fields }: Kept, messages: Message[]): boolean {
-  if (!beginsStep(messages[length])) return false
-  let at = 0
-  for (let index = 0; index < length && at >= 0; index++) at = matchFields(messages[index], fields, at)
-  return at === fields.length
+function isStartOf(kept: Kept, messages: Message[]): boolean {
+  const { length } = kept
+  return beginsStep(messages[length]) && sharedStart(kept.messages, messages) === length && isUnchanged(kept.fields)
 }
 
 /** Where the last step begins that nothing before it depends on. */

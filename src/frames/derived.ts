@@ -14,41 +14,41 @@ export function perMessage<Value, Subject extends object = Message>(
   const known = new WeakMap<Subject, { value: Value; fields: unknown[] }>()
   return (message) => {
     const entry = known.get(message)
-    if (entry && matchFields(message, entry.fields, 0) === entry.fields.length) return entry.value
+    if (entry && isUnchanged(entry.fields)) return entry.value
     const value = derive(message)
     known.set(message, { value, fields: listFields(message, []) })
     return value
   }
 }
 
-/** Adds all the parts of a value to a flat list, by which `matchFields` can tell later whether it has changed. */
+/**
+ * Adds each object of a value to a flat list, by which `isUnchanged` can tell later whether any was edited: the object,
+ * its size, and then its items, or its keys and values.
+ */
 export function listFields(value: unknown, fields: unknown[]): unknown[] {
-  fields.push(value)
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return fields
-  if (Array.isArray(value)) for (const item of value) listFields(item, fields)
-  else for (const key in value) listFields((value as Record<string, unknown>)[key], (fields.push(key), fields))
+  const start = fields.push(value, 0)
+  if (Array.isArray(value)) for (const item of value) fields.push(item)
+  else for (const key in value) fields.push(key, (value as Record<string, unknown>)[key])
+  const end = fields.length
+  fields[start - 1] = end - start
+  for (let at = start; at < end; at++) if (typeof fields[at] === 'object') listFields(fields[at], fields)
   return fields
 }
 
-/** The place in `fields` after those of `value`, or -1 if they differ. */
-export function matchFields(value: unknown, fields: unknown[], start: number): number {
-  if (start < 0 || value !== fields[start]) return -1
-  return typeof value === 'object' && value !== null ? matchParts(value, fields, start + 1) : start + 1
-}
-
-/** It runs over the whole history in each round, so a plain value costs no call. */
-function matchParts(value: object, fields: unknown[], start: number): number {
-  let at = start
-  if (Array.isArray(value)) {
-    for (let index = 0; index < value.length; index++) at = matchFields(value[index], fields, at)
-  } else if (!ArrayBuffer.isView(value)) {
-    for (const key in value) {
-      const part = (value as Record<string, unknown>)[key]
-      if (fields[at++] !== key || fields[at++] !== part) return -1
-      if (typeof part === 'object' && part !== null && (at = matchParts(part, fields, at)) < 0) return -1
+/** It runs over the whole history in each round, so it is one loop that calls nothing. */
+export function isUnchanged(fields: unknown[]): boolean {
+  for (let at = 0; at < fields.length;) {
+    const value = fields[at++] as Record<string, unknown>
+    const end = (fields[at++] as number) + at
+    if (Array.isArray(value)) {
+      for (let index = 0; index < value.length; index++) if (fields[at++] !== value[index]) return false
+    } else {
+      for (const key in value) if (fields[at++] !== key || fields[at++] !== value[key]) return false
     }
+    if (at !== end) return false
   }
-  return at
+  return true
 }
 
 /** How many items two lists begin with that are the same objects. */
