@@ -98,14 +98,19 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
   /** The content of the last frame while more can be joined to it, and whose pieces it holds. */
   let tail = { text: '' }
   let tailOwner: unknown
+  /** The pieces after the tail's first. A string that grows by small pieces takes many times its size. */
+  const more: string[] = []
+
+  function closeTail(): void {
+    if (more.length > 0) tail.text += more.splice(0).join('')
+    tailOwner = undefined
+  }
 
   function add(owner: unknown, piece: string | null | undefined, toFrame: (piece: string) => Frame): void {
     if (!piece) return
     reply.size += piece.length
-    if (owner === tailOwner) {
-      tail.text += piece
-      return
-    }
+    if (owner === tailOwner) return void more.push(piece)
+    closeTail()
     const frame = toFrame(piece)
     frames.push(frame)
     tail = frame.content as { text: string }
@@ -113,8 +118,8 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
   }
 
   function push(frame: Frame): void {
+    closeTail()
     frames.push(frame)
-    tailOwner = undefined
   }
 
   /** An id that was replaced before shows that the server repeats it, even if its first use has been compacted away. */
@@ -195,7 +200,7 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
     take() {
       const taken = frames
       frames = []
-      tailOwner = undefined
+      closeTail()
       return taken
     },
   }

@@ -6,14 +6,14 @@ import { truncated } from '../frames/errors.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
 import { closeQuietly, DONE, iteratorOf } from '../streams/abortable.ts'
-import { Pulled, pullFrom, type Reader } from '../streams/pull.ts'
+import { openPulled, Pulled, type Reader } from '../streams/pull.ts'
 
 /** A reply whose frames go straight to the reader, up to the next one that is wanted. */
 export interface Passage {
   source: AsyncIterator<Frame>
   isWanted(frame: Frame): boolean
-  /** Hears that the reader has begun to wait for a frame. It must not throw. */
-  onRead?(): void
+  /** Hears that the reader may have to wait for its frame. It must not throw. */
+  onWait?(): void
 }
 
 /** A generator for `passingThrough`. Yielding a passage gives its next wanted frame, or nothing at its end. */
@@ -59,7 +59,7 @@ class Driver extends Pulled implements Reader {
   #waiting: (() => void)[] | undefined
   #passage: Passage | undefined
   /** The source that has not ended. */
-  #open: AsyncIterator<Frame> | undefined
+  #open: Pulled | undefined
   readonly #generator: Passing
 
   constructor(generator: Passing) {
@@ -71,8 +71,8 @@ class Driver extends Pulled implements Reader {
     if (this.#reader) return this.#wait(reader)
     this.#reader = reader
     if (!this.#passage) return this.#resume(this.#generator.next())
-    this.#passage.onRead?.()
-    pullFrom(this.#open!, this)
+    this.#open!.readInto(this)
+    if (this.#reader as Reader | undefined) (this.#passage as Passage | undefined)?.onWait?.()
   }
 
   resolve(next: IteratorResult<Frame>): void {
@@ -96,7 +96,7 @@ class Driver extends Pulled implements Reader {
     const source = this.#open
     this.#passage = this.#open = undefined
     try {
-      await source?.return?.()
+      await source?.return()
     } finally {
       await this.#generator.return(undefined)
     }
@@ -116,9 +116,13 @@ class Driver extends Pulled implements Reader {
     if (step.done) return this.#endRead().resolve(DONE)
     if (!('isWanted' in Object(step.value))) return this.#endRead().resolve(step as IteratorResult<Frame>)
     this.#passage = step.value as Passage
-    this.#open = this.#passage.source
-    this.#passage.onRead?.()
-    pullFrom(this.#open, this)
+    try {
+      this.#passage.onWait?.()
+      this.#open = openPulled(this.#passage.source)
+    } catch (thrown) {
+      return this.reject(thrown)
+    }
+    this.#open.readInto(this)
   }
 
   #endRead(): Reader {

@@ -4,7 +4,7 @@ import { aborted, crashed } from '../frames/errors.ts'
 import { isProvisional, isTerminal, usageOf } from '../frames/guards.ts'
 import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
 import { closeQuietly, DONE, iteratorOf } from '../streams/abortable.ts'
-import { awaitFrom, later, Pulled, pullFrom, type Reader } from '../streams/pull.ts'
+import { later, openPulled, Pulled, type Reader } from '../streams/pull.ts'
 import { noop, onAbort } from '../streams/signals.ts'
 import { OpenCalls } from './finished-calls.ts'
 import { withScope } from './scope.ts'
@@ -22,7 +22,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
   #isReading = false
   #isTerminated = false
   #hasEnded = false
-  #upstream: AsyncIterator<Frame> | undefined
+  #upstream: Pulled | undefined
   /** The first reader in line, if it may get a frame in the very call in which the stage gives it. */
   #direct: Reader | undefined
   #readers: Queue<Reader> | undefined
@@ -62,7 +62,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     if (this.#isTerminated) return this.#close()
     if (this.#isClosed()) return
     this.#endGrace = this.#stop.startGrace(() => this.#stopWith(), this.#options.graceMs)
-    this.#read(awaitFrom)
+    this.#read(later(this))
   }
 
   readonly abort = (reason?: unknown): void => {
@@ -87,7 +87,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     if (this.#state !== 'running' || this.#isReading || this.#direct || this.#unread?.size)
       return this.pull(later(reader))
     this.#direct = reader
-    this.#read(pullFrom)
+    this.#read(this)
   }
 
   pull(reader: Reader): void {
@@ -99,7 +99,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
       return failure ? reader.reject(failure.thrown) : reader.resolve(DONE)
     }
     ;(this.#readers ??= new Queue()).enqueue(reader)
-    this.#read(awaitFrom)
+    this.#read(later(this))
   }
 
   async return(): Promise<IteratorResult<Frame>> {
@@ -124,7 +124,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
       if (this.#state === 'settling') return this.#settle(result.done ? undefined : result.value)
       if (result.done) return (this.#finish(), this.#close())
       direct = this.#take(result.value)
-      if (this.#direct || this.#readers?.size) this.#read(awaitFrom)
+      if (this.#direct || this.#readers?.size) this.#read(later(this))
     } catch (thrown) {
       return this.reject(thrown) // What the stage yielded was not a frame.
     }
@@ -156,16 +156,16 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     this.#stopListening = onAbort(parent, () => (this.#stop.how === 'abort' ? this.abort : this.cancel)(parent!.reason))
   }
 
-  /** Reading on after a frame, or after a cancel, goes through `awaitFrom`, so that it does not recurse. */
-  #read(readFrom: typeof pullFrom): void {
+  /** Reading on after a frame, or after a cancel, takes `later(this)` as its reader, so that it does not recurse. */
+  #read(reader: Reader): void {
     if (this.#isReading || this.#isClosed()) return
     this.#isReading = true
     try {
-      this.#upstream ??= iteratorOf(this.#open(this.#run))
+      this.#upstream ??= openPulled(iteratorOf(this.#open(this.#run)))
     } catch (thrown) {
       return this.reject(thrown)
     }
-    readFrom(this.#upstream, this)
+    this.#upstream.readInto(reader)
   }
 
   /** Takes a frame of the stage's. If it is to go straight on as it is, this gives the reader that is to have it. */
@@ -226,12 +226,12 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     if (++this.#settlingFrames > MAX_SETTLING_FRAMES) return this.#stopWith()
     if (frame && isProvisional(frame)) {
       this.#late.push(frame)
-      return this.#read(awaitFrom)
+      return this.#read(later(this))
     }
     this.#late.splice(0).forEach(this.emit)
     if (frame && !isTerminal(frame)) {
       if (frame.type !== 'CANCEL') this.emit(frame)
-      return this.#read(awaitFrom)
+      return this.#read(later(this))
     }
     const { content } = aborted(this.#controller.signal, frame && usageOf(frame))
     this.#stopWith({ type: 'ABORT', content: { ...(frame?.type === 'ABORT' && frame.content), ...content } })

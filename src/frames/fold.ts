@@ -49,6 +49,8 @@ export interface Fold {
   result(): Result
 }
 
+const BATCH = 256
+
 export const CANCELLED_OUTPUT = 'The call was cancelled before it finished.'
 
 /**
@@ -58,6 +60,8 @@ export const CANCELLED_OUTPUT = 'The call was cancelled before it finished.'
 export function createFold(onMessage?: (message: Message) => void): Fold {
   const messages: Message[] = []
   let draft: AssistantBlock[] = []
+  /** Text that is not yet in the draft. A string that grows by small pieces takes many times its size. */
+  const pieces: string[] = []
   let events: Frame<'EVENT'>[] = []
   let last: AssistantMessage = { role: 'assistant', content: [] }
   let usage: Usage = { inputTokens: 0, outputTokens: 0 }
@@ -71,7 +75,14 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
     onMessage?.(message)
   }
 
-  const hasDraft = (): boolean => draft.length > 0 || events.length > 0
+  function joinPieces(): void {
+    if (pieces.length > 0) addText(draft, pieces.splice(0).join(''))
+  }
+
+  function hasDraft(): boolean {
+    joinPieces()
+    return draft.length > 0 || events.length > 0
+  }
 
   function withExtras(message: AssistantMessage): AssistantMessage {
     return events.length > 0 ? { ...message, ...foldExtras(events, textOf(message)) } : message
@@ -99,9 +110,13 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
   }
 
   function add(frame: Frame): void {
+    if (frame.type !== 'TEXT') addOther(frame)
+    else if (pieces.push(frame.content.text) === BATCH) joinPieces()
+  }
+
+  function addOther(frame: Frame): void {
+    joinPieces()
     switch (frame.type) {
-      case 'TEXT':
-        return addText(draft, frame.content.text)
       case 'REASONING':
         return addReasoning(draft, frame.content)
       case 'TOOL':

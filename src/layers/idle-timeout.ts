@@ -70,7 +70,7 @@ export function idleTimeout(ms = 300_000, { clock = systemClock }: { clock?: Clo
         })
         const rest: Passage = {
           source: reply,
-          onRead: startWaiting,
+          onWait: startWaiting,
           isWanted(frame) {
             waitingSince = undefined
             return isExpired && (isProvisional(frame) || frame.type === 'STEP' || isTerminal(frame))

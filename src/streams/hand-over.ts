@@ -1,5 +1,5 @@
 import { DONE, iteratorOf } from './abortable.ts'
-import { Pulled, pullFrom, type Reader } from './pull.ts'
+import { openPulled, Pulled, type Reader } from './pull.ts'
 
 type Source<T> = AsyncIterable<T> | Iterable<T>
 
@@ -13,7 +13,7 @@ export function handOver<T>(opening: AsyncGenerator<T, Source<T> | undefined>): 
 
 class HandOver<T> extends Pulled<T> {
   #opening: AsyncGenerator<T, Source<T> | undefined> | undefined
-  #rest: AsyncIterator<T> | undefined
+  #rest: Pulled<T> | undefined
 
   constructor(opening: AsyncGenerator<T, Source<T> | undefined>) {
     super()
@@ -21,7 +21,7 @@ class HandOver<T> extends Pulled<T> {
   }
 
   readInto(reader: Reader<T>): void {
-    if (this.#rest) return pullFrom(this.#rest, reader)
+    if (this.#rest) return this.#rest.readInto(reader)
     this.#open().then(
       (next) => (next ? reader.resolve(next) : this.readInto(reader)),
       (thrown: unknown) => reader.reject(thrown),
@@ -33,7 +33,7 @@ class HandOver<T> extends Pulled<T> {
     const next = await this.#opening!.next()
     if (!next.done) return next
     if (next.value) {
-      this.#rest = iteratorOf(next.value)
+      this.#rest = openPulled(iteratorOf(next.value))
       this.#opening = undefined // Even a finished generator holds on to its variables.
     }
     return this.#rest ? undefined : DONE
@@ -41,7 +41,7 @@ class HandOver<T> extends Pulled<T> {
 
   async return(): Promise<IteratorResult<T>> {
     await this.#opening?.return(undefined)
-    await this.#rest?.return?.()
+    await this.#rest?.return()
     return DONE
   }
 }
@@ -53,30 +53,33 @@ export function whenRead<T>(open: () => Source<T>): AsyncIterableIterator<T> {
 
 class WhenRead<T> extends Pulled<T> {
   #open: (() => Source<T>) | undefined
-  #source: AsyncIterator<T> | undefined
+  #source: Pulled<T> | undefined
 
   constructor(open: () => Source<T>) {
     super()
     this.#open = open
   }
 
-  readInto(reader: Reader<T>): void {
+  override opened(): Pulled<T> {
     const open = this.#open
-    if (open) {
-      this.#open = undefined
-      try {
-        this.#source = iteratorOf(open())
-      } catch (thrown) {
-        return reader.reject(thrown)
-      }
+    this.#open = undefined
+    if (open) this.#source = openPulled(iteratorOf(open()))
+    return this.#source ?? this
+  }
+
+  readInto(reader: Reader<T>): void {
+    try {
+      this.opened()
+    } catch (thrown) {
+      return reader.reject(thrown)
     }
-    if (this.#source) pullFrom(this.#source, reader)
+    if (this.#source) this.#source.readInto(reader)
     else reader.resolve(DONE)
   }
 
   async return(): Promise<IteratorResult<T>> {
     this.#open = undefined
-    await this.#source?.return?.()
+    await this.#source?.return()
     return DONE
   }
 }

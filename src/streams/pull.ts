@@ -5,6 +5,7 @@
  * What every model call makes several of is a class. A thousand waiting runs then hold fields, and no closures.
  */
 import type { Frame } from '../frames/types.ts'
+import { DONE } from './abortable.ts'
 
 export interface Reader<Item = Frame> {
   resolve(next: IteratorResult<Item>): void
@@ -16,6 +17,11 @@ export abstract class Pulled<Item = Frame> implements AsyncIterableIterator<Item
   abstract readInto(reader: Reader<Item>): void
   abstract return(): Promise<IteratorResult<Item>>
 
+  /** For a reader that is about to read: what gives the items from here on, past any stand-in. It may throw. */
+  opened(): Pulled<Item> {
+    return this
+  }
+
   next(): Promise<IteratorResult<Item>> {
     return new Promise((resolve, reject) => this.readInto({ resolve, reject }))
   }
@@ -25,21 +31,35 @@ export abstract class Pulled<Item = Frame> implements AsyncIterableIterator<Item
   }
 }
 
-/** Reads one item of any iterator. Whoever has replaced a `next` is not passed by. */
-export function pullFrom<Item>(source: AsyncIterator<Item>, reader: Reader<Item>): void {
-  if (source.next === Pulled.prototype.next) (source as Pulled<Item>).readInto(reader)
-  else awaitFrom(source, reader)
+/** Any iterator, for a reader that is about to read. Whoever has replaced a `next` is not passed by. */
+export function openPulled<Item>(source: AsyncIterator<Item>): Pulled<Item> {
+  return source.next === Pulled.prototype.next ? (source as Pulled<Item>).opened() : new ByPromises(source)
 }
 
-/** The same through a promise, so that the item never comes before this returns. */
-export function awaitFrom<Item>(source: AsyncIterator<Item>, reader: Reader<Item>): void {
-  try {
-    Promise.resolve(source.next()).then(
+class ByPromises<Item> extends Pulled<Item> {
+  readonly #source: AsyncIterator<Item>
+
+  constructor(source: AsyncIterator<Item>) {
+    super()
+    this.#source = source
+  }
+
+  readInto(reader: Reader<Item>): void {
+    let read: Promise<IteratorResult<Item>>
+    try {
+      read = Promise.resolve(this.#source.next())
+    } catch (thrown) {
+      return reader.reject(thrown)
+    }
+    read.then(
       (next) => reader.resolve(next),
       (thrown: unknown) => reader.reject(thrown),
     )
-  } catch (thrown) {
-    reader.reject(thrown)
+  }
+
+  async return(): Promise<IteratorResult<Item>> {
+    await this.#source.return?.()
+    return DONE
   }
 }
 
