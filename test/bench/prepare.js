@@ -23,7 +23,7 @@ if (!existsSync(join(root, 'node_modules'))) run('npm ci --include=dev --ignore-
 if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) run('npm ci --ignore-scripts', here)
 
 rmSync(built, { recursive: true, force: true })
-run('npx tsc -p . --noCheck --declaration false --outDir test/bench/node_modules/it-harness/dist', root)
+run('npx tsx build/bundle.ts test/bench/node_modules/it-harness/dist', root)
 copyFileSync(join(root, 'package.json'), join(built, 'package.json'))
 
 // The package shares this folder's SDKs with the hand-written loop. Its other libraries are those of its own lockfile.

@@ -8,8 +8,8 @@ export interface Bundle {
   style: string
 }
 
-/** Where the build puts the bundle. */
-export const BUILT_BUNDLE = new URL('bundle.json', import.meta.url)
+/** The build puts a file of this name beside this code. */
+export const BUILT_BUNDLE = 'inspector-page.json'
 
 /** It needs the source and esbuild, so it works in a checkout alone. */
 export function makeBundle(): Bundle {
@@ -25,7 +25,6 @@ let bundle: Bundle | undefined
 
 /** A package has the built bundle. Source that runs without the build, as under tsx, makes it when it is first needed. */
 export function loadBundle(): Bundle {
-  return (bundle ??= existsSync(BUILT_BUNDLE)
-    ? (JSON.parse(readFileSync(BUILT_BUNDLE, 'utf8')) as Bundle)
-    : makeBundle())
+  const file = new URL(BUILT_BUNDLE, import.meta.url)
+  return (bundle ??= existsSync(file) ? (JSON.parse(readFileSync(file, 'utf8')) as Bundle) : makeBundle())
 }
