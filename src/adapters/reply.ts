@@ -209,8 +209,9 @@ export function createReply(request: Repaired, origin: Origin, foreignIds: RegEx
 
 /** Usage without the counts that the provider left out or sent as null. */
 export function toUsage(counts: { [Key in keyof Usage]?: number | null }): Usage {
-  const known = Object.entries(counts).filter(([, count]) => Number.isFinite(count))
-  return { inputTokens: 0, outputTokens: 0, ...Object.fromEntries(known) }
+  const usage: Usage = { inputTokens: 0, outputTokens: 0 }
+  for (const key of Object.keys(counts) as (keyof Usage)[]) if (Number.isFinite(counts[key])) usage[key] = counts[key]!
+  return usage
 }
 
 export function opaqueOf(block: AssistantBlock): Opaque {

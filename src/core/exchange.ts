@@ -4,6 +4,7 @@ import type { ToolCall } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import type { Frame, FrameInput, Frames } from '../frames/types.ts'
 import { iteratorOf } from '../streams/abortable.ts'
+import { passingThrough, passUntil } from './pass-through.ts'
 import { withScope } from './scope.ts'
 import type { Run, ScopedRun } from './types.ts'
 import { isAtHand, WholeRequest, type ModelRequest } from './whole-request.ts'
@@ -37,12 +38,12 @@ export interface Offers {
  * the tools that it offered. `chain` does this for you.
  */
 export function openExchange<Context>(run: Run<Context> | undefined, input?: FrameInput): ScopedRun<Context> {
-  return withScope(run, ({ exchange: outer }) => ({ exchange: { outer, ...(isAtHand(input) && { input }) } }))
+  return withScope(run, ({ exchange: outer }) => ({ exchange: isAtHand(input) ? { outer, input } : { outer } }))
 }
 
 /** Tells the exchanges under way that a stage has read this request. */
 export function noteRequest(run: Run | undefined, request: ModelRequest): void {
-  for (const exchange of exchangesOf(run)) exchange.request ??= request
+  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) exchange.request ??= request
 }
 
 /** Whether a loop around has counted the call that is about to be made. Only the first to ask is told so. */
@@ -74,21 +75,22 @@ export function offerIn(frames: Iterable<Frame>): Offer {
  */
 export function notingOffer<Input extends FrameInput>(frames: Input, run: Run | undefined): Input | Frames {
   if (isAtHand(frames) || !(Symbol.asyncIterator in Object(frames))) return frames
-  async function* tap(listeners: Offers[]): AsyncGenerator<Frame> {
-    const seen: Frame[] = []
-    for await (const frame of frames as Frames) {
-      const offer = isOffer(frame) && seen.push(frame) > 0 && offerIn(seen)
-      if (offer && offer.tools) for (const offers of listeners) offers.declared = offer
-      yield frame
-    }
-  }
   return {
     [Symbol.asyncIterator]() {
       const listeners = exchangesOf(run).flatMap(({ offers }) => offers ?? [])
-      return listeners.length > 0 ? tap(listeners) : iteratorOf(frames)
+      return listeners.length > 0 ? tap(frames, listeners) : iteratorOf(frames)
     },
   }
 }
+
+const tap = passingThrough(async function* (frames: FrameInput, listeners: Offers[]) {
+  const seen: Frame[] = []
+  yield passUntil(frames, (frame) => {
+    const offer = isOffer(frame) && seen.push(frame) > 0 && offerIn(seen)
+    if (offer && offer.tools) for (const offers of listeners) offers.declared = offer
+    return false
+  })
+})
 
 /**
  * Calls `respond`, and notes for each call in its reply whether `offer` held that tool. The stage nearest to the model
@@ -99,13 +101,14 @@ export function underOffer<Reply extends FrameInput>(
   offer: Offer,
   respond: () => Reply,
 ): Reply | Frames {
-  const changed = new Map<Offers, Offer>()
-  for (const { offers } of exchangesOf(run)) {
+  let changed: Map<Offers, Offer> | undefined
+  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) {
+    const { offers } = exchange
     if (!offers || !(offers.declared ??= offer.tools && offer)) continue
     if (offers.declared.tools !== offer.tools || offers.declared.toolChoice !== offer.toolChoice)
-      changed.set(offers, offers.declared)
+      (changed ??= new Map()).set(offers, offers.declared)
   }
-  return changed.size > 0 ? noteCalls(respond(), offer, changed) : respond()
+  return changed ? noteCalls(respond(), offer, changed) : respond()
 }
 
 /** `listeners` gives what each had as declared when the request went by. */

@@ -26,16 +26,17 @@ export function followText(change?: (text: string) => string): TextFollower {
   let after = createTranscript()
   let hasEnded = false
   let hasRead = false
-  const held = new Map<Transcript, Citation[]>()
+  let held: Map<Transcript, Citation[]> | undefined
 
   function release(): Frame[] {
+    if (!held) return []
     const moved = [...held].flatMap(([old, sources]) => moveCitations(sources, old.text(), after.text(), change))
-    held.clear()
+    held = undefined
     return moved.map(citation)
   }
 
   function finish(frame: Frame): Frame[] | undefined {
-    if (frame.type === 'RESET') held.clear()
+    if (frame.type === 'RESET') held = undefined
     const frames = release()
     let last = frame
     if (frame.type === 'STEP' && frame.content?.logprobs) {
@@ -44,7 +45,7 @@ export function followText(change?: (text: string) => string): TextFollower {
       const logprobs = mayBeSame ? tokensOf(given, after.text()) : undefined
       if (logprobs !== given) last = { type: 'STEP', content: { ...content, ...(logprobs && { logprobs }) } }
     }
-    after = createTranscript()
+    if (after.length > 0) after = createTranscript()
     return frames.length > 0 || last !== frame ? [...frames, last] : undefined
   }
 
@@ -60,7 +61,8 @@ export function followText(change?: (text: string) => string): TextFollower {
       if (frame.type === 'TEXT') after.add(frame.content.text)
       if (!isEvent(frame, 'reply.citation')) return endsOutput(frame) ? finish(frame) : undefined
       const { text, start, end } = frame.content.data ?? {}
-      if (held.size === 0 && (text === undefined || after.text().slice(start, end) === text)) return undefined
+      if (!held && (text === undefined || after.text().slice(start, end) === text)) return undefined
+      held ??= new Map()
       held.set(before, held.get(before) ?? [])
       held.get(before)!.push(frame.content.data)
       return []

@@ -1,6 +1,9 @@
 /** What is derived from a message is derived once, so that a round's work follows what is new in it. */
 import type { Message } from './messages.ts'
 
+/** A conversation of fewer messages is quicker to go through again than to remember. */
+const SHORT = 6
+
 /**
  * Remembers what `derive` gives for each message object. Messages are meant to be immutable, but one that was edited
  * in place is derived again: the check compares its fields, and reads no text.
@@ -18,6 +21,28 @@ export function perMessage<Value, Subject extends object = Message>(
     const value = derive(message)
     known.set(message, { value, fields: listFields(message, []) })
     return value
+  }
+}
+
+/** `messages.map(perMessage(derive))`, with one check for all that the last call on the conversation had too. */
+export function mapMessages<Value>(derive: (message: Message) => Value): (messages: readonly Message[]) => Value[] {
+  const valueOf = perMessage(derive)
+  /** By the first message. `ends` has the length of `fields` after each message. */
+  const known = new WeakMap<Message, { seen: Message[]; values: Value[]; ends: number[]; fields: unknown[] }>()
+  return (messages) => {
+    if (messages.length < SHORT) return messages.map(valueOf)
+    if (!known.has(messages[0]!)) known.set(messages[0]!, { seen: [], values: [], ends: [], fields: [] })
+    const { seen, values, ends, fields } = known.get(messages[0]!)!
+    let at = sharedStart(seen, messages)
+    fields.length = ends[at - 1] ?? 0
+    if (!isUnchanged(fields)) at = fields.length = 0
+    seen.length = values.length = ends.length = at
+    for (const message of messages.slice(at)) {
+      values.push(valueOf(message))
+      ends.push(listFields(message, fields).length)
+      seen.push(message)
+    }
+    return values.slice()
   }
 }
 
@@ -71,7 +96,9 @@ export function scanMessages<State>(
   const scans = new WeakMap<Message, { seen: Message[]; states: State[] }>()
   return (messages) => {
     const first = messages[0]
-    if (typeof first !== 'object' || first === null) return messages.reduce((s, m) => step(s, m, undefined), initial)
+    if (messages.length < SHORT || typeof first !== 'object' || first === null) {
+      return messages.reduce((state, message, at) => step(state, message, messages[at - 1]), initial)
+    }
     let scan = scans.get(first)
     if (!scan) scans.set(first, (scan = { seen: [], states: [] }))
     const { seen, states } = scan

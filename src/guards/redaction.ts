@@ -2,7 +2,7 @@ import { chain } from '../core/compose.ts'
 import { mapInput } from '../core/map-input.ts'
 import type { Stage } from '../core/types.ts'
 import type { Extension } from '../parts/extension.ts'
-import { perMessage } from '../frames/derived.ts'
+import { mapMessages } from '../frames/derived.ts'
 import { describeError } from '../frames/errors.ts'
 import { param } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
@@ -23,9 +23,9 @@ export function redaction(patterns: Pattern | readonly Pattern[], options: Redac
   const stage: Stage = (frames) => rewrite(frames, rewriting)
   const change = (text: string): string => replaceAll(text, rewriting.rules, rewriting.replace)
 
-  const redacted = perMessage((message) => mapContent(message, change))
+  const redacted = mapMessages((message) => mapContent(message, change))
   const requests = mapInput(({ messages, params }) => ({
-    messages: messages.map(redacted),
+    messages: redacted(messages),
     params: Object.fromEntries(
       Object.entries(params).map(([key, value]) => [
         key,

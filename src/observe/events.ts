@@ -86,5 +86,7 @@ export interface ObserveOptions {
 
 /** The fields that are set. */
 export function defined<Fields extends object>(fields: Fields): Fields {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields
+  const set = {} as Fields
+  for (const key in fields) if (fields[key] !== undefined) set[key] = fields[key]
+  return set
 }

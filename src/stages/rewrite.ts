@@ -40,10 +40,10 @@ export async function* rewrite(input: FrameInput, rewriting: Rewriting): AsyncGe
   try {
     for await (const frame of input) for (const ready of rewriter.push(frame)) yield ready
   } catch (thrown) {
-    yield* rewriter.end()
+    for (const held of rewriter.end()) yield held
     throw thrown
   }
-  yield* rewriter.end()
+  for (const held of rewriter.end()) yield held
 }
 
 function createRewriter(rewriting: Rewriting): Rewriter {
