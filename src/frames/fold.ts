@@ -165,16 +165,14 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
   function result(): Result {
     const reply = hasDraft() ? withExtras(interrupted(draft)) : last
     const all = hasDraft() && isWorthKeeping(reply) ? [...messages, reply] : [...messages]
+    const replies = all.filter((message) => message.role === 'assistant')
     return {
       text: textOf(reply),
       reasoning: reply.content.map((block) => (block.type === 'reasoning' ? block.text : '')).join(''),
       toolCalls: callsOf(reply),
       messages: all,
       ...(responseId && { responseId }),
-      ...joinExtras(
-        all.filter((message) => message.role === 'assistant'),
-        reply,
-      ),
+      ...((reply.logprobs ?? replies.some(hasExtras)) && joinExtras(replies, reply)),
       usage,
       iterations,
       ...outcome(terminal ?? truncated('harness'), messages, refusal),

@@ -7,7 +7,7 @@ import type { Extension } from '../parts/extension.ts'
 import { reset, step } from '../frames/factories.ts'
 import type { Frame } from '../frames/types.ts'
 import { toPricing, type Prices } from '../observe/prices.ts'
-import { noop, onAbort } from '../streams/signals.ts'
+import { onAbort } from '../streams/signals.ts'
 import { isSubAgentEvent } from '../core/sub-agent-events.ts'
 import type { ToolLayer } from '../parts/tool.ts'
 import { openAccount, type Account } from './budget-account.ts'
@@ -89,15 +89,17 @@ export function budget({ tokens = Infinity, cost, prices }: BudgetOptions = {}):
     const account = accountOf(context.run)
     const isSubAgent = context.tool !== undefined && 'agent' in context.tool
     if (isSubAgent && account.refusal) return { output: 'The call was not run: the budget is spent.', isError: true }
-    const controller = new AbortController()
-    const follow = (signal: AbortSignal): (() => void) => onAbort(signal, () => controller.abort(signal.reason))
-    const stopFollowing = [follow(context.signal), isSubAgent ? follow(account.limitReached) : noop]
 
     function emit(frame: Frame<'EVENT'>): Promise<void> {
       if (isSubAgentEvent(frame)) account.charge('source', frame, undefined)
       return context.emit(frame)
     }
 
+    if (!isSubAgent) return next(call, { ...context, emit })
+    const controller = new AbortController()
+    const stopFollowing = [context.signal, account.limitReached].map((signal) =>
+      onAbort(signal, () => controller.abort(signal.reason)),
+    )
     try {
       return await next(call, { ...context, signal: controller.signal, emit })
     } finally {

@@ -7,7 +7,7 @@ export interface JsonRewriter {
 }
 
 /** A quote, an escape, a run of other text, or the start of an escape that the piece cuts short. */
-const TOKEN = /(")|(\\u[\da-fA-F]{4}|\\["\\/bfnrt])|(\\(?:u[\da-fA-F]{0,3})?$)|[^"\\]+|\\/g
+const TOKEN = /(")|(\\u[\da-fA-F]{4}|\\["\\/bfnrt])|(\\(?:u[\da-fA-F]{0,3})?$)|[^"\\]+|\\/y
 
 /** Rewrites JSON as it streams. Each string is decoded first, so that no escape hides a match. */
 export function createJsonRewriter(rules: readonly Rule[], replace: (match: string) => string): JsonRewriter {
@@ -34,11 +34,14 @@ export function createJsonRewriter(rules: readonly Rule[], replace: (match: stri
   }
 
   function push(piece: string): string {
-    const tokens = (unfinished + piece).matchAll(TOKEN)
+    const text = unfinished + piece
     let output = ''
     let decoded = ''
     unfinished = ''
-    for (const [token, quote, escape, cutShort] of tokens) {
+    for (let at = 0; at < text.length;) {
+      TOKEN.lastIndex = at
+      const { 0: token, 1: quote, 2: escape, 3: cutShort } = TOKEN.exec(text)!
+      at += token.length
       if (quote) {
         output += endPart(decoded) + quote
         decoded = ''

@@ -3,6 +3,8 @@ import { partialSource } from './partial-pattern.ts'
 
 /** The most characters that wait for a decision, and the furthest that a lookbehind sees. */
 const MAX_HELD_CHARS = 8192
+/** The engine refuses a pattern that is too large. */
+const MAX_JOINED_CHARS = 4096
 
 export type Pattern = RegExp | string
 
@@ -140,8 +142,27 @@ export function createScanner(rules: readonly Rule[], replace: (match: string) =
   return scanner
 }
 
+const screens = new WeakMap<readonly Rule[], RegExp[]>()
+
+/** Patterns of which one matches wherever a rule does. On a short text, one that joins them all is many times quicker. */
+function screenOf(rules: readonly Rule[]): RegExp[] {
+  const known = screens.get(rules)
+  if (known) return known
+  const all = rules.map(({ whole }) => whole)
+  const source = all.map((each) => each.source).join('|')
+  // Groups would get other numbers, and their names could clash.
+  const canJoin =
+    all.length > 1 &&
+    source.length <= MAX_JOINED_CHARS &&
+    !/\\[\dk]|\(\?<[^=!]/.test(source) &&
+    all.every(({ flags }) => flags === all[0]!.flags)
+  const screen = canJoin ? [new RegExp(source, all[0]!.flags)] : all
+  screens.set(rules, screen)
+  return screen
+}
+
 export function replaceAll(text: string, rules: readonly Rule[], replace: (match: string) => string): string {
-  if (text === '' || !rules.some(({ whole }) => ((whole.lastIndex = 0), whole.test(text)))) return text
+  if (text === '' || !screenOf(rules).some((pattern) => find(pattern, text, 0))) return text
   const scanner = createScanner(rules, replace, text)
   scanner.release()
   return scanner.read()
