@@ -44,7 +44,8 @@ export function createBinder(): (request: ModelRequest) => Bound {
     if (text !== system.text) system = { text, digest: digest(text) }
     const head = digest([system.digest, params.tools?.map(digestOfTool) ?? []])
     let known = scans.get(messages[0]!)
-    if (known?.head !== head) known = { head, scan: scanMessages({ prompt: head, length: 0 }, follow) }
+    if (known?.head !== head)
+      known = { head, scan: scanMessages({ prompt: head, length: 0 }, follow, { seesEdits: true }) }
     if (messages[0]) scans.set(messages[0], known)
 
     const { prompt, changed } = known.scan(messages)

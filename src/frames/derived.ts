@@ -1,9 +1,6 @@
 /** What is derived from a message is derived once, so that a round's work follows what is new in it. */
 import type { Message } from './messages.ts'
 
-/** A conversation of fewer messages is quicker to go through again than to remember. */
-const SHORT = 6
-
 /**
  * Remembers what `derive` gives for each message object. Messages are meant to be immutable, but one that was edited
  * in place is derived again: the check compares its fields, and reads no text.
@@ -21,28 +18,6 @@ export function perMessage<Value, Subject extends object = Message>(
     const value = derive(message)
     known.set(message, { value, fields: listFields(message, []) })
     return value
-  }
-}
-
-/** `messages.map(perMessage(derive))`, with one check for all that the last call on the conversation had too. */
-export function mapMessages<Value>(derive: (message: Message) => Value): (messages: readonly Message[]) => Value[] {
-  const valueOf = perMessage(derive)
-  /** By the first message. `ends` has the length of `fields` after each message. */
-  const known = new WeakMap<Message, { seen: Message[]; values: Value[]; ends: number[]; fields: unknown[] }>()
-  return (messages) => {
-    if (messages.length < SHORT) return messages.map(valueOf)
-    if (!known.has(messages[0]!)) known.set(messages[0]!, { seen: [], values: [], ends: [], fields: [] })
-    const { seen, values, ends, fields } = known.get(messages[0]!)!
-    let at = sharedStart(seen, messages)
-    fields.length = ends[at - 1] ?? 0
-    if (!isUnchanged(fields)) at = fields.length = 0
-    seen.length = values.length = ends.length = at
-    for (const message of messages.slice(at)) {
-      values.push(valueOf(message))
-      ends.push(listFields(message, fields).length)
-      seen.push(message)
-    }
-    return values.slice()
   }
 }
 
@@ -84,30 +59,67 @@ export function sharedStart(a: readonly unknown[], b: readonly unknown[]): numbe
   return at
 }
 
+type Step<State> = (state: State, message: Message, previous: Message | undefined) => State
+
+export interface ScanOptions {
+  /** A message that was edited in place counts as new. That takes a pass over all the fields in each call. */
+  seesEdits?: boolean
+}
+
 /**
  * A `reduce` over a conversation that goes on from where an earlier call on the same messages had got to.
  * `step` must not change the state that it is given.
  */
 export function scanMessages<State>(
   initial: State,
-  step: (state: State, message: Message, previous: Message | undefined) => State,
+  step: Step<State>,
+  options?: ScanOptions,
 ): (messages: readonly Message[]) => State {
-  /** By the first message: the latest conversation that began with it, and the state after each of its messages. */
-  const scans = new WeakMap<Message, { seen: Message[]; states: State[] }>()
+  const statesOf = followMessages(initial, step, options)
+  return (messages) => (messages.length > 0 ? statesOf(messages)[messages.length - 1]! : initial)
+}
+
+/** `messages.map(perMessage(derive))`, with one check for all that the last call on the conversation had too. */
+export function mapMessages(derive: (message: Message) => Message): (messages: readonly Message[]) => Message[] {
+  const derived = perMessage(derive)
+  const statesOf = followMessages<Message | undefined>(undefined, (_, message) => derived(message), { seesEdits: true })
+  return (messages) => statesOf(messages).slice(0, messages.length) as Message[]
+}
+
+/** The latest conversation that began with some message. */
+interface Scan<State> {
+  seen: Message[]
+  /** After each message: the state, and with `seesEdits` how many of `fields` there are. */
+  states: State[]
+  ends: number[]
+  fields: unknown[]
+}
+
+/** Gives the state after each message. The list may go on past the last. */
+function followMessages<State>(
+  initial: State,
+  step: Step<State>,
+  { seesEdits }: ScanOptions = {},
+): (messages: readonly Message[]) => State[] {
+  const scans = new WeakMap<Message, Scan<State>>()
   return (messages) => {
     const first = messages[0]
-    if (messages.length < SHORT || typeof first !== 'object' || first === null) {
-      return messages.reduce((state, message, at) => step(state, message, messages[at - 1]), initial)
-    }
-    let scan = scans.get(first)
-    if (!scan) scans.set(first, (scan = { seen: [], states: [] }))
-    const { seen, states } = scan
+    const known = scans.get(first!)
+    const scan = known ?? { seen: [], states: [], ends: [], fields: [] }
+    if (!known && typeof first === 'object' && first !== null) scans.set(first, scan)
+    const { seen, states, ends, fields } = scan
     let at = sharedStart(seen, messages)
-    if (at < messages.length) seen.length = states.length = at
+    if (seesEdits) {
+      fields.length = ends[at - 1] ?? 0
+      if (!isUnchanged(fields)) at = fields.length = 0
+      ends.length = at
+    }
+    if (seesEdits || at < messages.length) seen.length = states.length = at
     for (; at < messages.length; at++) {
       states.push(step(at > 0 ? states[at - 1]! : initial, messages[at]!, messages[at - 1]))
       seen.push(messages[at]!)
+      if (seesEdits) ends.push(listFields(messages[at], fields).length)
     }
-    return states[messages.length - 1]!
+    return states
   }
 }
