@@ -38,6 +38,20 @@ for (const name of MODELS) {
   })
 }
 
+test('thinking that is bound to a message is left out once that message is edited in place', async () => {
+  const provider = mockProvider({ ...step, reasoning: 'THOUGHT' }, () => 'Done.')
+  const model = resolveModel('anthropic/claude-sonnet-5-6', { apiKey: 'any', fetch: provider.fetch })
+  const first = { role: 'user', content: [{ type: 'text', text: 'FIRST' }] } satisfies Message
+  const messages = [first, ...(await agent({ model, tools, cache: false }).run(first)).messages, structuredClone(first)]
+  async function sendsThought() {
+    assert.is((await collect(model(requestFrames({ messages, params: { tools } })))).error, undefined)
+    return JSON.stringify(provider.requests.at(-1)!.body).includes('THOUGHT')
+  }
+  assert.is(await sendsThought(), true)
+  first.content[0]!.text = 'EDITED'
+  assert.is(await sendsThought(), false)
+})
+
 test("a provider's edit of a body in place does not pile up over the rounds", async () => {
   const provider = mockProvider(step, step, 'Done.')
   registerProvider('editing', {

@@ -49,6 +49,13 @@ async function imports(options) {
   ])
 }
 
+async function warm(options) {
+  const jobs = ['sdk', 'it-harness'].map((contender) => ({ contender }))
+  const [sdk, ours] = (await medians(options, 'probes/warm.js', ...jobs)).map(({ cpuMs }) => cpuMs)
+  const figure = `${ours.toFixed(0)} ms, ${(ours / sdk).toFixed(2)}× the ${sdk.toFixed(0)} ms of the bare SDK`
+  return [['200 tool rounds, warm and with no network', figure, '']]
+}
+
 async function scaling(options) {
   const sizes = [
     { what: 'text deltas', size: 100_000, script: 'sample.js', jobOf: (deltas) => ({ plan: { deltas } }) },
@@ -141,4 +148,4 @@ async function heap(options) {
   return [['Heap after 2,000, 6,000 and 10,000 runs', figure, verdict(isFlat, 'flat, within 1 MB')]]
 }
 
-export const CHECKS = { stalled, close, imports, scaling, compacted, session, tools, grep, heap }
+export const CHECKS = { stalled, close, imports, warm, scaling, compacted, session, tools, grep, heap }

@@ -6,11 +6,14 @@ import {
   passReply,
   passUntil,
   requestFrames,
+  superviseRun,
   text,
+  wrap,
   type Frame,
   type Layer,
 } from 'it-harness'
 import { checkLayer } from 'it-harness/testing'
+import { promiseHooks } from 'node:v8'
 import * as assert from 'uvu/assert'
 import { suite } from '../support/suite.ts'
 
@@ -93,6 +96,41 @@ test('a generator that returns or throws early closes its source', async () => {
     )
     assert.equal([outcome, log], [throws ? 'Boom' : true, ['source closed']])
   }
+})
+
+const passing: Layer = (inner) =>
+  answer(
+    passingThrough(async function* (request, run) {
+      yield yield* passReply(superviseRun((own) => inner(requestFrames(request), own), run))
+    }),
+  )
+
+test('a frame makes as many promises through ten layers as through one', async () => {
+  async function promisesFor(layers: number) {
+    const model = answer(() => [...Array.from({ length: 200 }, () => text('a')), end()])
+    const frames = wrap(model, ...Array.from({ length: layers }, () => passing))([text('Hi')])[Symbol.asyncIterator]()
+    await frames.next()
+    let count = 0
+    const stop = promiseHooks.onInit(() => void count++)
+    for (let read = 0; read < 100; read++) await frames.next()
+    stop()
+    await frames.return!()
+    return count
+  }
+  assert.is(await promisesFor(10), await promisesFor(1))
+})
+
+test('a `next` that a layer has replaced is called for every read', async () => {
+  let reads = 0
+  const counting: Layer = (inner) => (input, run) => {
+    const frames = inner(input, run)[Symbol.asyncIterator]()
+    const next = frames.next.bind(frames)
+    frames.next = () => (reads++, next())
+    return { [Symbol.asyncIterator]: () => frames }
+  }
+  const model = answer(() => [text('a'), text('b'), end()])
+  assert.is((await collect(wrap(model, passing, counting, passing)([text('Hi')]))).text, 'ab')
+  assert.is(reads, 4)
 })
 
 test.run()

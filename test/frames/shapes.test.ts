@@ -1,3 +1,4 @@
+import fc from 'fast-check'
 import {
   closeAbandonedCalls,
   collect,
@@ -11,7 +12,7 @@ import { isEvent, isPrivateEvent, message, privateEvent, reasoning, step, text, 
 import { toolResult, type Frame, type Message } from 'it-harness'
 import { abort, citation, isParam, isProvisional, isToolCall, param, textOf } from 'it-harness'
 import * as assert from 'uvu/assert'
-import { perMessage, scanMessages } from '../../src/frames/derived.ts'
+import { mapMessages, perMessage, scanMessages } from '../../src/frames/derived.ts'
 import { isExactNumber } from '../../src/frames/json.ts'
 import { isNormalForm } from '../../src/frames/messages.ts'
 import { keptSettings, systemBlocks } from '../../src/frames/params.ts'
@@ -190,6 +191,25 @@ test('a scan goes on from the messages that it has seen', () => {
   )
   assert.equal([scan([user, assistant]), scan([user, assistant, answered]), steps], ['-u ua ', '-u ua at ', 3])
   assert.equal([scan([user]), scan([user, answered]), scan([]), steps], ['-u ', '-u ut ', '', 4])
+})
+
+test('a conversation is mapped as it stands, however it was grown, cut or edited since', () => {
+  const edit = fc.tuple(fc.constantFrom('add', 'cut', 'copy', 'word', 'field', 'block'), fc.nat(20))
+  const property = fc.property(fc.array(edit, { minLength: 10, maxLength: 40 }), (edits) => {
+    const map = mapMessages((each) => structuredClone(each))
+    const messages: any[] = [said('user')]
+    for (const [index, [kind, place]] of edits.entries()) {
+      const at = place % messages.length
+      if (kind === 'add') messages.push(said('assistant'), said('user'))
+      if (kind === 'cut') messages.length = at + 1
+      if (kind === 'copy') messages[at] = said('user', `Copy ${index}`)
+      if (kind === 'word') messages[at].content[0].text = `Word ${index}`
+      if (kind === 'field') messages[at].content[0][`field${index}`] = index
+      if (kind === 'block') messages[at].content.push({ type: 'text', text: 'More' })
+      assert.equal(map(messages), messages)
+    }
+  })
+  fc.assert(property, { seed: 1, numRuns: 100 })
 })
 
 test('each guard knows its own frames', () => {
