@@ -64,7 +64,7 @@ const google: Provider = {
     }),
 }
 
-export const gemini: Provider = {
+export const geminiApi: Provider = {
   name: 'gemini',
   protocol: 'gemini',
   baseURL: 'https://generativelanguage.googleapis.com/v1beta',
@@ -179,7 +179,7 @@ const compatible: Provider = {
 }
 
 export const providers = new Map<string, Provider>(
-  [anthropic, openai, google, gemini, vertex, deepseek, openrouter, groq, mistral, xai, ollama, compatible].map(
+  [anthropic, openai, google, geminiApi, vertex, deepseek, openrouter, groq, mistral, xai, ollama, compatible].map(
     (each) => [each.name, each],
   ),
 )

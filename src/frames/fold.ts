@@ -175,7 +175,7 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
       ...((reply.logprobs ?? replies.some(hasExtras)) && joinExtras(replies, reply)),
       usage,
       iterations,
-      ...outcome(terminal ?? truncated('harness'), messages, refusal),
+      ...endingOf(terminal ?? truncated('harness'), messages, refusal),
     }
   }
 
@@ -208,9 +208,9 @@ function interrupted(draft: AssistantBlock[]): AssistantMessage {
   return { role: 'assistant', content, interrupted: true }
 }
 
-type Outcome = Pick<Result, 'reason' | 'error' | 'detail' | 'pending' | 'output'>
+type Ending = Pick<Result, 'reason' | 'error' | 'detail' | 'pending' | 'output'>
 
-function outcome({ type, content }: Terminal, messages: Message[], refusal: string | undefined): Outcome {
+function endingOf({ type, content }: Terminal, messages: Message[], refusal: string | undefined): Ending {
   if (type === 'ERROR') return { reason: 'error', error: content }
   if (type === 'ABORT') {
     if (content?.error) return { reason: 'error', error: content.error }

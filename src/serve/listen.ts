@@ -1,6 +1,6 @@
 /** The server on a port: HTTP through hono's Node adapter, and WebSockets through ws. */
 import { once } from 'node:events'
-import { createServer, IncomingMessage, ServerResponse } from 'node:http'
+import { createServer as createHttpServer, IncomingMessage, ServerResponse } from 'node:http'
 import type { AddressInfo, Socket } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response'
@@ -54,7 +54,7 @@ export function dropWhenStalled(response: ServerResponse, stallMs: number): void
 
 export async function listen({ fetch, host, port, maxMessageBytes, stallMs }: ListenerOptions): Promise<Listener> {
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxMessageBytes })
-  const http = createServer({ IncomingMessage: WebSocketsOnly, keepAlive: true, keepAliveInitialDelay: 60_000 })
+  const http = createHttpServer({ IncomingMessage: WebSocketsOnly, keepAlive: true, keepAliveInitialDelay: 60_000 })
   const adapt = (connection: Connection): ReturnType<typeof getRequestListener> =>
     getRequestListener((request) => fetch(request, connection), { overrideGlobalObjects: false })
   const handle = adapt({})

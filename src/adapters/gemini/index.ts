@@ -4,7 +4,7 @@ import { resolveEndpoint, type Endpoint } from '../endpoint.ts'
 import { failure, providerError } from '../errors.ts'
 import { httpModel, keepErrorBodies } from '../http.ts'
 import type { MediaRule, ModelOptions } from '../provider.ts'
-import { gemini as geminiApi, vertex } from '../providers.ts'
+import { geminiApi, vertex } from '../providers.ts'
 import { toBody } from './request.ts'
 import { readChunks } from './response.ts'
 
