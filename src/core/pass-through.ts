@@ -2,6 +2,7 @@
  * For a layer on the path of every frame. Resuming an async generator costs several promises, so here it sleeps
  * while the frames that it has no use for go by, with no promise at all.
  */
+import Queue from 'yocto-queue'
 import { truncated } from '../frames/errors.ts'
 import { isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
@@ -49,14 +50,20 @@ export async function* passReply(reply: FrameInput, onFrame?: (frame: Frame) => 
 export function passingThrough<Args extends unknown[]>(
   body: (...args: Args) => Passing,
 ): (...args: Args) => AsyncIterableIterator<Frame> {
-  return (...args) => new Driver(body(...args))
+  return (...args) => {
+    const generator = body(...args)
+    if (Symbol.asyncIterator in Object(generator)) return new Driver(generator)
+    throw new TypeError('passingThrough: the body must be an async function*')
+  }
 }
 
 /** It is the reader of the passage at which its generator sleeps. */
 class Driver extends Pulled implements Reader {
-  /** The reader of the read under way. As with a generator, other calls wait behind it. */
+  /** Some call has its turn. As with a generator, others wait behind it, in order. */
+  #isBusy = false
+  #waiting: Queue<() => void> | undefined
+  /** The reader of the read under way. */
   #reader: Reader | undefined
-  #waiting: (() => void)[] | undefined
   #passage: Passage | undefined
   /** The source that has not ended. */
   #open: Pulled | undefined
@@ -68,11 +75,8 @@ class Driver extends Pulled implements Reader {
   }
 
   readInto(reader: Reader): void {
-    if (this.#reader) return this.#wait(reader)
-    this.#reader = reader
-    if (!this.#passage) return this.#resume(this.#generator.next())
-    this.#open!.readInto(this)
-    if (this.#reader as Reader | undefined) (this.#passage as Passage | undefined)?.onWait?.()
+    if (this.#isBusy) this.#wait(reader)
+    else this.#read(reader)
   }
 
   resolve(next: IteratorResult<Frame>): void {
@@ -92,7 +96,10 @@ class Driver extends Pulled implements Reader {
   }
 
   async return(): Promise<IteratorResult<Frame>> {
-    while (this.#reader) await this.#turn()
+    if (this.#isBusy) {
+      await this.#turn()
+      this.#endTurn()
+    }
     const source = this.#open
     this.#passage = this.#open = undefined
     try {
@@ -101,6 +108,14 @@ class Driver extends Pulled implements Reader {
       await this.#generator.return(undefined)
     }
     return DONE
+  }
+
+  #read(reader: Reader): void {
+    this.#isBusy = true
+    this.#reader = reader
+    if (!this.#passage) return this.#resume(this.#generator.next())
+    this.#open!.readInto(this)
+    if (this.#reader as Reader | undefined) (this.#passage as Passage | undefined)?.onWait?.()
   }
 
   #resume(step: ReturnType<Passing['next']>): void {
@@ -128,16 +143,22 @@ class Driver extends Pulled implements Reader {
   #endRead(): Reader {
     const reader = this.#reader!
     this.#reader = undefined
-    if (this.#waiting) for (const wake of this.#waiting.splice(0)) wake()
+    this.#endTurn()
     return reader
   }
 
+  #endTurn(): void {
+    const wake = this.#waiting?.dequeue()
+    if (wake) wake()
+    else this.#isBusy = false
+  }
+
   #turn(): Promise<void> {
-    return new Promise((wake) => (this.#waiting ??= []).push(wake))
+    return new Promise((wake) => (this.#waiting ??= new Queue()).enqueue(wake))
   }
 
   #wait(reader: Reader): void {
-    void this.#turn().then(() => this.readInto(reader))
+    void this.#turn().then(() => this.#read(reader))
   }
 
   #close(): Promise<void> {

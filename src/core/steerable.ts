@@ -3,7 +3,7 @@ import { isProvisional, isTerminal } from '../frames/guards.ts'
 import type { Frame, FrameInput, Terminal } from '../frames/types.ts'
 import { followText } from './follow-text.ts'
 import { promptFrames, readSteering, type Prompt } from './request.ts'
-import { superviseRun, type Supervised, type SuperviseOptions } from './supervise.ts'
+import { asPlain, superviseRun, type Supervised, type SuperviseOptions } from './supervise.ts'
 import type { Inbox, Run, ScopedRun } from './types.ts'
 
 export interface Steerable extends Supervised {
@@ -68,7 +68,7 @@ export function steerable<Context = unknown>(
     return true
   }
 
-  return Object.assign(frames, { steer })
+  return Object.assign(asPlain(frames), { steer })
 }
 
 /** The end of a reply, with the steering that no model got. */

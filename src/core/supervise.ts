@@ -39,8 +39,11 @@ export interface Supervised extends AsyncIterableIterator<Frame> {
 
 /** `superviseRun` for frames that are no part of a run. */
 export function supervise(open: (signal: AbortSignal) => FrameInput, options: SuperviseOptions = {}): Supervised {
-  const frames = superviseRun(({ signal }) => open(signal), { signal: options.signal }, options)
-  // Plain functions, which a caller may take apart or copy.
+  return asPlain(superviseRun(({ signal }) => open(signal), { signal: options.signal }, options))
+}
+
+/** The same as plain functions, which a caller may take apart or copy. */
+export function asPlain(frames: Supervised): Supervised {
   const supervised: Supervised = {
     ...frames,
     next: () => frames.next(),

@@ -22,9 +22,16 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
   #isReading = false
   #isTerminated = false
   #hasEnded = false
+  /** How many frames are on their way out. A read from a callback of theirs must not overtake them. */
+  #delivering = 0
   #upstream: Pulled | undefined
   /** The first reader in line, if it may get a frame in the very call in which the stage gives it. */
   #direct: Reader | undefined
+  /**
+   * The way to a layer that reads, for what comes while the stage is still at work, such as an ABORT. It is made at a
+   * read, so that the layer does not go on in the async context of whoever stopped it.
+   */
+  #aside: { reader: Reader; later: Reader } | undefined
   #readers: Queue<Reader> | undefined
   #unread: Queue<Frame> | undefined
   #failure: { thrown: unknown } | undefined
@@ -84,8 +91,9 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
 
   readInto(reader: Reader): void {
     if (!this.#isStarted) this.#start()
-    if (this.#state !== 'running' || this.#isReading || this.#direct || this.#unread?.size)
-      return this.pull(later(reader))
+    const isBusy = this.#isReading || this.#delivering > 0 || this.#direct || this.#readers?.size || this.#unread?.size
+    if (isBusy || this.#state !== 'running') return this.pull(later(reader))
+    if (this.#aside?.reader !== reader && reader instanceof Pulled) this.#aside = { reader, later: later(reader) }
     this.#direct = reader
     this.#read(this)
   }
@@ -171,7 +179,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
   /** Takes a frame of the stage's. If it is to go straight on as it is, this gives the reader that is to have it. */
   #take(frame: Frame): Reader | undefined {
     const replacement = this.#options.replace?.(frame)
-    if (replacement || !this.#direct || isTerminal(frame)) {
+    if (replacement || !this.#direct || (this.#calls && isTerminal(frame))) {
       for (const each of replacement ?? [frame]) this.#give(each)
       return undefined
     }
@@ -198,10 +206,15 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
 
   #deliver(frame: Frame): void {
     if (this.#isClosed()) return
-    this.#calls?.add(frame)
-    this.#options.onFrame?.(frame)
-    this.#isTerminated ||= !this.#options.manyExchanges && isTerminal(frame)
-    this.#hand(frame)
+    this.#delivering++
+    try {
+      this.#calls?.add(frame)
+      this.#options.onFrame?.(frame)
+      this.#isTerminated ||= !this.#options.manyExchanges && isTerminal(frame)
+      this.#hand(frame)
+    } finally {
+      this.#delivering--
+    }
   }
 
   #hand(frame: Frame): void {
@@ -212,8 +225,12 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
 
   #nextReader(): Reader | undefined {
     const direct = this.#direct
+    if (!direct) return this.#readers?.dequeue()
     this.#direct = undefined
-    return direct ? later(direct) : this.#readers?.dequeue()
+    const aside = this.#aside
+    if (!this.#isReading || aside?.reader !== direct) return later(direct)
+    this.#aside = undefined
+    return aside.later
   }
 
   #beginStop(how: 'cancel' | 'abort', reason: unknown): void {
@@ -247,7 +264,8 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     this.#state = 'closed'
     this.#stopListening()
     this.#endGrace()
-    if (!this.#hasEnded) this.#cleanup = closeQuietly(this.#upstream)
+    const cleanup = closeQuietly(this.#upstream)
+    if (!this.#hasEnded) this.#cleanup = cleanup
     this.#options.onClose?.()
     for (let reader; (reader = this.#nextReader());) this.pull(reader)
   }

@@ -22,21 +22,24 @@ class HandOver<T> extends Pulled<T> {
 
   readInto(reader: Reader<T>): void {
     if (this.#rest) return this.#rest.readInto(reader)
-    this.#open().then(
-      (next) => (next ? reader.resolve(next) : this.readInto(reader)),
+    this.#opening!.next().then(
+      (next) => (next.done ? this.#readRest(next.value, reader) : reader.resolve(next)),
       (thrown: unknown) => reader.reject(thrown),
     )
   }
 
-  /** Gives nothing once the rest has taken over. */
-  async #open(): Promise<IteratorResult<T> | undefined> {
-    const next = await this.#opening!.next()
-    if (!next.done) return next
-    if (next.value) {
-      this.#rest = openPulled(iteratorOf(next.value))
+  /** The rest is read in the tick in which it takes over, so that no later read comes first. */
+  #readRest(source: Source<T> | undefined, reader: Reader<T>): void {
+    if (source) {
+      try {
+        this.#rest = openPulled(iteratorOf(source))
+      } catch (thrown) {
+        return reader.reject(thrown)
+      }
       this.#opening = undefined // Even a finished generator holds on to its variables.
     }
-    return this.#rest ? undefined : DONE
+    if (this.#rest) this.#rest.readInto(reader)
+    else reader.resolve(DONE)
   }
 
   async return(): Promise<IteratorResult<T>> {

@@ -31,9 +31,10 @@ export abstract class Pulled<Item = Frame> implements AsyncIterableIterator<Item
   }
 }
 
-/** Any iterator, for a reader that is about to read. Whoever has replaced a `next` is not passed by. */
+/** Any iterator, for a reader that is about to read. Whoever has replaced a `next` or a `return` is not passed by. */
 export function openPulled<Item>(source: AsyncIterator<Item>): Pulled<Item> {
-  return source.next === Pulled.prototype.next ? (source as Pulled<Item>).opened() : new ByPromises(source)
+  const isAsMade = source.next === Pulled.prototype.next && !Object.hasOwn(source, 'return')
+  return isAsMade ? (source as Pulled<Item>).opened() : new ByPromises(source)
 }
 
 class ByPromises<Item> extends Pulled<Item> {
@@ -63,10 +64,15 @@ class ByPromises<Item> extends Pulled<Item> {
   }
 }
 
-/** A reader that hears in a later tick, for a source that is in the middle of its own work when it answers. */
+/**
+ * A reader for one answer, for a source that is in the middle of its own work when it answers. It hears in a later tick,
+ * and in the async context in which it was made, whoever answers.
+ */
 export function later<Item>(reader: Reader<Item>): Reader<Item> {
-  return {
-    resolve: (next) => void Promise.resolve().then(() => reader.resolve(next)),
-    reject: (thrown) => void Promise.resolve().then(() => reader.reject(thrown)),
-  }
+  let settlers!: Reader<Item>
+  new Promise<IteratorResult<Item>>((resolve, reject) => (settlers = { resolve, reject })).then(
+    (next) => reader.resolve(next),
+    (thrown: unknown) => reader.reject(thrown),
+  )
+  return settlers
 }
