@@ -9,7 +9,7 @@ import { aborted, describeError, HarnessError, truncated } from '../frames/error
 import { abort, error } from '../frames/factories.ts'
 import { isTerminal, usageOf } from '../frames/guards.ts'
 import type { Message } from '../frames/messages.ts'
-import type { ErrorContent, Frame, Terminal } from '../frames/types.ts'
+import type { ErrorContent, Terminal } from '../frames/types.ts'
 import { recover, type RecoverOptions } from '../layers/recovery/recover.ts'
 import { SESSION_NOTES, type SessionNotes } from '../parts/scope-keys.ts'
 import { warn } from '../platform/warn.ts'

@@ -111,7 +111,7 @@ test('a frame makes as many promises through ten layers as through one', async (
     const frames = wrap(model, ...Array.from({ length: layers }, () => passing))([text('Hi')])[Symbol.asyncIterator]()
     await frames.next()
     let count = 0
-    const stop = promiseHooks.onInit(() => void count++)
+    const stop = promiseHooks.onInit(() => count++)
     for (let read = 0; read < 100; read++) await frames.next()
     stop()
     await frames.return!()
