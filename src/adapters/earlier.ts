@@ -61,7 +61,7 @@ export function createEarlier(): FindEarlier {
       kept.replacedIds.add(stemOf(id))
     }
     for (const [alias, name] of repaired.toolNames) kept.toolNames.set(alias, name)
-    if (repaired.orphans.length > 0) kept.orphans = [...kept.orphans, ...repaired.orphans]
+    kept.orphans = [...kept.orphans, ...repaired.orphans]
     conversations.set(messages[0]!, kept)
     return kept
   }

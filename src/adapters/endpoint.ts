@@ -1,9 +1,10 @@
 /** Where a model lives and which key goes there. Mistakes throw here, where the stage is built. */
 import { assertPositive } from '../core/checks.ts'
-import type { ModelInfo } from '../core/model-info.ts'
+import type { ModelFacts, ModelInfo } from '../core/model-info.ts'
+import { defined } from '../platform/defined.ts'
 import { environmentVariable } from '../platform/node.ts'
 import { askerFor } from './facts/ask.ts'
-import { createKnowledge, definedIn, type Knowledge } from './facts/known.ts'
+import { createKnowledge, type Knowledge } from './facts/known.ts'
 import { factsFromTable } from './facts/table.ts'
 import type { ModelOptions, Provider } from './provider.ts'
 import { providers } from './providers.ts'
@@ -38,8 +39,8 @@ export function resolveEndpoint(options: ModelOptions & { client?: object }, ass
     model: options.model,
     structuredOutput: true,
     ...factsFromTable(name, options.model),
-    ...definedIn(facts),
-    ...definedIn({ structuredOutput, contextWindowSize: provider.contextWindowSize?.(options.model) }),
+    ...defined({ ...facts }),
+    ...defined<ModelFacts>({ structuredOutput, contextWindowSize: provider.contextWindowSize?.(options.model) }),
   }
   if (client) {
     return { provider, ...createKnowledge(assumed, options), baseURL: given ?? '', apiKey: client.apiKey ?? undefined }

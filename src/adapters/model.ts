@@ -10,6 +10,7 @@ import { end, error, step } from '../frames/factories.ts'
 import { DEFAULT_MAX_TOKENS, type Params } from '../frames/params.ts'
 import type { ErrorKind, Frame, StopReason } from '../frames/types.ts'
 import type { Usage } from '../frames/usage.ts'
+import { defined } from '../platform/defined.ts'
 import { createBinder, type Bound } from './bound-thinking.ts'
 import { createConnection } from './connection.ts'
 import { cutShort, failure, toErrorContent } from './errors.ts'
@@ -140,10 +141,9 @@ export function withSettings(info: ModelInfo, given: Params | undefined): ModelI
 
 function withDefaults(params: Params, defaults: Params | undefined): Params {
   if (!defaults) return params
-  const given = Object.entries(params).filter(([, value]) => value !== undefined)
   return {
     ...defaults,
-    ...Object.fromEntries(given),
+    ...defined(params),
     providerOptions: mergeFields(defaults.providerOptions ?? {}, params.providerOptions) as Params['providerOptions'],
   }
 }

@@ -36,7 +36,6 @@ export function createPreparer({ rules, taker, translate }: Target, origin: Orig
     `${origin.provider}/${origin.model} is not sent what it does not take in this request: ${names.join(', ')}`
 
   const findEarlier = createEarlier()
-  let taken: { facts: ModelFacts; rules: Rules } | undefined
 
   return (given, facts) => {
     const offer = taker ? offerTools(given.params, taker, facts, origin.provider) : undefined
@@ -48,8 +47,7 @@ export function createPreparer({ rules, taker, translate }: Target, origin: Orig
     for (const name of untaken) params[name] = undefined
     if (!params.tools) params.parallelToolCalls = undefined
 
-    if (taken?.facts !== facts) taken = { facts, rules: { ...rules, media: readable(rules.media, facts) } }
-    const own = taken.rules
+    const own = { ...rules, media: readable(rules.media, facts) }
     const earlier =
       translate &&
       findEarlier(given.messages, params, facts, {

@@ -43,7 +43,7 @@ export function openExchange<Context>(run: Run<Context> | undefined, input?: Fra
 
 /** Tells the exchanges under way that a stage has read this request. */
 export function noteRequest(run: Run | undefined, request: ModelRequest): void {
-  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) exchange.request ??= request
+  for (const exchange of exchangesOf(run)) exchange.request ??= request
 }
 
 /** Whether a loop around has counted the call that is about to be made. Only the first to ask is told so. */
@@ -102,8 +102,7 @@ export function underOffer<Reply extends FrameInput>(
   respond: () => Reply,
 ): Reply | Frames {
   let changed: Map<Offers, Offer> | undefined
-  for (let exchange = run?.scope?.exchange; exchange; exchange = exchange.outer) {
-    const { offers } = exchange
+  for (const { offers } of exchangesOf(run)) {
     if (!offers || !(offers.declared ??= offer.tools && offer)) continue
     if (offers.declared.tools !== offer.tools || offers.declared.toolChoice !== offer.toolChoice)
       (changed ??= new Map()).set(offers, offers.declared)

@@ -69,7 +69,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     if (this.#isTerminated) return this.#close()
     if (this.#isClosed()) return
     this.#endGrace = this.#stop.startGrace(() => this.#stopWith(), this.#options.graceMs)
-    this.#read(later(this))
+    this.#read()
   }
 
   readonly abort = (reason?: unknown): void => {
@@ -95,7 +95,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     if (isBusy || this.#state !== 'running') return this.pull(later(reader))
     if (this.#aside?.reader !== reader && reader instanceof Pulled) this.#aside = { reader, later: later(reader) }
     this.#direct = reader
-    this.#read(this)
+    this.#read(true)
   }
 
   pull(reader: Reader): void {
@@ -107,7 +107,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
       return failure ? reader.reject(failure.thrown) : reader.resolve(DONE)
     }
     ;(this.#readers ??= new Queue()).enqueue(reader)
-    this.#read(later(this))
+    this.#read()
   }
 
   async return(): Promise<IteratorResult<Frame>> {
@@ -132,7 +132,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
       if (this.#state === 'settling') return this.#settle(result.done ? undefined : result.value)
       if (result.done) return (this.#finish(), this.#close())
       direct = this.#take(result.value)
-      if (this.#direct || this.#readers?.size) this.#read(later(this))
+      if (this.#direct || this.#readers?.size) this.#read()
     } catch (thrown) {
       return this.reject(thrown) // What the stage yielded was not a frame.
     }
@@ -164,8 +164,8 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     this.#stopListening = onAbort(parent, () => (this.#stop.how === 'abort' ? this.abort : this.cancel)(parent!.reason))
   }
 
-  /** Reading on after a frame, or after a cancel, takes `later(this)` as its reader, so that it does not recurse. */
-  #read(reader: Reader): void {
+  /** Reading on after a frame, or after a cancel, is not direct: the frame comes in a later tick, so it does not recurse. */
+  #read(isDirect = false): void {
     if (this.#isReading || this.#isClosed()) return
     this.#isReading = true
     try {
@@ -173,7 +173,7 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     } catch (thrown) {
       return this.reject(thrown)
     }
-    this.#upstream.readInto(reader)
+    this.#upstream.readInto(isDirect ? this : later(this))
   }
 
   /** Takes a frame of the stage's. If it is to go straight on as it is, this gives the reader that is to have it. */
@@ -243,12 +243,12 @@ export class Supervisor<Context> extends Pulled implements Supervised, Reader {
     if (++this.#settlingFrames > MAX_SETTLING_FRAMES) return this.#stopWith()
     if (frame && isProvisional(frame)) {
       this.#late.push(frame)
-      return this.#read(later(this))
+      return this.#read()
     }
     this.#late.splice(0).forEach(this.emit)
     if (frame && !isTerminal(frame)) {
       if (frame.type !== 'CANCEL') this.emit(frame)
-      return this.#read(later(this))
+      return this.#read()
     }
     const { content } = aborted(this.#controller.signal, frame && usageOf(frame))
     this.#stopWith({ type: 'ABORT', content: { ...(frame?.type === 'ABORT' && frame.content), ...content } })

@@ -75,12 +75,12 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
     onMessage?.(message)
   }
 
-  function joinPieces(): void {
+  function flushText(): void {
     if (pieces.length > 0) addText(draft, pieces.splice(0).join(''))
   }
 
   function hasDraft(): boolean {
-    joinPieces()
+    flushText()
     return draft.length > 0 || events.length > 0
   }
 
@@ -111,11 +111,11 @@ export function createFold(onMessage?: (message: Message) => void): Fold {
 
   function add(frame: Frame): void {
     if (frame.type !== 'TEXT') addOther(frame)
-    else if (pieces.push(frame.content.text) === BATCH) joinPieces()
+    else if (pieces.push(frame.content.text) === BATCH) flushText()
   }
 
   function addOther(frame: Frame): void {
-    joinPieces()
+    flushText()
     switch (frame.type) {
       case 'REASONING':
         return addReasoning(draft, frame.content)

@@ -3,6 +3,7 @@ import type { Layer } from '../core/types.ts'
 import type { Params } from '../frames/params.ts'
 import type { RetryOptions } from '../layers/retry.ts'
 import { assertAtLeastOne } from '../layers/shared.ts'
+import { defined } from '../platform/defined.ts'
 import { assertSettings, type ModelSettings } from './policy.ts'
 
 export interface ModelConfig extends ModelSettings, Pick<Params, 'providerOptions'> {
@@ -61,7 +62,7 @@ function inherit({ apiKey, baseURL, ...preset }: ModelConfig, config: ModelConfi
   const differ = (a: string | undefined, b: string | undefined): boolean => Boolean(a && b && a !== b)
   const isSameProvider = !differ(preset.model?.split('/')[0], config.model?.split('/')[0])
   const isSameAddress = isSameProvider && !differ(baseURL, config.baseURL)
-  const stated = Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined))
+  const stated = defined(config)
   return {
     ...preset,
     ...(isSameProvider && baseURL && { baseURL }),

@@ -83,10 +83,3 @@ export interface ObserveOptions {
   /** Real time by default. A test can give `fakeClock()`. */
   clock?: Clock
 }
-
-/** The fields that are set. */
-export function defined<Fields extends object>(fields: Fields): Fields {
-  const set = {} as Fields
-  for (const key in fields) if (fields[key] !== undefined) set[key] = fields[key]
-  return set
-}

@@ -9,7 +9,8 @@ import { isProvisional, isTerminal } from '../frames/guards.ts'
 import type { Frame } from '../frames/types.ts'
 import { isDiagnostic, type Diagnostic } from '../layers/diagnostic.ts'
 import { systemClock } from '../streams/clock.ts'
-import { defined, type ObservedEvent, type ObserveOptions } from './events.ts'
+import { defined } from '../platform/defined.ts'
+import type { ObservedEvent, ObserveOptions } from './events.ts'
 import { snapshot } from './safe-listener.ts'
 
 /** Reports `llm.request`, and then one of `llm.response` and `llm.error` however the call ends. */

@@ -2,7 +2,8 @@ import type { ToolCall } from '../frames/messages.ts'
 import type { Params } from '../frames/params.ts'
 import { systemClock } from '../streams/clock.ts'
 import type { ToolOutcome } from '../parts/tool.ts'
-import { defined, type ObservedEvent, type ObserveOptions } from './events.ts'
+import { defined } from '../platform/defined.ts'
+import type { ObservedEvent, ObserveOptions } from './events.ts'
 import { snapshot } from './safe-listener.ts'
 
 /** Reports `tool.call`, runs the call, and reports `tool.result`. The outcome or the throw is passed on. */

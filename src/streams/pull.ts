@@ -2,7 +2,7 @@
  * Reading by callbacks. A read through a row of iterators makes promises in each. Where they are `Pulled`, the item is
  * handed from one to the next by a call, and only the ends of the row make promises.
  *
- * What every model call makes several of is a class. A thousand waiting runs then hold fields, and no closures.
+ * What every model call makes several of is a class. A thousand waiting runs then hold fields in place of most closures.
  */
 import type { Frame } from '../frames/types.ts'
 import { DONE } from './abortable.ts'

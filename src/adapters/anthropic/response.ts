@@ -54,15 +54,6 @@ interface OpenBlock {
   base: number
 }
 
-const COUNTS: (keyof Counts)[] = [
-  'input_tokens',
-  'output_tokens',
-  'cache_read_input_tokens',
-  'cache_creation_input_tokens',
-  'output_tokens_details',
-  'iterations',
-]
-
 const REASONS: Record<string, StopReason> = {
   tool_use: 'tool_use',
   max_tokens: 'max_tokens',
@@ -139,7 +130,7 @@ export function readEvents(reply: Reply): EventHandler<Event> {
 
   function conclude(outcome: Outcome | undefined, more: Counts | undefined): void {
     if (more) {
-      for (const name of COUNTS) counts[name] = (more[name] ?? counts[name]) as never
+      Object.assign(counts, Object.fromEntries(Object.entries(more).filter(([, count]) => count !== null)))
       reply.usage = sumUsage(counts)
     }
     container = outcome?.container?.id ?? container
@@ -197,12 +188,8 @@ export function readEvents(reply: Reply): EventHandler<Event> {
 function sumUsage(counts: Counts): Usage {
   const passes = counts.iterations?.length ? counts.iterations : [counts]
   function sum(pick: (pass: Counts) => number | undefined): number | undefined {
-    let total: number | undefined
-    for (const pass of passes) {
-      const count = pick(pass)
-      if (typeof count === 'number') total = (total ?? 0) + count
-    }
-    return total ?? pick(counts)
+    const known = passes.map(pick).filter((count) => typeof count === 'number')
+    return known.length > 0 ? known.reduce((a, b) => a + b) : pick(counts)
   }
   const cacheReadTokens = sum((pass) => pass.cache_read_input_tokens)
   const cacheWriteTokens = sum((pass) => pass.cache_creation_input_tokens)

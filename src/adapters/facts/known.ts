@@ -1,6 +1,7 @@
 /** The facts about one model: the user's word first, then what the service reports, then the table. */
 import { assertPositive } from '../../core/checks.ts'
 import type { ModelFacts, ModelInfo } from '../../core/model-info.ts'
+import { defined } from '../../platform/defined.ts'
 import { noop, raceSignal } from '../../streams/signals.ts'
 import type { ModelSettings, WireName } from '../provider.ts'
 
@@ -19,7 +20,7 @@ export interface Knowledge {
 export type Ask = (signal: AbortSignal) => Promise<ModelFacts | undefined>
 
 export function createKnowledge(assumed: ModelInfo, options: ModelSettings, ask?: Ask): Knowledge {
-  const stated = { ...definedIn(options.facts), ...definedIn({ contextWindowSize: options.contextWindowSize }) }
+  const stated = { ...defined({ ...options.facts }), ...defined({ contextWindowSize: options.contextWindowSize }) }
   for (const limit of ['contextWindowSize', 'maxOutputTokens'] as const) {
     if (stated[limit] !== undefined) assertPositive(stated[limit], `${assumed.provider}: ${limit}`)
   }
@@ -39,7 +40,7 @@ export function createKnowledge(assumed: ModelInfo, options: ModelSettings, ask?
       .then(
         (reported) => {
           isAnswered = reported !== undefined || ++deferrals >= MAX_DEFERRALS
-          known = { ...assumed, ...definedIn(reported), ...stated }
+          known = { ...assumed, ...defined({ ...reported }), ...stated }
         },
         () => void (isAnswered ||= !controller.signal.aborted),
       )
@@ -67,8 +68,4 @@ export function factsOver<Facts extends ModelFacts>(wire: WireName, facts: Facts
   if (!facts.toolSearch || wire === 'anthropic' || wire === 'responses') return facts
   const { toolSearch: _, ...rest } = facts
   return rest as Facts
-}
-
-export function definedIn(facts: ModelFacts = {}): ModelFacts {
-  return Object.fromEntries(Object.entries(facts).filter(([, value]) => value !== undefined))
 }

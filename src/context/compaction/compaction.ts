@@ -83,7 +83,7 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
         } catch (thrown) {
           return yield createHarnessErrorFrame(thrown, 'compaction')
         }
-        const settings = { ...options, model: model ?? inner, countTokens: count, measure }
+        const settings = { ...options, model: model ?? inner, countTokens: count, measure, measureAll }
         const attempt = createAttempt(request, known, settings, run)
 
         async function save(): Promise<void> {
@@ -97,7 +97,7 @@ export function compaction(options: CompactionOptions = {}): Extension & { layer
         const fixed = count(JSON.stringify([params.system, loaded, params.outputSchema]))
         // The first turn of a long session has all of it to count.
         await inSlices(uncounted(attempt.messages), (message) => measure([message]) * CHARS_PER_TOKEN)
-        const size = measureAll(attempt.messages)
+        const size = attempt.size()
         const window = await windowFor(size + fixed, run)
         // A cap that takes most of the window is lowered further in, so at most half is kept free for the reply.
         const room = Math.min(window * threshold, window - Math.min(params.maxTokens ?? 0, window / 2)) - fixed
@@ -158,7 +158,8 @@ function createAttempt(
     instructions,
     countTokens: count,
     measure,
-  }: CompactionOptions & { model: Stage; countTokens: CountTokens; measure: Measure },
+    measureAll,
+  }: CompactionOptions & { model: Stage; countTokens: CountTokens; measure: Measure; measureAll: Measure },
   run: Run | undefined,
 ): Attempt {
   async function* compact(room: number, isForced = false): AsyncGenerator<Frame, boolean> {
@@ -188,6 +189,11 @@ function createAttempt(
     return true
   }
 
-  const attempt: Attempt = { plan, compact, messages: applyPlan(messages, plan), size: () => measure(attempt.messages) }
+  const attempt: Attempt = {
+    plan,
+    compact,
+    messages: applyPlan(messages, plan),
+    size: () => measureAll(attempt.messages),
+  }
   return attempt
 }
